@@ -1,0 +1,33 @@
+"""Neural computation as function approximation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sinapsa.rbf.classifier import RBFClassifier
+    from sinapsa.rbf.interpolator import RBFInterpolator
+    from sinapsa.rbf.regressor import RBFRegressor
+    from sinapsa.storage import load, save
+
+__version__ = "0.1.0"
+__all__ = ["RBFClassifier", "RBFInterpolator", "RBFRegressor", "load", "save"]
+
+# Names load on first use: importing scikit-learn alone takes longer than most fits.
+_MODULES = {
+    "RBFClassifier": "rbf.classifier",
+    "RBFInterpolator": "rbf.interpolator",
+    "RBFRegressor": "rbf.regressor",
+    "load": "storage",
+    "save": "storage",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'sinapsa' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"sinapsa.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Threads, compilation and vector arithmetic shared by every model."""

@@ -1,0 +1,1 @@
+"""Radial profiles, the kernels built from them, and their products."""

@@ -1,0 +1,1 @@
+"""Solvers for kernel systems. They know no estimator."""
