@@ -1,0 +1,64 @@
+"""Writing a file without risk to the one it replaces, and opening archives without risk to memory."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+from zipfile import ZipFile
+
+AnyPath = str | os.PathLike[str]
+
+
+def check_writable(path: AnyPath) -> None:
+    """Raise the error that `replacing(path)` would, so that long work need not come first."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        raise IsADirectoryError(errno.EISDIR, "this is a folder; give a file name", os.fspath(path))
+    if _is_stream(path):
+        return
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
+    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "no permission to write there", os.fspath(path))
+
+
+@contextmanager
+def replacing(path: AnyPath) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only if the block ends without an error."""
+    check_writable(path)
+    if _is_stream(path):
+        with open(path, "wb") as stream:
+            yield stream
+        return
+
+    target = Path(os.path.realpath(path))  # a link keeps pointing at the new contents
+    draft = target.with_name(f".sinapsa-{secrets.token_hex(6)}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _is_stream(path: AnyPath) -> bool:
+    """A pipe or device is written to, never replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def check_unpacked_size(archive: ZipFile, limit: int, name: str) -> None:
+    size = sum(member.file_size for member in archive.infolist())
+    if size > limit:
+        raise ValueError(f"{name} unpacks to {size / 2**20:,.0f} MiB; the limit is {limit / 2**20:,.0f} MiB")

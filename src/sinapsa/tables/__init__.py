@@ -1,0 +1,1 @@
+"""Users' tables: reading them, and turning their columns into a model's inputs."""

@@ -1,0 +1,85 @@
+"""A table as it was read, and finding its columns."""
+
+import difflib
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user settled about a file. The reader works out whatever is None."""
+
+    sheet: str | None = None
+    header: int | None = None  # the row that holds the names; 0 if none does
+    delimiter: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    encoding: str | None = None
+    missing: tuple[str, ...] = ()
+
+
+@dataclass
+class Table:
+    name: str
+    cells: pd.DataFrame  # columns by position; the index holds each row's number in the file
+    header: list[str] | None
+    decimal: str | None = "."  # None if the file does not show it
+    options: ReadOptions = field(default_factory=ReadOptions)
+    reading: str = ""  # how the file was read, in words
+    notes: list[str] = field(default_factory=list)  # what was done to the data that the user should know
+
+    def __post_init__(self) -> None:
+        header = self.header or [""] * self.cells.shape[1]
+        self.columns = [name.strip() or f"column{i + 1}" for i, name in enumerate(header)]
+
+    def find(self, wanted: str) -> int:
+        """The column with this name or, failing that, at this position counted from 1."""
+        return find_name(wanted, self.columns, self.name)
+
+    def fault(self, row: int, column: int, problem: str) -> ValueError:
+        cell = str(self.cells.at[row, column]).strip()[:60]
+        return ValueError(f"{self.name}, row {row}, column {self.columns[column]!r}: {cell!r} {problem}")
+
+
+def match_name(wanted: str, names: Sequence[str], owner: str) -> int | None:
+    """The exact name, else the only one that differs just in letter case or spacing."""
+    for spelling in (str, _folded):
+        found = [i for i, name in enumerate(names) if spelling(name) == spelling(wanted)]
+        if len(found) > 1:
+            places = " and ".join(f"{i + 1} ({names[i]!r})" for i in found)
+            raise ValueError(f"{owner}: {wanted!r} could be columns {places}; give them different names")
+        if found:
+            return found[0]
+    return None
+
+
+def find_name(wanted: str, names: Sequence[str], owner: str) -> int:
+    if (found := match_name(wanted, names, owner)) is not None:
+        return found
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return int(wanted) - 1
+    raise unknown_name(wanted, names, owner)
+
+
+def unknown_name(wanted: str, names: Sequence[str], owner: str) -> ValueError:
+    folded = {_folded(name): name for name in names}
+    near = [key for key in folded if _folded(wanted) in key]
+    near += difflib.get_close_matches(_folded(wanted), [key for key in folded if key not in near])
+    hint = f"did you mean {listed([folded[key] for key in near])}?" if near else f"it has {listed(names, 12)}"
+    return ValueError(f"{owner} has no column {wanted!r}; {hint}")
+
+
+def listed(names: Sequence[object], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(name) for name in names[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,0 +1,127 @@
+"""From a table to what an estimator is fitted on: which columns count, and as what."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from sinapsa.tables import values
+from sinapsa.tables.inputs import Input, encode
+from sinapsa.tables.table import Table, counted, listed, match_name
+
+MAX_CATEGORIES = 50
+_IDENTIFIER = re.compile(
+    r"(?i:|#|id|index|idx|row|no\.?|nr\.?|unnamed: 0|.*[ _.-](id|no\.?|nr\.?))|.*[a-z]I[dD]"
+)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    X: np.ndarray
+    y: np.ndarray
+    inputs: tuple[Input, ...]
+    targets: tuple[str, ...]
+    classify: bool
+
+
+def training_set(
+    table: Table,
+    targets: Sequence[int],
+    *,
+    inputs: Sequence[int] = (),
+    ignore: Sequence[int] = (),
+    categorical: Sequence[int] = (),
+    classify: bool = False,
+) -> TrainingSet:
+    """Encode a table, adding to its notes whatever was set aside, filled or left out."""
+    for column in targets:
+        if column in (*inputs, *ignore):
+            raise ValueError(f"{table.columns[column]!r} is a target, so it cannot be an input or be ignored")
+    y, known, classify = _targets(table, targets, classify or any(i in categorical for i in targets))
+    if not known.any():
+        raise ValueError(
+            f"{table.name} has no row with a value for {listed([table.columns[i] for i in targets])}"
+        )
+    if not known.all():
+        table.notes.append(f"Left out {counted((~known).sum(), 'row')} without a target.")
+    table = replace(table, cells=table.cells[known])
+
+    chosen = {}
+    for column in inputs or range(len(table.columns)):
+        if column not in (*targets, *ignore):
+            source = _learn_input(table, column, column in categorical, insisted=bool(inputs))
+            if isinstance(source, Input):
+                chosen[column] = source
+            elif source:
+                table.notes.append(f"Set aside {table.columns[column]!r}: {source}.")
+    if not chosen:
+        raise ValueError(f"{table.name} has no column left to predict from. {' '.join(table.notes)}".strip())
+    for column in (*chosen, *targets):
+        match_name(table.columns[column], table.columns, table.name)  # `predict` must find it by name
+    X, _ = encode(table, list(chosen.values()), list(chosen))
+    return TrainingSet(
+        X, y[known], tuple(chosen.values()), tuple(table.columns[i] for i in targets), classify
+    )
+
+
+def _targets(table: Table, columns: Sequence[int], classify: bool) -> tuple[np.ndarray, np.ndarray, bool]:
+    remedy = "give --classify if these are classes"
+    kinds = ["category" if classify else values.kind_of(table, column, remedy) for column in columns]
+    if "date" in kinds:
+        name = table.columns[columns[kinds.index("date")]]
+        raise ValueError(f"the target {name!r} holds dates; use a number of days instead, or {remedy}")
+    if "category" not in kinds:
+        y = np.column_stack([values.numbers(table, column, remedy) for column in columns])
+        return y[:, 0] if len(columns) == 1 else y, ~np.isnan(y).any(axis=1), False
+    name = table.columns[columns[kinds.index("category")]]
+    if len(columns) > 1:
+        raise ValueError(f"{name!r} holds classes, so it must be the only target")
+
+    labels = values.labels(table, columns[0])
+    known = (labels != "").to_numpy()
+    classes = labels[known].unique()
+    if len(classes) == 1:
+        raise ValueError(f"{name!r} is {classes[0]!r} in every row; classifying needs two classes or more")
+    if len(classes) > max(20, known.sum() / 2):
+        raise ValueError(
+            f"{name!r} has {len(classes):,} different labels in {known.sum():,} rows: too many to learn"
+        )
+    if labels[known].str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
+        return labels.where(known, "0").astype(int).to_numpy(), known, True
+    return labels.to_numpy(object), known, True
+
+
+def _learn_input(table: Table, column: int, categorical: bool, insisted: bool) -> Input | str:
+    """The column's encoding, or else why it is of no use: nothing for an unnamed, empty one."""
+    name = table.columns[column]
+    title = table.header[column].strip() if table.header else name
+    remedy = "give --categorical or --ignore for this column"
+    kind = "category" if categorical else values.kind_of(table, column, remedy)
+
+    if kind == "category":
+        labels = values.labels(table, column)
+        counts = labels[labels != ""].value_counts().sort_index()
+        rare = len(counts) == counts.sum() or len(counts) > min(MAX_CATEGORIES, max(10, counts.sum() / 2))
+        if len(counts) < 2:
+            return "it is the same in every row"
+        if rare and not categorical and not insisted:
+            return f"{len(counts):,} different labels look like identifiers; --categorical keeps it"
+        table.notes.append(f"{name!r} is a category: {listed(list(counts.index))}.")
+        return Input(name, kind, tuple((counts / counts.sum()).tolist()), tuple(counts.index))
+
+    column_values = (values.days if kind == "date" else values.numbers)(table, column, remedy)
+    present = column_values[~np.isnan(column_values)]
+    if not len(present):
+        return "it is empty" if title else ""
+    # Only with such a name: a column of years or steps also counts upward.
+    if not insisted and _IDENTIFIER.fullmatch(title) and _are_serial_numbers(present):
+        return "it looks like an identifier; --inputs keeps it"
+    if kind == "date":
+        table.notes.append(f"{name!r} holds dates, counted in days.")
+    return Input(name, kind, (float(np.median(present)),))
+
+
+def _are_serial_numbers(numbers: np.ndarray) -> bool:
+    return bool((numbers % 1 == 0).all()) and len(pd.unique(numbers)) == len(numbers)
