@@ -43,6 +43,7 @@ def matrix(table):
         "A title of five words\nx y\n1.5 2.25\n3 -4.5\n1250.5 6\n",
         "# made by a script, today\nx,y\n1.5,2.25\n# a pause\n3,-4.5\n1250.5,6\n",
         "# x y\n1.5 2.25\n3 -4.5\n1250.5 6\n",
+        "% MATLAB\n% x y\n1.5 2.25\n3 -4.5\n1250.5 6\n",
         "# x,y\n1.5,2.25\n3,-4.5\n1250.5,6\n",
         "x,y,\n1.5,2.25,\n3,-4.5,\n1250.5,6,\n",
         "x,y\n1.5,2.25,\n3,-4.5,\n1250.5,6,\n",
@@ -60,7 +61,7 @@ def test_one_table_in_many_forms(read, text):
     [("utf-16", "Köln,Iași"), ("cp1252", "Größe,Höhe über Null"), ("cp1251", "температура,давление")],
 )
 def test_encodings(read, encoding, names):
-    assert read(f"{names}\n1,2\n3,4\n".encode(encoding)).columns == names.split(",")
+    assert read((names + "\n1.5,-2" * 500).encode(encoding)).columns == names.split(",")
 
 
 def test_says_how_it_read(read):
@@ -87,6 +88,11 @@ def test_names_that_are_numbers(read):
     assert read("400,410\n1,2\n4,5\n", header=1).columns == ["400", "410"]
 
 
+def test_a_name_can_start_like_a_comment(read):
+    assert read("Title\n% fat,y\n1,2\n3,4\n").columns == ["% fat", "y"]
+    assert read("# of rooms,y\n1,2\n3,4\n").columns == ["# of rooms", "y"]
+
+
 def test_a_hash_can_start_data(read):
     table = read("#,x\n#1,2\n#N/A,3\n#3,4\n")
     assert (table.columns, list(table.cells[0])) == (["#", "x"], ["#1", "#N/A", "#3"])
@@ -107,6 +113,8 @@ def test_standard_input(monkeypatch):
         ("x,y\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells"),
         ('x,y\n1,a\n2,"b\n3,c\n', "row 3: a quotation mark"),
         ("x,y\nabout 1,2\n3,4\n5,6\n", "row 2, column 'x': 'about 1' is not a number"),
+        ("x,y\nn.d.,bad\n1,good\n2,bad\n", "row 2, column 'x': 'n.d.' is not a number"),
+        ("1,2,3\n4,5\n6,7\n", "row 2 has 2 cells"),
         ("x,y\n1,2\n3,inf\n5,6\n", "row 3, column 'y': 'inf' is not a finite"),
         ("x;y\n1,234;2\n5;6\n", "row 2, column 'x': '1,234' could be .* --decimal"),
         ('x,y\n7,2\n"1,234",6\n', "row 3, column 'x': '1,234' could be"),
@@ -199,7 +207,7 @@ def test_a_late_blank_or_comment_is_skipped(read, row):
 
 
 @pytest.mark.usefixtures("_either_way")
-@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("cp1252", "\r\n")])
 def test_a_late_accent(read, encoding, end):
     table = read((long_file("7,8,Größe für Köln") + "\n").replace("\n", end).encode(encoding))
     assert list(values.labels(table, 2)[-2:]) == ["Größe für Köln", "b"]

@@ -20,7 +20,7 @@ DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|"
 def decode(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
     """The text, with plain line ends, and its encoding."""
     era = chardet.EncodingEra.MODERN_WEB
-    encoding = encoding or chardet.detect(content, max_bytes=len(content), encoding_era=era)["encoding"]
+    encoding = encoding or chardet.detect(_wording(content), encoding_era=era)["encoding"]
     if encoding is None:
         raise ValueError(f"{name} is neither a text table nor a workbook; if it is text, give --encoding")
     try:
@@ -30,6 +30,15 @@ def decode(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\0", "").removeprefix("\ufeff"), encoding
+
+
+def _wording(content: bytes) -> bytes:
+    """The distinct words. Among pages of digits, chardet takes a German header for Chinese."""
+    if content.isascii() or b"\0" in content[:100]:  # wide encodings cannot be cut at any byte
+        return content
+    words: list[bytes] = list(dict.fromkeys(re.findall(rb"[@-\xff]+", content)))
+    words.sort(key=bytes.isascii)
+    return b" ".join(words)
 
 
 def find_delimiter(text: str) -> str | None:

@@ -45,20 +45,20 @@ def find_layout(rows: Rows, header_row: int | None, name: str) -> Layout:
         header_row = header_row or _commented_header(rows, data - 1, width)
 
     if not header_row:
-        first = next((n for n, row in table.items() if len(row) == width and any(map(is_value, row))), None)
-        return Layout(0, None, min(table, default=1) if first is None else first, width)
+        starts = (n for n, row in table.items() if (any if len(row) == width else all)(map(is_value, row)))
+        return Layout(0, None, next(starts, min(rows)), width)
     if header_row not in rows:
         raise ValueError(f"{name} has nothing in row {header_row}, so that cannot be the header")
     header = _names(rows[header_row], width)
     below = [n for n in table if n > header_row]
-    units = len(below) > 1 and _are_units(cells(table[below[0]]))
+    units = len(below) > 1 and _are_units(cells(table[below[0]])) and _stands_alone([table[n] for n in below])
     return Layout(header_row, header, below[0] + 1 if units else header_row + 1, len(header))
 
 
 def is_comment(row: Row, width: int) -> bool:
     """`#3` or `#N/A` can also start a row of data."""
     first = row[0]
-    if not isinstance(first, str) or not first.startswith("#") or first in NO_NUMBER:
+    if not isinstance(first, str) or not re.match("#|%$", first) or first in NO_NUMBER:
         return False
     return len(row) != width or first[1:2] in ("", " ", "#") or (width > 1 and not any(map(_filled, row[1:])))
 
@@ -108,6 +108,11 @@ def _names(row: Row, width: int) -> list[str]:
     if names[0] in ("#", "%") and len(names) == width + 1:
         return names[1:]
     return [re.sub(r"^# (?!of )", "", names[0]), *names[1:]]
+
+
+def _stands_alone(rows: list[Row]) -> bool:
+    """Whether no word of the first row comes again in its column, as a label would."""
+    return not any(is_word(a) and a == b for row in rows[1:] for a, b in zip(rows[0], row, strict=False))
 
 
 def _are_units(cells: Row) -> bool:

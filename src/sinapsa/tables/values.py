@@ -144,6 +144,7 @@ def _only_reading(
     best, *others = sorted(readings, key=lambda values: values.isna().sum())
     if best.isna().any():
         fix = "correct it, or name it with --missing if it marks a gap" + (remedy and f", or {remedy}")
+        fix += "" if table.header or not table.reading else "; if the row holds the names, give --header"
         raise table.fault(best.isna().idxmax(), column, f"is not a {noun} like the others; {fix}")
     for other in others:
         if other.notna().all() and (other != best).any():

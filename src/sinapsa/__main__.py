@@ -1,0 +1,3 @@
+from sinapsa.cli import main
+
+main()

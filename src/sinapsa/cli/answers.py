@@ -1,0 +1,55 @@
+"""A model's answers as named columns."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from sinapsa.cli.models import classes_of
+from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.tables.inputs import spans
+from sinapsa.tables.model import TableModel
+
+
+def check_offered(model: TableModel, *, std: bool = False, gradient: bool = False) -> None:
+    if classes_of(model) and (std or gradient):
+        raise ValueError("--std and --gradient are for numeric targets; a classifier gives probabilities")
+    if std and "return_std" not in inspect.signature(model.estimator.predict).parameters:
+        raise ValueError("this model gives no standard deviation, so --std does not apply")
+
+
+def answers(
+    model: TableModel, X: np.ndarray, *, std: bool = False, gradient: bool = False
+) -> dict[str, np.ndarray]:
+    """The predictions come first, one column for each target."""
+    estimator = model.estimator
+
+    def by_target(values: np.ndarray, suffix: str) -> dict[str, np.ndarray]:
+        names = [f"{target}_{suffix}" for target in model.targets]
+        return dict(zip(names, values.reshape(len(X), -1).T, strict=True))
+
+    if classes := classes_of(model):
+        probabilities = estimator.predict_proba(X)
+        columns = by_target(estimator.classes_[probabilities.argmax(axis=1)], "predicted")
+        for i, label in enumerate(classes):
+            columns |= by_target(probabilities[:, i], f"probability_{label}")
+        return columns
+
+    results = estimator.predict(X, return_std=True) if std else [estimator.predict(X)]
+    columns = by_target(results[0], "predicted") | (by_target(results[1], "std") if std else {})
+    if gradient:
+        slopes = estimator.gradient(X)
+        for source, place in zip(model.inputs, spans(model.inputs), strict=True):
+            if not source.categories:
+                columns |= by_target(slopes[..., place.start], f"gradient_{source.name}")
+    return columns
+
+
+@contextmanager
+def progress(description: str, wanted: bool, out: str | None) -> Iterator[Callable[[float], None]]:
+    """A bar, unless the results are being printed on the same screen."""
+    printing = out in (None, "-") and sys.stdout.isatty()
+    with showing_progress(wanted and not printing), stage(description) as advance:
+        yield advance

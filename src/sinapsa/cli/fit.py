@@ -1,0 +1,117 @@
+"""`sinapsa fit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+import sinapsa
+from sinapsa.cli.console import check_output, say
+from sinapsa.cli.options import Data, Json, Quiet, find_columns, reads_table
+
+if TYPE_CHECKING:
+    from sinapsa.tables.table import ReadOptions
+
+# Name -> the regressor, and the classifier if there is one.
+MODELS = {"rbf": ("RBFRegressor", "RBFClassifier"), "compact": ("CompactRBFRegressor", None)}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xls", ".xlsx", ".ods"}
+
+
+def _columns(description: str, *flags: str) -> Any:
+    return Option(*flags, metavar="COLUMN", help=description)
+
+
+@reads_table
+def fit(
+    data: Data,
+    reading: "ReadOptions",
+    target: Annotated[
+        list[str] | None, _columns("What to predict: a name or position.", "--target", "-t")
+    ] = None,
+    out: Annotated[
+        str | None, Option("--out", "-o", metavar="MODEL.npz", help="Save the model here.")
+    ] = None,
+    inputs: Annotated[list[str] | None, _columns("Use only these inputs.")] = None,
+    ignore: Annotated[list[str] | None, _columns("Leave these columns out.")] = None,
+    categorical: Annotated[list[str] | None, _columns("Treat these columns as categories.")] = None,
+    classify: Annotated[bool, Option("--classify", help="The target's numbers are class labels.")] = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
+    model: Annotated[Literal["rbf", "compact"], Option(help="compact has few centres.")] = "rbf",
+    kernel: Annotated[
+        str | None, Option(metavar="NAME", help="Such as gaussian or thin_plate_spline.")
+    ] = None,
+    width: Annotated[str | None, Option(metavar="W[,W...]", help="One for all inputs, or one each.")] = None,
+    smoothing: Annotated[float | None, Option(min=0, help="0 passes through the data.")] = None,
+    degree: Annotated[int | None, Option(min=-1, help="Of the polynomial trend; -1 for none.")] = None,
+    stabilizer: Annotated[Literal["radial", "tensor", "additive"] | None, Option(help="Kernel form.")] = None,
+    additive: Annotated[bool | None, Option(help="Add an effect for each input alone.")] = None,
+    warp: Annotated[bool | None, Option(help="Stretch the inputs.")] = None,
+    log: Annotated[bool | None, Option(help="Fit the logarithm of the target.")] = None,
+    centers: Annotated[int | None, Option(min=1, help="Number of centres.")] = None,
+    solver: Annotated[Literal["dense", "iterative", "reduced"] | None, Option(help="How to solve.")] = None,
+    tol: Annotated[float | None, Option(min=0, help="Residual at which iterating stops.")] = None,
+    seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="Seed of random choices.")] = None,
+) -> None:
+    """Fit a model to a table, and say how good it is.
+
+    Every choice that no option fixes is made from the data. Repeat a COLUMN option to name several.
+    """
+    if out == "-" or Path(out or "").suffix.lower() in _TABLE_SUFFIXES:
+        raise ValueError(f"--out takes a name for the model file, such as model.npz, not {out!r}")
+    check_output(out, data)
+    choices = {"kernel": kernel, "width": _widths(width), "smoothing": smoothing, "degree": degree}
+    choices |= {"stabilizer": stabilizer, "additive": additive, "warp": warp, "log": log}
+    choices |= {"centers": centers, "solver": solver, "tol": tol, "seed": seed}
+
+    from sinapsa.cli.summary import show_summary
+    from sinapsa.tables.model import TableModel
+    from sinapsa.tables.reader import read_table
+    from sinapsa.tables.table import listed
+    from sinapsa.tables.training import training_set
+
+    table = read_table(data, reading, as_text=bool(categorical) or classify)
+    say(table.reading)
+    if not target:
+        raise ValueError(f"name the column to predict with --target: {listed(table.columns, 30)}")
+    training = training_set(
+        table,
+        find_columns(table, target),
+        inputs=find_columns(table, inputs),
+        ignore=find_columns(table, ignore),
+        categorical=find_columns(table, categorical),
+        classify=classify,
+    )
+    say(*table.notes)
+    estimator = _estimator(model, training.classify, choices).set_params(verbose=not quiet)
+    estimator.fit(training.X, training.y)
+    fitted = TableModel(estimator, training.inputs, training.targets, tuple(table.columns))
+    if out is not None:
+        sinapsa.save(fitted, out)
+    say(f"Saved {out}." if out else "The model was not saved; --out MODEL.npz keeps it.")
+    show_summary(fitted, as_json)
+
+
+def _widths(text: str | None) -> float | list[float] | None:
+    if text is None:
+        return None
+    try:
+        widths = [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"--width takes numbers separated by commas, not {text!r}") from None
+    return widths if len(widths) > 1 else widths[0]
+
+
+def _estimator(model: str, classify: bool, choices: dict[str, Any]) -> Any:
+    name = MODELS[model][classify]
+    if name is None:
+        raise ValueError(f"--model {model} predicts numbers, but the target holds classes")
+    estimator = getattr(sinapsa, name)()
+    for option, value in choices.items():
+        if value is None:
+            continue
+        parameter = {"log": "target_transform", "seed": "random_state"}.get(option, option)
+        if parameter not in estimator.get_params():
+            raise ValueError(f"--{option} does not apply to {name}")
+        estimator.set_params(**{parameter: ("log" if value else None) if option == "log" else value})
+    return estimator

@@ -1,0 +1,59 @@
+"""Any saved model in the one shape that the commands work with."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sinapsa.storage import load
+from sinapsa.tables.inputs import Input
+from sinapsa.tables.model import TableModel
+
+
+class Interpolation:
+    """An `RBFInterpolator` under the estimators' names."""
+
+    def __init__(self, interpolator: Any) -> None:
+        self.interpolator = interpolator
+        points = interpolator.y
+        self.n_features_in_ = points.shape[1]
+        self.n_outputs_ = math.prod(interpolator.d_shape)
+        self.bounds_ = np.column_stack([points.min(axis=0), points.max(axis=0)])
+        self.typical_ = np.median(points, axis=0)
+        settings = {name: getattr(interpolator, name) for name in ("kernel", "epsilon", "neighbors")}
+        self.report_ = {"rows": len(points), **settings, **interpolator.report_}
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        values = self.interpolator(X)
+        if np.iscomplexobj(values):
+            raise ValueError("this interpolator has complex values; evaluate it from Python")
+        return values
+
+    def gradient(self, X: np.ndarray) -> np.ndarray:
+        return self.interpolator.gradient(X)
+
+    def outside(self, X: np.ndarray) -> np.ndarray:
+        return (np.clip(X, *self.bounds_.T) != X).any(axis=1)
+
+
+def open_model(path: str) -> TableModel:
+    """A model saved from Python gets its frame's column names, or else x1, x2, ... and y."""
+    model = load(path)
+    if isinstance(model, TableModel):
+        return model
+    if not hasattr(model, "predict"):
+        model = Interpolation(model)
+    names = getattr(model, "feature_names_in_", [f"x{i + 1}" for i in range(model.n_features_in_)])
+    inputs = [Input(name, "number", (float(fill),)) for name, fill in zip(names, model.typical_, strict=True)]
+    count = model.n_outputs_ if isinstance(model, Interpolation) else _output_count(model)
+    targets = ("y",) if count == 1 else tuple(f"y{i + 1}" for i in range(count))
+    return TableModel(model, tuple(inputs), targets, (*names, *targets))
+
+
+def _output_count(estimator: Any) -> int:
+    return len(estimator.report_.get("expected_rmse", [None]))
+
+
+def classes_of(model: TableModel) -> list[str]:
+    """Empty unless the model is a classifier."""
+    return [str(label) for label in getattr(model.estimator, "classes_", ())]

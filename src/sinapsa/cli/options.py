@@ -1,0 +1,70 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from sinapsa.tables.table import ReadOptions, Table
+
+Data = Annotated[str, Argument(metavar="DATA", help="A text table or a workbook; - for standard input.")]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file, from fit --out or sinapsa.save.")]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
+
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
+
+
+def _read_options(
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Sheet of a workbook, or its position.")] = None,
+    header: Annotated[int | None, Option(metavar="ROW", min=0, help="Row of the names; 0 for none.")] = None,
+    delimiter: Annotated[
+        Literal["comma", "semicolon", "tab", "space", "bar"] | None, Option(help="What separates the cells.")
+    ] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark.")] = None,
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024.")
+    ] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Text encoding, such as cp1252.")] = None,
+    missing: Annotated[list[str] | None, Option(metavar="TEXT", help="A marker of gaps, like -999.")] = None,
+) -> "ReadOptions":
+    from sinapsa.tables.table import ReadOptions
+
+    return ReadOptions(
+        sheet=sheet,
+        header=header,
+        delimiter=_DELIMITERS.get(delimiter or ""),
+        decimal={"point": ".", "comma": ","}.get(decimal or ""),
+        day_first=None if dates is None else dates == "day-first",
+        encoding=encoding,
+        missing=tuple(missing or ()),
+    )
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that settle how a file is read. It receives them as `reading`."""
+    shared = inspect.signature(_read_options).parameters
+    own = [value for name, value in inspect.signature(command).parameters.items() if name != "reading"]
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        reading = _read_options(**{name: arguments.pop(name) for name in shared})
+        command(reading=reading, **arguments)
+
+    parameters = [value.replace(kind=value.KEYWORD_ONLY) for value in (*own, *shared.values())]
+    vars(with_options)["__signature__"] = inspect.Signature(parameters)
+    with_options.__annotations__ = {value.name: value.annotation for value in parameters}
+    return with_options
+
+
+def find_columns(table: "Table", wanted: list[str] | None) -> list[int]:
+    """The columns of a repeated option. Commas separate names too, unless they are part of one."""
+    from sinapsa.tables.table import match_name
+
+    names = []
+    for text in wanted or ():
+        names += [text] if match_name(text, table.columns, table.name) is not None else text.split(",")
+    return list(dict.fromkeys(table.find(name) for name in names))

@@ -1,0 +1,1 @@
+"""Pictures of fitted models, drawn on Matplotlib axes."""
