@@ -2,6 +2,13 @@
 
 # Stored name -> import path. Files in the wild hold the names: a class may move, its name may not change.
 CLASSES = {
+    "Interpolant": "sinapsa.rbf.interpolant.Interpolant",
+    "Kernel": "sinapsa.kernels.kernel.Kernel",
+    "KernelTerm": "sinapsa.kernels.kernel.Term",
+    "Network": "sinapsa.rbf.network.Network",
+    "NetworkSettings": "sinapsa.rbf.settings.Settings",
+    "Region": "sinapsa.rbf.region.Region",
+    "Spread": "sinapsa.rbf.calibration.Spread",
     "RBFClassifier": "sinapsa.rbf.classifier.RBFClassifier",
     "RBFInterpolator": "sinapsa.rbf.interpolator.RBFInterpolator",
     "RBFRegressor": "sinapsa.rbf.regressor.RBFRegressor",

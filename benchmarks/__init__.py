@@ -1,0 +1,1 @@
+"""Each case beside its peer. Run `python -m benchmarks --help`."""

@@ -1,0 +1,50 @@
+"""Run benchmark cases beside their peers, each in a process of its own."""
+
+import argparse
+import os
+import pkgutil
+import subprocess
+import sys
+from fnmatch import fnmatch
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.harness import CASES, HEADER, Data
+
+# These pin OpenBLAS to an older processor's kernels, which would slow both sides.
+_BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "patterns", nargs="*", help="case names or patterns such as 'interp*'; none lists them"
+    )
+    parser.add_argument("--data", type=Path, help="the folder of public tables")
+    parser.add_argument("--here", action="store_true", help="run in this process, as for a profiler")
+    arguments = parser.parse_args()
+    for module in pkgutil.iter_modules([str(Path(__file__).parent / "cases")]):
+        import_module(f"benchmarks.cases.{module.name}")
+    names = [name for name in CASES if any(fnmatch(name, pattern) for pattern in arguments.patterns)]
+    if not names:
+        for name, function in CASES.items():
+            print(f"{name:28}{function.__doc__.splitlines()[0]}")
+        return int(bool(arguments.patterns))
+
+    failed = 0
+    for name in names:
+        if arguments.here:
+            print(f"\n{name}: {CASES[name].__doc__}\n\n{HEADER}")
+            for row in CASES[name](Data(arguments.data)):
+                print(row, flush=True)
+        else:
+            environment = {key: value for key, value in os.environ.items() if key not in _BLAS_OVERRIDES}
+            data = ["--data", str(arguments.data)] if arguments.data else []
+            failed |= subprocess.call(
+                [sys.executable, "-m", "benchmarks", "--here", name, *data], env=environment
+            )
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,121 @@
+"""Arithmetic on a vector of doubles, written as Python and emitted as LLVM instructions.
+
+A formula is an ordinary function of `Lanes` values. LLVM maps each operation to the widest
+instructions that the processor has.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core.cgutils import get_or_insert_function
+from numpy.polynomial import Chebyshev, Polynomial
+
+# Several registers' worth, so that independent chains of arithmetic hide each other's latency.
+LANES = 32
+DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+
+# Below this exp gives 0, so the product of two results is never a slow subnormal number.
+EXP_FLOOR = -350.0
+_ROUNDER = 1.5 * 2.0**52
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+
+
+@cache
+def _shorten(series: tuple[float, ...], low: float, high: float, degree: int) -> list[float]:
+    """A near-minimax polynomial from a longer Taylor series, highest power first."""
+    short = Polynomial(series).convert(kind=Chebyshev, domain=[low, high]).cutdeg(degree)
+    return short.convert(kind=Polynomial).coef[::-1].tolist()
+
+
+def splat(builder: Any, scalar: Any, vector_type: Any = DOUBLES) -> Any:
+    index = ir.IntType(32)
+    first = builder.insert_element(vector_type(None), scalar, index(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(index, LANES)(None))
+
+
+class Lanes:
+    """One vector value in the function being compiled."""
+
+    def __init__(self, builder: Any, value: Any) -> None:
+        self.builder, self.value = builder, value
+
+    def like(self, other: "Lanes | float") -> "Lanes":
+        if isinstance(other, Lanes):
+            return other
+        return Lanes(self.builder, splat(self.builder, ir.DoubleType()(float(other))))
+
+    def _apply(self, instruction: str, other: "Lanes | float") -> "Lanes":
+        emit = getattr(self.builder, instruction)
+        return Lanes(self.builder, emit(self.value, self.like(other).value, flags=("contract",)))
+
+    def _call(self, name: str) -> "Lanes":
+        signature = ir.FunctionType(DOUBLES, [DOUBLES])
+        function = get_or_insert_function(self.builder.module, signature, f"llvm.{name}.v{LANES}f64")
+        return Lanes(self.builder, self.builder.call(function, [self.value]))
+
+    def _on_bits(self, instruction: str, other: "Lanes | int") -> "Lanes":
+        build = self.builder
+        if isinstance(other, Lanes):
+            right = build.bitcast(other.value, _INTEGERS)
+        else:
+            right = splat(build, ir.IntType(64)(other), _INTEGERS)
+        result = getattr(build, instruction)(build.bitcast(self.value, _INTEGERS), right)
+        return Lanes(build, build.bitcast(result, DOUBLES))
+
+    def __add__(self, other: "Lanes | float") -> "Lanes":
+        return self._apply("fadd", other)
+
+    def __sub__(self, other: "Lanes | float") -> "Lanes":
+        return self._apply("fsub", other)
+
+    def __mul__(self, other: "Lanes | float") -> "Lanes":
+        return self._apply("fmul", other)
+
+    def __truediv__(self, other: "Lanes | float") -> "Lanes":
+        return self._apply("fdiv", other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: float) -> "Lanes":
+        return self.like(other) - self
+
+    def __rtruediv__(self, other: float) -> "Lanes":
+        return self.like(other) / self
+
+    def __neg__(self) -> "Lanes":
+        return Lanes(self.builder, self.builder.fneg(self.value))
+
+    def __abs__(self) -> "Lanes":
+        return self._call("fabs")
+
+    def sqrt(self) -> "Lanes":
+        return self._call("sqrt")
+
+    def polynomial(self, coefficients: list[float]) -> "Lanes":
+        total = self.like(coefficients[0])
+        for coefficient in coefficients[1:]:
+            total = total * self + coefficient
+        return total
+
+    def exp(self) -> "Lanes":
+        """For arguments up to 709. The library function would be called one lane at a time."""
+        rounded = self * (1 / np.log(2)) + (_ROUNDER + 1023)
+        power = rounded - (_ROUNDER + 1023)
+        rest = self - power * _LN2_HIGH - power * _LN2_LOW
+        series = _shorten(tuple(1 / np.cumprod(np.arange(2.0, 20))), -0.347, 0.347, 9)
+        result = rest.polynomial([*series, 1.0, 1.0]) * rounded._on_bits("shl", 52)
+        vanishes = self.builder.fcmp_ordered("<", self.value, self.like(EXP_FLOOR).value)
+        return Lanes(self.builder, self.builder.select(vanishes, self.like(0).value, result.value))
+
+    def log(self) -> "Lanes":
+        """For positive normal arguments. Zero gives about -709, so that x * log(x) is 0 there."""
+        one, root_half, two_to_52 = 0x3FF0000000000000, 0x3FE6A09E667F3BCD, 0x4330000000000000
+        moved = self._on_bits("add", one - root_half)
+        mantissa = moved._on_bits("and_", 2**52 - 1)._on_bits("add", root_half)
+        exponent = moved._on_bits("lshr", 52)._on_bits("or_", two_to_52) - (2.0**52 + 1023)
+        ratio = (mantissa - 1) / (mantissa + 1)
+        series = _shorten(tuple(2 / k for k in range(3, 35, 2)), 0.0, 0.0295, 6)
+        return (ratio * ratio).polynomial([*series, 2.0]) * ratio + exponent * float(np.log(2))

@@ -1,0 +1,149 @@
+"""A Numba type for `LANES` doubles, so that a compiled loop is vectorised by construction.
+
+A pack supports + - * / and abs, with packs and with numbers. Offsets count doubles from the start of
+a C-contiguous float64 array and are not checked.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.lanes import DOUBLES, LANES, Lanes, splat
+
+
+class PackType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"Pack{LANES}")
+
+
+PACK = PackType()
+
+
+@register_model(PackType)
+class _PackModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, pack_type: PackType) -> None:
+        super().__init__(manager, pack_type, DOUBLES)
+
+
+def lowered(formula: Callable[..., Lanes], skip: int = 0) -> Callable[..., Any]:
+    """A Numba code generator that applies `formula` to the call's arguments after the first `skip`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = [
+            value if kind == PACK else splat(builder, context.cast(builder, value, kind, types.float64))
+            for kind, value in zip(signature.args[skip:], values[skip:], strict=True)
+        ]
+        return formula(*(Lanes(builder, vector) for vector in vectors)).value
+
+    return generate
+
+
+def _define_binary(operation: Callable[..., Any], *aliases: Callable[..., Any]) -> None:
+    for name in (operation, *aliases):
+        type_callable(name)(lambda _: lambda left, right: PACK if PACK in (left, right) else None)
+        for kinds in ((PackType, PackType), (PackType, types.Number), (types.Number, PackType)):
+            lower_builtin(name, *kinds)(lowered(operation))
+
+
+_define_binary(operator.add, operator.iadd)
+_define_binary(operator.sub, operator.isub)
+_define_binary(operator.mul, operator.imul)
+_define_binary(operator.truediv)
+type_callable(abs)(lambda _: lambda value: PACK if value == PACK else None)
+lower_builtin(abs, PackType)(lowered(abs))
+
+
+def _packwise(formula: Callable[[Lanes], Lanes]) -> Any:
+    return intrinsic(lambda _, value: (PACK(value), lowered(formula)))
+
+
+full = _packwise(lambda value: value)
+sqrt = _packwise(Lanes.sqrt)
+exp = _packwise(Lanes.exp)
+log = _packwise(Lanes.log)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), DOUBLES.as_pointer())
+
+
+def _holds_doubles(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float64 and array.layout == "C"
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=8)
+
+    return (PACK(array, types.intp), generate) if _holds_doubles(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, pack: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=8)
+
+    return (types.void(array, types.intp, PACK), generate) if _holds_doubles(array) else None
+
+
+@intrinsic
+def total(_: Any, pack: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        double = ir.DoubleType()
+        name = f"llvm.vector.reduce.fadd.v{LANES}f64"
+        reduce = get_or_insert_function(builder.module, ir.FunctionType(double, [double, DOUBLES]), name)
+        return builder.call(reduce, [double(-0.0), values[0]], fastmath=("reassoc",))
+
+    return types.float64(PACK), generate
+
+
+@intrinsic
+def below(_: Any, pack: Any, limit: Any) -> Any:
+    """An integer whose bit j is set where lane j is less than the number `limit`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = builder.fcmp_ordered("<", values[0], splat(builder, values[1]))
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(PACK, types.float64), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(
+        values[0], ir.IntType(1)(1)
+    )
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Zeros that start on a cache line: a load that straddles two lines costs double."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(shape)
+
+
+def packed(rows: Array) -> Array:
+    """Rows (n, d) as (packs, d, LANES), the last pack filled up with zeros."""
+    count, columns = rows.shape
+    whole = count // LANES
+    out = aligned_zeros(-(-count // LANES), columns, LANES)
+    out[:whole] = rows[: whole * LANES].reshape(whole, LANES, columns).transpose(0, 2, 1)
+    out[whole:, :, : count - whole * LANES] = rows[whole * LANES :].T
+    return out
+
+
+def unpacked(packs: Array, count: int) -> Array:
+    return packs.transpose(0, 2, 1).reshape(-1, packs.shape[1])[:count]

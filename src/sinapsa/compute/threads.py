@@ -1,0 +1,121 @@
+"""One small thread pool for compiled loops.
+
+Numba's own parallel layers abort the process under concurrent calls or after a fork; this does not.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LIMITS = ("SINAPSA_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+# Work is counted in kernel evaluations, about a third of a nanosecond each.
+_WORTH_A_THREAD = 400_000
+_LONGEST_PIECE = 200_000_000
+
+_inside = threading.local()
+
+
+def thread_count() -> int:
+    """The processors this process may use, or the first thread limit set in the environment."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limits = [int(value) for name in _LIMITS if (value := os.environ.get(name, "")).isdigit()]
+    return max(1, min([available, *limits[:1]]))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="sinapsa")
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Results in order. The caller works too, so Ctrl-C is seen between items; nested calls are serial."""
+    helpers = 0 if getattr(_inside, "busy", False) else min(thread_count(), len(items)) - 1
+    if helpers <= 0:
+        return [function(item) for item in items]
+    waiting = deque(enumerate(items))
+    results: list[Any] = [None] * len(items)
+
+    def work() -> None:
+        _inside.busy = True
+        try:
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = function(item)
+        finally:
+            _inside.busy = False
+            waiting.clear()
+
+    futures = [_pool().submit(work) for _ in range(helpers)]
+    work()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+    return results
+
+
+def for_rows(function: Callable[[slice], Result], rows: int, work_per_row: float) -> list[Result]:
+    """Call `function` on slices that cover the rows, on several threads if the work repays them."""
+    work = rows * work_per_row
+    if work < _WORTH_A_THREAD:
+        return [function(slice(0, rows))]
+    # The pieces do not depend on the number of threads, so neither do sums over them.
+    pieces = max(min(work // (_WORTH_A_THREAD / 2), 8 * (work / 1e7) ** 0.3), work // _LONGEST_PIECE, 2)
+    return parallel_map(function, row_blocks(rows, -(-rows // (2 * int(pieces // 2)))))
+
+
+def row_blocks(rows: int, size: int) -> list[slice]:
+    size = max(1, size)
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any caller is inside, and restores it after the last."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.controller: Any = None
+        self.limiter: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            if self.controller is None:
+                import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+                from threadpoolctl import ThreadpoolController
+
+                self.controller = ThreadpoolController()
+            if self.users == 0:
+                self.limiter = self.controller.limit(limits=1, user_api="blas")
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if self.users == 0:
+                    self.limiter.restore_original_limits()
+
+
+# Idle BLAS threads spin, and would take the processors from this pool.
+serial_blas = _SerialBlas()
+
+
+def _after_fork() -> None:
+    _pool.cache_clear()
+    serial_blas.lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,54 @@
+"""Sums of weighted kernels taken entry by entry, without ever holding the matrix."""
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.simd import packed
+from sinapsa.compute.threads import for_rows, row_blocks, serial_blas
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.loops import gradient_loop, product_loop
+
+# With more outputs than this, a matrix product on blocks of the kernel is faster than the fused loop.
+_MOST_FUSED_OUTPUTS = 12
+_BLOCK_ROWS, _BLOCK_CENTERS = 512, 512
+
+
+class DirectSum:
+    """x -> sum_j weights[j] K(x, centers[j]), for weights of shape (centres, outputs)."""
+
+    def __init__(self, kernel: Kernel, centers: Array, weights: Array) -> None:
+        self.kernel, self.centers, self.weights = kernel, centers, weights
+        self._terms = [(term, packed(term.scaled(centers))) for term in kernel.terms]
+        self._packed_weights = packed(weights)
+        self._work = len(centers) * (kernel.cost + 0.1 * weights.shape[1])
+
+    def __call__(self, points: Array) -> Array:
+        out = np.zeros((len(points), self.weights.shape[1]))
+        if out.shape[1] > _MOST_FUSED_OUTPUTS and len(points) > _MOST_FUSED_OUTPUTS:
+            with serial_blas():
+                for_rows(lambda rows: self._by_blocks(points[rows], out[rows]), len(points), self._work)
+        elif out.size:
+            for_rows(lambda rows: self._values(points[rows], out[rows]), len(points), self._work)
+        return out
+
+    def gradient(self, points: Array) -> Array:
+        """Shape (points, outputs, inputs)."""
+        out = np.zeros((len(points), self.weights.shape[1], points.shape[1]))
+        if out.size:
+            for_rows(lambda rows: self._slopes(points[rows], out[rows]), len(points), 2 * self._work)
+        return out
+
+    def _values(self, points: Array, out: Array) -> None:
+        for term, centers in self._terms:
+            product_loop(*term.key, term.shares, term.scaled(points), centers, self._packed_weights, out)
+
+    def _slopes(self, points: Array, out: Array) -> None:
+        for term, centers in self._terms:
+            slopes = np.zeros_like(out)
+            gradient_loop(*term.key, term.shares, term.scaled(points), centers, self._packed_weights, slopes)
+            out += slopes * term.scales
+
+    def _by_blocks(self, points: Array, out: Array) -> None:
+        for rows in row_blocks(len(points), _BLOCK_ROWS):
+            for columns in row_blocks(len(self.centers), _BLOCK_CENTERS):
+                out[rows] += self.kernel.matrix(points[rows], self.centers[columns]) @ self.weights[columns]

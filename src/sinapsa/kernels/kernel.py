@@ -1,0 +1,90 @@
+"""A kernel: a sum of terms, each one profile under one stabiliser with a width for every input."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.simd import packed
+from sinapsa.compute.threads import for_rows
+from sinapsa.kernels.loops import matrix_loop
+from sinapsa.kernels.profiles import PROFILES, STABILIZERS
+
+
+@dataclass(frozen=True, eq=False)
+class Term(Record):
+    profile: str
+    stabilizer: str
+    scales: Array
+    """Reciprocal widths."""
+    shares: Array
+    """The weight of each input in an additive term; the other stabilisers ignore it."""
+
+    def __post_init__(self) -> None:
+        if self.profile not in PROFILES or self.stabilizer not in STABILIZERS:
+            raise ValueError(f"Unknown kernel: {self.stabilizer} {self.profile}.")
+        check_shape("scales", self.scales, None)
+        check_shape("shares", self.shares, len(self.scales))
+
+    @cached_property
+    def key(self) -> tuple[int, int]:
+        """The profile and the stabiliser as compiled loops take them."""
+        return list(PROFILES).index(self.profile), STABILIZERS.index(self.stabilizer)
+
+    @cached_property
+    def cost(self) -> float:
+        """The time of one entry, in units of a radial kernel on few inputs."""
+        return 1 + len(self.scales) * {"radial": 0.08, "tensor": 0.15, "additive": 0.9}[self.stabilizer]
+
+    def scaled(self, points: Array) -> Array:
+        if points.shape[-1] != len(self.scales):
+            raise ValueError(f"The kernel takes {len(self.scales)} inputs, not {points.shape[-1]}.")
+        return np.multiply(points, self.scales, order="C")
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Record):
+    terms: tuple[Term, ...]
+
+    @classmethod
+    def radial(cls, profile: str, scales: Array) -> "Kernel":
+        return cls((Term(profile, "radial", scales, np.ones_like(scales)),))
+
+    @property
+    def inputs(self) -> int:
+        return len(self.terms[0].scales)
+
+    @cached_property
+    def cost(self) -> float:
+        return sum(term.cost for term in self.terms)
+
+    @cached_property
+    def at_zero(self) -> float:
+        origin = np.zeros((1, self.inputs))
+        return float(self.matrix(origin, origin)[0, 0])
+
+    def matrix(self, points: Array, centers: Array, out: Array | None = None) -> Array:
+        """K[i, j] between points[i] and centers[j]."""
+        out = np.empty((len(points), len(centers))) if out is None else out
+        return self._fill(out, points, centers, -len(points) - LANES)
+
+    def gram(self, points: Array) -> Array:
+        """K among the points as LAPACK takes it: column-major, and valid only in the lower triangle."""
+        return self._fill(np.zeros((len(points), len(points))), points, points, 0).T
+
+    def _fill(self, out: Array, points: Array, centers: Array, diagonal: int) -> Array:
+        for index, term in enumerate(self.terms):
+            _add_term(term, term.scaled(points), packed(term.scaled(centers)), diagonal, index > 0, out)
+        return out
+
+
+def _add_term(term: Term, points: Array, centers: Array, diagonal: int, add: bool, out: Array) -> None:
+    for_rows(
+        lambda rows: matrix_loop(
+            *term.key, term.shares, points[rows], centers, diagonal + rows.start, add, out[rows]
+        ),
+        len(points),
+        out.shape[1] * term.cost,
+    )

@@ -1,0 +1,91 @@
+"""The polynomial tail: monomials given by a (terms, inputs) array of exponents."""
+
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled, inline
+
+
+def monomial_count(inputs: int, degree: int) -> int:
+    return comb(inputs + degree, inputs) if degree >= 0 else 0
+
+
+def check_powers(powers: Indices, inputs: int) -> None:
+    if (
+        powers.dtype != np.intp
+        or powers.shape[1:] != (inputs,)
+        or not np.all((powers >= 0) & (powers < 1000))
+    ):
+        raise ValueError("powers must hold a small exponent for each input.")
+
+
+def monomial_powers(inputs: int, degree: int) -> Indices:
+    """Exponents of all monomials up to `degree`, lowest degree first."""
+    choices = [c for order in range(degree + 1) for c in combinations_with_replacement(range(inputs), order)]
+    powers = np.zeros((len(choices), inputs), np.intp)
+    for row, factors in zip(powers, choices, strict=True):
+        for k in factors:
+            row[k] += 1
+    return powers
+
+
+@inline
+def monomial(points: Array, i: int, powers: Indices, term: int, along: int) -> float:
+    """One monomial at one point, or with `along` >= 0 its derivative along that input."""
+    result = 1.0 if along < 0 else float(powers[term, along])
+    for k in range(points.shape[1]):
+        for _ in range(powers[term, k] - (k == along)):
+            result *= points[i, k]
+    return result
+
+
+@compiled
+def fill_monomials(points: Array, powers: Indices, along: int, out: Array) -> None:
+    for i in range(len(points)):
+        for term in range(len(powers)):
+            out[i, term] = monomial(points, i, powers, term, along)
+
+
+def monomials(points: Array, powers: Indices, along: int = -1) -> Array:
+    """Shape (points, terms)."""
+    if points.shape[1] != powers.shape[1]:
+        raise ValueError(f"The polynomial takes {powers.shape[1]} inputs, not {points.shape[1]}.")
+    out = np.empty((len(points), len(powers)))
+    fill_monomials(np.ascontiguousarray(points), powers, along, out)
+    return out
+
+
+@compiled
+def add_polynomial(points: Array, powers: Indices, coefficients: Array, out: Array) -> None:
+    for i in range(len(points)):
+        for term in range(len(powers)):
+            value = monomial(points, i, powers, term, -1)
+            for output in range(out.shape[1]):
+                out[i, output] += value * coefficients[term, output]
+
+
+def polynomial_gradient(points: Array, powers: Indices, coefficients: Array) -> Array:
+    """Shape (points, outputs, inputs)."""
+    out = np.zeros((len(points), coefficients.shape[1], points.shape[1]))
+    for k in np.flatnonzero(powers.any(axis=0)):
+        used = powers[:, k] > 0
+        out[:, :, k] = monomials(points, powers[used], int(k)) @ coefficients[used]
+    return out
+
+
+def determined_powers(points: Array, powers: Indices) -> Indices:
+    """The monomials that the points tell apart, lower degrees taking precedence."""
+    columns = monomials(points, powers).T
+    basis = np.empty((min(columns.shape), len(points)))
+    kept: list[int] = []
+    for term, column in enumerate(columns):
+        known, rest = basis[: len(kept)], column
+        for _ in range(2):
+            rest = rest - (known @ rest) @ known
+        if np.linalg.norm(rest) > 1e-8 * len(points) ** 0.5:
+            basis[len(kept)] = rest / np.linalg.norm(rest)
+            kept.append(term)
+    return powers[kept]

@@ -1,0 +1,99 @@
+"""What the regressor and the classifier share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.progress import showing_progress
+from sinapsa.estimators import check_sample_weight
+from sinapsa.rbf.choices import read_choices
+from sinapsa.rbf.fitting import Fit, fit_network
+from sinapsa.rbf.network import Network
+from sinapsa.rbf.region import Region
+from sinapsa.rbf.samples import Samples, merge_rows
+from sinapsa.rbf.settings import Settings
+from sinapsa.solvers.system import sample_rows
+
+
+class BaseRBF(BaseEstimator):
+    random_state: Any
+    verbose: bool
+    network_: Network
+    region_: Region
+
+    def _fit_targets(
+        self, X: Array, targets: Array, sample_weight: ArrayLike | None, settings: Settings | None = None
+    ) -> tuple[Fit, Samples, Array]:
+        """Fit the network. Also returns the samples, and each row's leave-one-out value."""
+        choices = read_choices(self.get_params(deep=False), X.shape[1])
+        weights = check_sample_weight(sample_weight, len(X))
+        samples, point_of_row = merge_rows(X, targets, weights)
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        with showing_progress(self.verbose):
+            fit = fit_network(samples, choices, seed, settings)
+        self.network_, self.region_ = fit.network, Region.around(samples.points, samples.bounds)
+        self.typical_ = np.quantile(
+            samples.points[sample_rows(len(samples), 10_000)], 0.5, axis=0, method="lower"
+        )
+        rows = int(np.count_nonzero(weights))
+        self.report_ = {
+            "rows": rows,
+            "merged_rows": rows - len(samples),
+            **fit.network.settings.describe(),
+            **fit.report,
+        }
+        return fit, samples, self._row_values(fit, X, point_of_row)
+
+    def _row_values(self, fit: Fit, X: Array, point_of_row: Indices) -> Array:
+        values, unused = fit.held_out[point_of_row], point_of_row < 0
+        if unused.any():
+            values[unused] = fit.network.values(X[unused])
+        return values
+
+    def _queries(self, X: ArrayLike) -> Array:
+        # scikit-learn's checks take ten times as long as predicting one row, so a plain array skips them.
+        state = vars(self)
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and "feature_names_in_" not in state
+        if plain and "network_" in state:
+            array: Any = X
+            if array.shape[1:] == (self.n_features_in_,) and len(array) and np.isfinite(array).all():
+                return array
+        check_is_fitted(self, "network_")
+        return validate_data(self, X, reset=False, dtype=(np.float64, np.float32))
+
+    def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each row is an extrapolation.
+
+        A row is outside when an input passes its training range by more than a twentieth of that range,
+        or when the row breaks a correlation that all the training rows keep.
+        """
+        queries = self._queries(X)
+        return self.region_.excludes(queries)
+
+    @property
+    def relevance_(self) -> Array:
+        """Each input's share of the variation in the output, interactions included. The shares sum to 1."""
+        return self.network_.relevance
+
+    @property
+    def bounds_(self) -> Array:
+        """The least and greatest training value of each input, shape (inputs, 2)."""
+        return self.region_.bounds
+
+    @property
+    def kernel_(self) -> str:
+        return self.network_.settings.kernel.terms[0].profile
+
+    @property
+    def width_(self) -> Array:
+        """Each input's width in its own units; for a warped input, the mean over its range."""
+        return self.network_.settings.widths
+
+    @property
+    def smoothing_(self) -> float:
+        return self.network_.settings.smoothing

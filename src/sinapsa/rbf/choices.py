@@ -1,0 +1,106 @@
+"""The estimators' arguments, checked. None stands for a choice that is left to tuning."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array
+from sinapsa.kernels.polynomials import monomial_count
+from sinapsa.kernels.profiles import PROFILES, STABILIZERS
+
+SOLVERS = ("dense", "iterative", "reduced")
+_MOST_TAIL_TERMS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    kernel: str | None
+    stabilizer: str | None
+    width: Array | None
+    smoothing: float | None
+    degree: int | None
+    additive: bool | None
+    warp: bool | None
+    log: bool | None
+    centers: int | None
+    solver: str | None
+    tol: float | None
+
+    @property
+    def all_fixed(self) -> bool:
+        numbers_given = self.width is not None and self.smoothing is not None
+        return bool(
+            self.kernel
+            and numbers_given
+            and not (self.additive or self.warp or self.stabilizer == "additive")
+        )
+
+
+def read_choices(parameters: dict[str, Any], inputs: int) -> Choices:
+    given = {name: value for name, value in parameters.items() if not _is_auto(value)}
+    kernel = _one_of(given, "kernel", tuple(PROFILES))
+    stabilizer = _one_of(given, "stabilizer", STABILIZERS)
+    solver = _one_of(given, "solver", SOLVERS)
+    additive, warp = _one_of(given, "additive", (True, False)), _one_of(given, "warp", (True, False))
+    width = _width(given["width"], inputs) if "width" in given else None
+    smoothing = _number(given, "smoothing", Real, 0)
+    degree, centers = _number(given, "degree", Integral, -1), _number(given, "centers", Integral, 1)
+    tol = None if given.get("tol") is None else _number(given, "tol", Real, 0)
+    log = None if _is_auto(parameters.get("target_transform")) else False
+    if _one_of(given, "target_transform", ("log", None)):
+        log = True
+
+    least_degree = PROFILES[kernel].min_degree if kernel else -1
+    if degree is not None and degree < least_degree:
+        raise ValueError(f"The {kernel} kernel needs degree {least_degree} or more, not {degree}.")
+    if (terms := monomial_count(inputs, least_degree if degree is None else degree)) > _MOST_TAIL_TERMS:
+        raise ValueError(
+            f"The tail would have {terms:,} terms; the limit is {_MOST_TAIL_TERMS:,}. Lower degree."
+        )
+    if stabilizer == "tensor" and least_degree >= 0:
+        raise ValueError(f"A tensor product needs a positive definite kernel, which {kernel} is not.")
+    if warp and least_degree >= 1:
+        raise ValueError(f"The {kernel} kernel cannot be warped; use a Matern kernel or warp=False.")
+    if centers is not None and solver not in (None, "reduced"):
+        raise ValueError(f"centers={centers} needs the reduced solver; solver={solver!r} uses every row.")
+
+    if kernel:
+        stabilizer = stabilizer or "radial"
+    if width is not None:
+        # A width in raw units states the geometry, which warping or widths of its own would undo.
+        stabilizer, additive, warp = stabilizer or "radial", bool(additive), bool(warp)
+        if kernel and smoothing is not None:
+            log, degree = bool(log), max(0, least_degree) if degree is None else degree
+    return Choices(kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol)
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _one_of(given: dict[str, Any], name: str, allowed: tuple[Any, ...]) -> Any:
+    if name not in given:
+        return None
+    value = given[name].lower() if isinstance(given[name], str) else given[name]
+    if np.ndim(value) or value not in allowed:
+        raise ValueError(f"{name} must be 'auto' or one of {', '.join(map(repr, allowed))}; got {value!r}.")
+    return allowed[allowed.index(value)]
+
+
+def _number(given: dict[str, Any], name: str, kind: type, least: int) -> Any:
+    if name not in given:
+        return None
+    value: Any = given[name]
+    if not isinstance(value, kind) or not least <= given[name] < np.inf:
+        noun = "a whole number" if kind is Integral else "a finite number"
+        raise ValueError(f"{name} must be 'auto' or {noun} of at least {least}; got {value!r}.")
+    return (int if kind is Integral else float)(given[name])
+
+
+def _width(value: Any, inputs: int) -> Array:
+    width = np.asarray(value)
+    if width.dtype.kind not in "iuf" or width.shape not in ((), (1,), (inputs,)) or not np.all(width > 0):
+        raise ValueError(f"width must be 'auto', a positive number, or {inputs} of them; got {value!r}.")
+    return np.broadcast_to(width, inputs).astype(float)

@@ -1,0 +1,154 @@
+"""A drop-in for `scipy.interpolate.RBFInterpolator`. Its messages are SciPy's, because programs match them."""
+
+import warnings
+from functools import cached_property
+from types import GenericAlias
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sinapsa.compute.arrays import check_shape
+from sinapsa.compute.progress import showing_progress
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.polynomials import check_powers, monomial_count, monomial_powers
+from sinapsa.kernels.profiles import PROFILES
+from sinapsa.rbf.interpolant import Interpolant
+from sinapsa.rbf.neighborhoods import Neighborhoods
+
+
+class RBFInterpolator:
+    """f(x) = sum_i w_i phi(epsilon |x - y_i|) + p(x), with (K + smoothing I) w + P c = d and P' w = 0.
+
+    Takes SciPy's arguments and gives its results and errors, faster and at any size, with `gradient`.
+    Nothing is tuned or scaled; `RBFRegressor` does that.
+
+    Parameters
+    ----------
+    y : the points, (points, inputs).
+    d : the data, (points, ...), real or complex.
+    neighbors : interpolate each query from this many nearest points. That leaves seams, and size is no
+        reason for it here.
+    smoothing : one number, or one for each point.
+    kernel : SciPy's eight, "matern12", "matern32" or "matern52".
+    epsilon : the reciprocal width; needed unless the kernel is scale-free.
+    degree : of the polynomial; -1 for none. The default is the kernel's least, or 0.
+    tol : the residual at which iteration stops, relative to the data less their polynomial fit. None
+        solves directly up to 10,000 points and iterates to 1e-8 beyond; 0 always solves directly.
+    verbose : show a progress bar while iterating.
+
+    Examples
+    --------
+    >>> f = RBFInterpolator([[0.0], [1.0], [2.0]], [0.0, 1.0, 4.0], kernel="quintic")
+    >>> f([[1.5]]).round(9), f.gradient([[1.5]]).round(9)
+    (array([2.25]), array([[3.]]))
+    """
+
+    __class_getitem__: Any = classmethod(GenericAlias)
+
+    def __init__(
+        self,
+        y: ArrayLike,
+        d: ArrayLike,
+        neighbors: float | None = None,
+        smoothing: ArrayLike = 0.0,
+        kernel: str = "thin_plate_spline",
+        epsilon: float | None = None,
+        degree: int | None = None,
+        tol: float | None = None,
+        *,
+        verbose: bool = False,
+    ) -> None:
+        self.y = np.asarray(y, dtype=float, order="C")
+        if self.y.ndim != 2:
+            raise ValueError("`y` must be a 2-dimensional array.")
+        count, inputs = self.y.shape
+
+        data = np.asarray(d, dtype=complex if np.iscomplexobj(d) else float, order="C")
+        if data.shape[:1] != (count,):
+            raise ValueError(f"Expected the first axis of `d` to have length {count}.")
+        self.d_shape, self.d = data.shape[1:], data.reshape(count, -1).view(float)
+
+        self.smoothing = np.array(smoothing if np.ndim(smoothing) else np.full(count, smoothing), dtype=float)
+        if self.smoothing.shape != (count,):
+            raise ValueError(f"Expected `smoothing` to be a scalar or have shape ({count},).")
+        self.kernel = kernel.lower()
+        self.epsilon, degree = _kernel_arguments(self.kernel, epsilon, degree)
+        if tol is not None and not 0 <= tol < 1:
+            raise ValueError(f"`tol` must be None, or at least 0 and below 1; got {tol!r}.")
+
+        self.neighbors = None if neighbors is None else int(min(neighbors, count))
+        needed = max(1, monomial_count(inputs, degree))
+        if needed > (count if self.neighbors is None else self.neighbors):
+            raise ValueError(
+                f"At least {needed} data points are required when "
+                f"`degree` is {degree} and the number of dimensions is {inputs}."
+            )
+        self.powers = monomial_powers(inputs, degree)
+
+        self._global: Interpolant | None = None
+        self.report_: dict[str, Any] = {"solver": "neighbors"}
+        if self.neighbors is None:
+            with showing_progress(verbose):
+                self._global, self.report_ = Interpolant.fit(
+                    self._kernel(), self.powers, self.y, self.smoothing, self.d, tol
+                )
+        else:
+            _ = self._local
+
+    @property
+    def d_dtype(self) -> type:
+        return np.float64 if self.d.shape[1] == np.prod(self.d_shape) else np.complex128
+
+    def _kernel(self) -> Kernel:
+        return Kernel.radial(self.kernel, np.full(self.y.shape[1], self.epsilon))
+
+    @cached_property
+    def _local(self) -> Neighborhoods:
+        # These may come from a file, and compiled loops check no bounds.
+        check_powers(self.powers, self.y.shape[1])
+        check_shape("smoothing", self.smoothing, len(self.y))
+        check_shape("d", self.d, len(self.y), None)
+        return Neighborhoods(self._kernel(), self.powers, self.y, self.smoothing, self.d, self.neighbors or 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_local"}
+
+    def _evaluate(self, x: ArrayLike, gradient: bool) -> NDArray[Any]:
+        queries = np.asarray(x, dtype=float, order="C")
+        if queries.ndim != 2:
+            raise ValueError("`x` must be a 2-dimensional array.")
+        if queries.shape[1] != self.y.shape[1]:
+            raise ValueError(f"Expected the second axis of `x` to have length {self.y.shape[1]}.")
+        return (self._global or self._local).evaluate(queries, gradient)
+
+    def __call__(self, x: ArrayLike) -> NDArray[Any]:
+        """Values at the points x, shape (len(x), *d.shape[1:])."""
+        out = self._evaluate(x, gradient=False)
+        if not self.d_shape and out.shape[1] == 1:
+            return out[:, 0]
+        return out.view(self.d_dtype).reshape(len(out), *self.d_shape)
+
+    def gradient(self, x: ArrayLike) -> NDArray[Any]:
+        """Derivatives at the points x, shape (len(x), *d.shape[1:], inputs). A kink has slope 0 at its centre."""
+        out = np.ascontiguousarray(self._evaluate(x, gradient=True).swapaxes(1, 2)).view(self.d_dtype)
+        return out.swapaxes(1, 2).reshape(len(out), *self.d_shape, self.y.shape[1])
+
+
+def _kernel_arguments(kernel: str, epsilon: float | None, degree: int | None) -> tuple[float, int]:
+    if kernel not in PROFILES:
+        raise ValueError(f"`kernel` must be one of {set(PROFILES)}.")
+    profile = PROFILES[kernel]
+    if epsilon is None and not profile.scale_free:
+        scale_free = {name for name, other in PROFILES.items() if other.scale_free}
+        raise ValueError(f"`epsilon` must be specified if `kernel` is not one of {scale_free}.")
+    degree = max(profile.min_degree, 0) if degree is None else int(degree)
+    if degree < -1:
+        raise ValueError("`degree` must be at least -1.")
+    if -1 < degree < profile.min_degree:
+        warnings.warn(
+            f"`degree` should not be below {profile.min_degree} except -1 when `kernel` is '{kernel}'. "
+            "With a lower degree the system can be singular, and smoothing need not smooth.",
+            stacklevel=3,
+        )
+    return 1.0 if epsilon is None else float(epsilon), degree

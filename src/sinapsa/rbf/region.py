@@ -1,0 +1,50 @@
+"""The part of input space that the training rows cover."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.compute.threads import row_blocks
+from sinapsa.solvers.system import sample_rows
+
+# Margins, as fractions of the data's extent along an input and along a thin principal axis.
+_INPUT_MARGIN, _AXIS_MARGIN = 0.05, 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Region(Record):
+    """The box of the inputs, cut down along the directions in which correlated inputs hardly spread."""
+
+    bounds: Array
+    axes: Array
+    axis_bounds: Array
+
+    def __post_init__(self) -> None:
+        check_shape("bounds", self.bounds, None, 2)
+        check_shape("axes", self.axes, len(self.bounds), None)
+        check_shape("axis_bounds", self.axis_bounds, self.axes.shape[1], 2)
+
+    @classmethod
+    def around(cls, points: Array, bounds: Array) -> "Region":
+        inputs, axes = points.shape[1], np.zeros((points.shape[1], 0))
+        sample = points[sample_rows(len(points), 5000)] - bounds[:, 0]
+        if len(sample) > 4 * inputs > 4:
+            deviations = np.where(np.ptp(sample, axis=0) > 0, sample.std(axis=0), np.inf)
+            variances, directions = np.linalg.eigh(np.cov(sample / deviations, rowvar=False))
+            axes = directions[:, variances < 0.25] / deviations[:, None]
+        ends = []
+        for rows in row_blocks(len(points), 2**16):
+            along = (points[rows] - bounds[:, 0]) @ axes
+            ends += [along.min(axis=0), along.max(axis=0)]
+        return cls(bounds, axes, np.stack([np.min(ends, axis=0) - 1e-6, np.max(ends, axis=0) + 1e-6], axis=1))
+
+    def excludes(self, X: Array) -> NDArray[np.bool_]:
+        along = (X - self.bounds[:, 0]) @ self.axes
+        return _beyond(X, self.bounds, _INPUT_MARGIN) | _beyond(along, self.axis_bounds, _AXIS_MARGIN)
+
+
+def _beyond(values: Array, bounds: Array, margin: float) -> NDArray[np.bool_]:
+    slack = margin * np.ptp(bounds, axis=1)
+    return np.asarray(((values < bounds[:, 0] - slack) | (values > bounds[:, 1] + slack)).any(axis=1))

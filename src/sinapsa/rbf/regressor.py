@@ -1,0 +1,183 @@
+"""The self-tuning regularization network for numeric targets."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sinapsa.compute.arrays import Array
+from sinapsa.rbf.base import BaseRBF
+from sinapsa.rbf.calibration import Spread
+from sinapsa.rbf.fitting import Fit
+from sinapsa.rbf.samples import Samples
+from sinapsa.rbf.settings import Settings, transform_targets
+
+
+class RBFRegressor(RegressorMixin, BaseRBF):
+    """f(x) = sum_i w_i K(x, x_i) + p(x), with (K + smoothing I) w + P c = y and P' w = 0.
+
+    The first choice for a numeric target: it picks its own kernel and gives gradients, standard
+    deviations and an estimate of its error. Fitting is cubic in the rows up to 10,000 and close to linear
+    beyond. Every argument left at "auto" is chosen by marginal likelihood.
+
+    Parameters
+    ----------
+    kernel : the profile: SciPy's eight, "matern12", "matern32" or "matern52".
+    width : one number, or one for each input, in the inputs' own units. The profile sees distance / width.
+    smoothing : the ratio of noise to the kernel's variance; 0 interpolates.
+    degree : of the polynomial tail; -1 for none.
+    stabilizer : "radial", "tensor" or "additive": the profile of the distance, or the product or the sum
+        of the profiles along each input.
+    additive : whether an additive term, with widths of its own, joins the main one.
+    warp : whether each input may be bent along a logarithm, as suits skewed inputs.
+    target_transform : "log" or None. With "log", `predict` is still the mean in the target's units.
+    centers : a number of centres, placed by clustering, instead of one at every row.
+    solver : "dense", "iterative" or "reduced".
+    tol : the relative residual at which iteration stops; None stops well below the model's own error.
+    random_state : seeds the rows that are drawn for tuning and clustering on large tables.
+    verbose : show progress bars.
+
+    Attributes
+    ----------
+    loo_residuals_ : observed minus the prediction made without that row or any repeat of it.
+    report_ : what was chosen, how it was solved, and `expected_rmse` on new rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.linspace(0, 3, 20)[:, None]
+    >>> model = RBFRegressor().fit(x, np.sin(x[:, 0]))
+    >>> model.predict([[1.0]]).round(4), model.gradient([[1.0]]).round(4)
+    (array([0.8415]), array([[0.5403]]))
+    """
+
+    def __init__(
+        self,
+        kernel: str = "auto",
+        width: Any = "auto",
+        smoothing: float | str = "auto",
+        *,
+        degree: int | str = "auto",
+        stabilizer: str = "auto",
+        additive: bool | str = "auto",
+        warp: bool | str = "auto",
+        target_transform: str | None = "auto",
+        centers: int | str = "auto",
+        solver: str = "auto",
+        tol: float | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.kernel = kernel
+        self.width = width
+        self.smoothing = smoothing
+        self.degree = degree
+        self.stabilizer = stabilizer
+        self.additive = additive
+        self.warp = warp
+        self.target_transform = target_transform
+        self.centers = centers
+        self.solver = solver
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 halves a row's noise."""
+        return self._fit(X, y, sample_weight, None)
+
+    def refit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
+        check_is_fitted(self, "network_")
+        self._queries(X)
+        return clone(self)._fit(X, y, sample_weight, self.network_.settings)
+
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None, settings: Settings | None) -> Self:
+        X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
+        targets = np.asarray(y, dtype=float).reshape(len(y), -1)
+        if not np.isfinite(targets).all():
+            raise ValueError("Input y contains NaN or infinity.")
+        fit, samples, held_out = self._fit_targets(X, targets, sample_weight, settings)
+        self.flat_output_ = y.ndim == 1
+        self._calibrate(fit, samples)
+        self.loo_residuals_ = self._shaped(targets - self._means(held_out))
+        return self
+
+    def _calibrate(self, fit: Fit, samples: Samples) -> None:
+        settings, weights = fit.network.settings, samples.record_weights
+        held_out = fit.held_out[samples.owners]
+        residuals = transform_targets(samples.targets, settings.logged) - held_out
+        variances = fit.held_out_variances[samples.owners] + settings.smoothing / weights
+        self.spread_ = Spread.from_residuals(residuals, variances, fit.optimism)
+
+        # exp of the mean logarithm is the median; Duan's smearing lifts it to the mean. An exact fit stays exact.
+        self.log_shifts_ = np.zeros(len(settings.logged))
+        for k in np.flatnonzero(settings.logged & ~fit.interpolates):
+            centered = residuals[:, k] - np.average(residuals[:, k], weights=weights)
+            self.log_shifts_[k] = np.log(np.average(np.exp(centered), weights=weights))
+
+        def sizes(errors: Array) -> Array:
+            return np.sqrt(np.average(errors**2, axis=0, weights=weights))
+
+        errors = sizes(samples.targets - self._means(held_out))
+        noise = np.sqrt(self.spread_.variances * settings.smoothing) / fit.optimism
+        self.report_ |= {
+            "expected_rmse": np.where(np.isfinite(variances).any(), errors * fit.optimism, np.inf).tolist(),
+            "loo_rmse": errors.tolist(),
+            "target_std": sizes(
+                samples.targets - np.average(samples.targets, axis=0, weights=weights)
+            ).tolist(),
+            "noise": (noise * np.where(settings.logged, sizes(samples.targets), 1)).tolist(),
+            "log_target": settings.logged.tolist(),
+        }
+
+    def _undo_log(self, values: Array) -> Array:
+        logged = self.network_.settings.logged
+        # Far outside the data a logarithm can pass what a double holds.
+        return np.where(logged, np.exp(np.minimum(values, 700)), values) if logged.any() else values
+
+    def _means(self, values: Array) -> Array:
+        return self._undo_log(values + self.log_shifts_)
+
+    def _shaped(self, by_output: Array) -> Array:
+        return by_output[:, 0] if self.flat_output_ else by_output
+
+    def _deviations(self, X: Array, noise: bool) -> Array:
+        unit_variances = self.network_.variance(X) + noise * self.smoothing_
+        return np.sqrt(np.maximum(unit_variances, 1e-300)[:, None] * self.spread_.variances)
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """The mean, and with `return_std` the standard deviation of a new observation, noise included."""
+        queries = self._queries(X)
+        means = self._means(self.network_.values(queries))
+        if not return_std:
+            return self._shaped(means)
+        deviations, logged = self._deviations(queries, noise=True), self.network_.settings.logged
+        deviations[:, logged] = means[:, logged] * np.sqrt(
+            np.expm1(np.minimum(deviations[:, logged] ** 2, 16))
+        )
+        return self._shaped(means), self._shaped(deviations)
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.95, noise: bool = True) -> tuple[Array, Array]:
+        """Lower and upper ends that hold a new observation, or with `noise=False` the function itself."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+        queries = self._queries(X)
+        middle = self.network_.values(queries) + (not noise) * self.log_shifts_
+        reach = self._deviations(queries, noise) * self.spread_.multipliers(level)
+        return self._shaped(self._undo_log(middle - reach)), self._shaped(self._undo_log(middle + reach))
+
+    def gradient(self, X: ArrayLike) -> Array:
+        """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
+        queries = self._queries(X)
+        slopes, logged = self.network_.gradient(queries), self.network_.settings.logged
+        if logged.any():
+            slopes[:, logged] *= self._means(self.network_.values(queries))[:, logged, None]
+        return self._shaped(slopes)

@@ -1,0 +1,156 @@
+"""The race between forms of network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.progress import stage
+from sinapsa.compute.threads import parallel_map, serial_blas
+from sinapsa.kernels.polynomials import determined_powers, monomial_powers
+from sinapsa.rbf.choices import Choices
+from sinapsa.rbf.samples import Samples
+from sinapsa.rbf.settings import Settings
+from sinapsa.rbf.tuning.blocks import choose_blocks
+from sinapsa.rbf.tuning.candidate import Candidate, Entry
+from sinapsa.rbf.tuning.forms import Forms
+from sinapsa.rbf.tuning.objective import Objective, Problem, least_smoothing
+from sinapsa.solvers.system import sample_rows
+
+# In nats: a step that promises less is not taken.
+_SETTLED = 0.3
+# Rows in a block and the number of blocks, for the race and for the finalists.
+_RACE_BLOCKS, _FINAL_BLOCKS = (350, 8), (1000, 4)
+# Below this, a step is mostly Python, and threads would only contend for it.
+_LEAST_ROWS_FOR_THREADS = 150
+# The optimism of choosing among forms, counted as so many more tuned parameters.
+_FORM_PARAMETERS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    settings: Settings
+    optimism: float = 1.0
+    """How much larger the error on new rows is than leave-one-out error on the rows that were tuned to."""
+    steps: int = 0
+    relative_error: float = 0.0
+    """The leave-one-out error seen in tuning, over the standard deviation of the fitted values."""
+    variance: float = 1.0
+    """The kernel's variance, over that of the fitted values."""
+
+
+def tune(samples: Samples, choices: Choices, seed: int, radial_only: bool, local: bool) -> Tuned:
+    """`local` says whether the network will have a centre at every row, and so can use fine detail."""
+    with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
+        return _Search(samples, choices, seed, radial_only, local).run(show)
+
+
+class _Search:
+    def __init__(self, samples: Samples, choices: Choices, seed: int, radial_only: bool, local: bool) -> None:
+        self.samples, self.choices, self.seed, self.local = samples, choices, seed, local
+        self.steps = 0
+        self.sample = samples.points[sample_rows(len(samples), 20_000)]
+        spread = self.sample.std(axis=0)
+        self._look(np.where(spread > 0, 1 / spread, 0), *_RACE_BLOCKS)
+        self.forms = Forms(choices, len(spread), bool(self.problem.positive.any()), radial_only)
+
+    def _look(self, scales: Array, size: int, count: int) -> None:
+        size = len(self.samples) if len(self.samples) <= 1.4 * size else size
+        blocks = choose_blocks(self.samples.points, scales, size, count, self.seed, self.local)
+        self.problem = Problem(self.samples, blocks, self.choices.width, self.choices.smoothing)
+
+    def run(self, show: Callable[[float], None]) -> Tuned:
+        openings = self.forms.openings()
+        untuned = Objective(self.problem, openings[0].form)
+        if not untuned.can_tune or (len(openings) == 1 and self.choices.all_fixed):
+            return Tuned(self._settings(untuned, np.append(openings[0].start[:-1], -30.0)))
+        field = self._race(openings, [], rounds=3)
+        leader = _pick(field)
+        if not np.isfinite(leader.score):
+            # The fixed choices cannot meet the samples. The fit itself will say by how much.
+            return Tuned(self._settings(untuned, openings[0].start))
+        show(0.2)
+
+        in_blocks = len(self.problem.blocks) > 1
+        if in_blocks:
+            self._look(self._reach(leader), *_RACE_BLOCKS)
+        field = self._race(self.forms.rivals(leader), [] if in_blocks else field, rounds=6)
+        show(0.6)
+        if np.isfinite(field[0].score):
+            field = self._race(self.forms.variations(_pick(field), self.problem), field, rounds=6)
+            leader = _pick(field)
+        show(0.8)
+
+        if in_blocks:
+            finalists = [leader, *self._runner_up(leader, field)]
+            self._look(self._reach(leader), *_FINAL_BLOCKS)
+            final = _pick(self._race([finalist.entry for finalist in finalists], [], rounds=2))
+            leader = final if np.isfinite(final.score) else leader
+        tuned_share = (leader.determined.sum() + _FORM_PARAMETERS) / len(leader.residuals)
+        return Tuned(
+            self._settings(leader.objective, leader.parameters),
+            optimism=1 / max(1 / 3, 1 - tuned_share),
+            steps=self.steps,
+            relative_error=float(np.sqrt(np.mean(leader.residuals**2, axis=0)).min()),
+            variance=leader.variance,
+        )
+
+    def _race(self, entries: list[Entry], earlier: list[Candidate], rounds: int) -> list[Candidate]:
+        """All candidates, best first. One rests once its promise cannot close the gap to the leader."""
+        threaded = len(self.problem.rows) >= _LEAST_ROWS_FOR_THREADS
+        each = parallel_map if threaded else lambda function, items: list(map(function, items))
+        field = earlier + each(lambda entry: Candidate(self.problem, entry), entries)
+        self.steps += len(entries)
+        for done in range(rounds):
+            best, hope = min(c.score for c in field), 12 / (2 + done)
+            running = [c for c in field if c.promise > _SETTLED and c.score - hope * c.promise < best + 3]
+            running = sorted(running, key=lambda c: c.score - c.promise)[: max(2, len(field) - done)]
+            # The untransformed form runs on while it may yet have the lower error: see `_pick`.
+            hopeful = (1 + 4 / (1 + 2 * done)) * min(c.error for c in field)
+            running += [
+                c for c in _plain(field)[:1] if c not in running and c.promise > 1 and c.error < hopeful
+            ]
+            if not running:
+                break
+            self.steps += sum(each(_advance_twice, running))
+        return sorted(field, key=lambda c: c.score)
+
+    def _runner_up(self, leader: Candidate, field: list[Candidate]) -> list[Candidate]:
+        """The best form under another stabiliser, if larger blocks might yet favour it."""
+        close = leader.score + 0.02 * len(self.problem.rows)
+        others = [c for c in field if c.form.stabilizer != leader.form.stabilizer and c.score < close]
+        return [c for c in others if c.error < 1.05 * leader.error][:1]
+
+    def _reach(self, leader: Candidate) -> Array:
+        return leader.kernel.terms[0].scales / self.problem.span
+
+    def _settings(self, objective: Objective, parameters: Array) -> Settings:
+        low, span = self.problem.low, self.problem.span
+        _, kernel, smoothing, _ = objective.realize(parameters)
+        powers = monomial_powers(len(low), objective.form.degree)
+        powers = determined_powers(2 * (self.sample - low) / span - 1, powers)
+        smoothing = max(smoothing, least_smoothing(kernel, min(len(self.samples), 10_000)))
+        return Settings(low, span, objective.bends(parameters), kernel, powers, smoothing, objective.logged)
+
+
+def _advance_twice(candidate: Candidate) -> int:
+    candidate.advance()
+    if not candidate.promise > _SETTLED:
+        return 1
+    candidate.advance()
+    return 2
+
+
+def _plain(field: list[Candidate]) -> list[Candidate]:
+    return [c for c in field if not c.form.log and not c.form.warp]
+
+
+def _pick(field: list[Candidate]) -> Candidate:
+    """The best evidence, unless a transform won it at the cost of accuracy.
+
+    Bends and logarithms also gain evidence by evening out the noise, which can raise the error in the
+    target's own units.
+    """
+    plain = _plain(field) or [c for c in field if not c.form.log] or field
+    return next(c for c in field if c is plain[0] or c.error <= 1.05 * plain[0].error)

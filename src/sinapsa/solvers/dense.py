@@ -1,0 +1,165 @@
+"""Direct solves, in one N by N array."""
+
+import numpy as np
+from numpy.linalg import LinAlgError
+from scipy.linalg import blas, lapack
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.memory import require_memory
+from sinapsa.compute.threads import row_blocks
+from sinapsa.solvers.system import System
+
+EPSILON = float(np.finfo(float).eps)
+
+
+def require_dense_memory(size: int, alternative: str) -> None:
+    require_memory(8.0 * size**2, f"A dense solve on {size:,} points", alternative)
+
+
+def orthonormalize(columns: Array) -> tuple[Array, Array]:
+    """Q and the inverse of R, for columns = Q R. Raises LinAlgError if the columns are dependent."""
+    if columns.shape[1] == 0:
+        return columns, np.zeros((0, 0))
+    reflectors, factors, _, _ = lapack.dgeqrf(columns)
+    triangle = np.triu(reflectors[: columns.shape[1]])
+    pivots = np.abs(triangle.diagonal())
+    if len(pivots) < columns.shape[1] or not pivots.min() > 1e-13 * pivots.max():
+        raise LinAlgError("The points do not determine the polynomial tail.")
+    return lapack.dorgqr(reflectors, factors, overwrite_a=True)[0], lapack.dtrtri(triangle)[0]
+
+
+class Cholesky:
+    """The factor of a system with its tail projected out: half the work of pivoting.
+
+    With Q an orthonormal basis of the tail and P = I - Q Q', the matrix P A P + c Q Q' is positive
+    definite, and its inverse less Q Q' / c maps values to weights. Raises LinAlgError where rounding or
+    too short a tail leaves it indefinite.
+    """
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+        size, terms = system.tail.shape
+        matrix = system.kernel.gram(system.points)
+        self.magnitude = float(np.abs(matrix[:, 0]).max()) or 1.0
+        _diagonal(matrix)[:] += system.smoothing
+
+        # The projection mixes rows, so a row with vast smoothing is shrunk first or it would swamp the rest.
+        usual = 100 * max(self.magnitude, system.smoothing.min())
+        self.shrink = np.sqrt(usual / np.maximum(system.smoothing, usual))[:, None]
+        if self.shrink.min() < 1:
+            matrix *= self.shrink
+            matrix *= self.shrink.T
+
+        self.basis, self.to_monomials = orthonormalize(self.shrink * system.tail)
+        self.image = symmetric_product(matrix, self.basis)
+        self.inner = self.basis.T @ self.image
+        self.filler = max(self.magnitude, system.smoothing.min())
+        if terms:
+            half = self.image - 0.5 * (self.basis @ self.inner + self.filler * self.basis)
+            matrix = blas.dsyr2k(-1.0, self.basis, half, 1.0, matrix, lower=True, overwrite_c=True)
+        self.lower, failed = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
+        pivots = _diagonal(self.lower)
+        if failed or not pivots.min() > 0:
+            raise LinAlgError(f"The kernel matrix of {size} points is not positive definite.")
+        self.least_pivot = float(pivots.min()) ** 2 / self.magnitude
+        self.log_determinant = float(
+            2 * np.log(pivots / self.shrink[:, 0]).sum()
+            - 2 * np.log(np.abs(self.to_monomials.diagonal())).sum()
+            - terms * np.log(self.filler)
+        )
+
+    def project(self, columns: Array) -> Array:
+        return columns - self.basis @ (self.basis.T @ columns)
+
+    def solve(self, values: Array) -> tuple[Array, Array]:
+        """Weights and tail coefficients."""
+        values = self.shrink * values
+        weights = self.project(lapack.dpotrs(self.lower, self.project(values), lower=True)[0])
+        return self.shrink * weights, self.to_monomials @ (self.basis.T @ values - self.image.T @ weights)
+
+    def whiten(self, columns: Array) -> Array:
+        """W such that W.T @ W = columns.T @ B @ columns, where B maps values to weights."""
+        return lapack.dtrtrs(self.lower, self.project(self.shrink * columns), lower=True, overwrite_b=True)[0]
+
+    def variance(self, points: Array, tail: Array) -> Array:
+        """The squared power function: the variance of the fitted function where the kernel is a covariance."""
+        kernel, out = self.system.kernel, np.empty(len(points))
+        for rows in row_blocks(len(points), max(256, 2**22 // len(self.system))):
+            columns = kernel.matrix(points[rows], self.system.points).T
+            parts = self.to_monomials.T @ tail[rows].T
+            by_tail = parts * (self.inner @ parts - 2 * self.basis.T @ (self.shrink * columns))
+            columns -= (self.image / self.shrink) @ parts
+            whitened = self.whiten(columns)
+            out[rows] = kernel.at_zero + by_tail.sum(axis=0) - np.einsum("ij,ij->j", whitened, whitened)
+        return np.maximum(out, 0)
+
+    def into_inverse(self) -> Array:
+        """The lower triangle of the factored matrix's inverse, in the factor's place: no solve can follow."""
+        return lapack.dpotri(self.__dict__.pop("lower"), lower=True, overwrite_c=True)[0]
+
+    def into_precisions(self) -> Array:
+        """The diagonal of B, in the factor's place. weights / precisions are the leave-one-out residuals."""
+        inverse = lapack.dtrtri(self.__dict__.pop("lower"), lower=True, overwrite_c=True)[0]
+        squares = np.empty(len(inverse))
+        for block in row_blocks(len(inverse), 256):
+            corner, below = np.tril(inverse[block, block]), inverse[block.stop :, block]
+            squares[block] = np.einsum("ij,ij->j", corner, corner) + np.einsum("ij,ij->j", below, below)
+        return self.precisions(squares)
+
+    def precisions(self, inverse_diagonal: Array) -> Array:
+        precisions = inverse_diagonal - (self.basis**2).sum(axis=1) / self.filler
+        # A row that alone determines a tail term cannot be predicted from the others.
+        return np.where(precisions > 1e-9 * inverse_diagonal, precisions, 0.0) * self.shrink[:, 0] ** 2
+
+
+def solve_pivoted(system: System, values: Array) -> tuple[Array, Array]:
+    """LU on the bordered matrix, for systems that are indefinite or nearly singular."""
+    size, terms = system.tail.shape
+    matrix = np.zeros((size + terms, size + terms))
+    padded = np.concatenate([system.points, system.points[:1].repeat(terms, axis=0)])
+    system.kernel.matrix(system.points, padded, out=matrix[:size])
+    _diagonal(matrix.T)[:size] += system.smoothing
+    matrix[:size, size:], matrix[size:, :size] = system.tail, system.tail.T
+    right = np.concatenate([values, np.zeros((terms, values.shape[1]))])
+    _, _, solution, failed = lapack.dgesv(matrix.T, right, overwrite_a=True, overwrite_b=True)
+    if failed:
+        raise singular_error(system.tail)
+    return solution[:size], solution[size:]
+
+
+def solve_dense(system: System, values: Array) -> tuple[Array, Array, str]:
+    """Weights, coefficients and the method: Cholesky where it is trustworthy, pivoting otherwise."""
+    if np.isfinite(system.points).all() and np.isfinite(system.smoothing).all():
+        try:
+            factor = Cholesky(system)
+            if factor.least_pivot > 100 * EPSILON:
+                return *factor.solve(values), "cholesky"
+            del factor
+        except LinAlgError:
+            pass
+    return *solve_pivoted(system, values), "lu"
+
+
+def singular_error(tail: Array) -> LinAlgError:
+    """Worded as SciPy's, which programs match."""
+    terms = tail.shape[1]
+    if terms and (rank := np.linalg.matrix_rank(tail)) < terms:
+        return LinAlgError(
+            "Singular matrix. The matrix of monomials evaluated at the data point coordinates "
+            f"does not have full column rank ({rank}/{terms})."
+        )
+    return LinAlgError("Singular matrix.")
+
+
+def _diagonal(column_major: Array) -> Array:
+    return column_major.T.reshape(-1)[:: len(column_major) + 1]
+
+
+def symmetric_product(lower: Array, columns: Array) -> Array:
+    # dsymm copies the whole matrix first, which a few columns do not repay.
+    if columns.shape[1] > 4:
+        return blas.dsymm(1.0, lower, columns, lower=True)
+    out = np.empty_like(columns)
+    for k, column in enumerate(columns.T):
+        out[:, k] = blas.dsymv(1.0, lower, column, lower=True)
+    return out

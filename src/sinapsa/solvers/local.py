@@ -1,0 +1,279 @@
+"""Many small systems, each on the neighbours of one point. A LAPACK call apiece would cost more than they do."""
+
+import numpy as np
+
+from sinapsa.compute import simd
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.threads import for_rows
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.loops import gradient_loop, matrix_loop, product_loop
+from sinapsa.kernels.polynomials import fill_monomials, monomial
+
+
+@compiled
+def _eliminate(matrix: Array, size: int, columns: int) -> bool:
+    """Solve by partial pivoting, in place; the right sides are columns `size` to `columns`. False if singular.
+
+    Rows need LANES spare entries after `columns`. What lies below the diagonal is left as garbage.
+    """
+    stride = matrix.shape[1]
+    for j in range(size):
+        best, largest = j, abs(matrix[j, j])
+        for i in range(j + 1, size):
+            if abs(matrix[i, j]) > largest:
+                best, largest = i, abs(matrix[i, j])
+        if largest == 0:
+            return False
+        first = j - j % 8
+        for at in range(first, columns, LANES):
+            moved = simd.load(matrix, best * stride + at)
+            simd.store(matrix, best * stride + at, simd.load(matrix, j * stride + at))
+            simd.store(matrix, j * stride + at, moved)
+        pivot = matrix[j, j]
+        for i in range(j + 1, size):
+            factor = matrix[i, j] / pivot
+            for at in range(first, columns, LANES):
+                change = factor * simd.load(matrix, j * stride + at)
+                simd.store(matrix, i * stride + at, simd.load(matrix, i * stride + at) - change)
+    for column in range(size, columns):
+        for j in range(size - 1, -1, -1):
+            known = matrix[j, column] / matrix[j, j]
+            matrix[j, column] = known
+            for i in range(j):
+                matrix[i, column] -= matrix[i, j] * known
+    return True
+
+
+@inline
+def _gather(points: Array, scales: Array, count: int, scaled: Array, packs: Array) -> None:
+    for j in range(count):
+        for k in range(points.shape[1]):
+            scaled[j, k] = points[j, k] * scales[k]
+            packs[j // LANES, k, j % LANES] = scaled[j, k]
+
+
+@compiled
+def _assemble(
+    keys: Indices,
+    scales: Array,
+    shares: Array,
+    powers: Indices,
+    near: Array,
+    count: int,
+    size: int,
+    work: tuple,
+) -> None:
+    """The bordered matrix of the first `size` of `count` points, and in the next rows those of the others.
+
+    The tail's coordinates are centred on the points' bounding box, which `work` keeps.
+    """
+    matrix, block, scaled, packs, tail, box = work
+    terms, inputs = powers.shape
+    for k in range(inputs):
+        low = high = near[0, k]
+        for j in range(size):
+            low, high = min(low, near[j, k]), max(high, near[j, k])
+        box[0, k], box[1, k] = (low + high) / 2, 2 / (high - low) if high > low else 1.0
+        for j in range(count):
+            scaled[j, k] = (near[j, k] - box[0, k]) * box[1, k]
+    fill_monomials(scaled[:count], powers, np.intp(-1), tail)
+    for term in range(len(keys)):
+        _gather(near, scales[term], count, scaled, packs)
+        matrix_loop(
+            keys[term, 0], keys[term, 1], shares[term], scaled[:count], packs, -count - LANES, term > 0, block
+        )
+    stride = matrix.shape[1]
+    for j in range(size):
+        for at in range(0, size, LANES):
+            simd.store(matrix, j * stride + at, simd.load(block, j * block.shape[1] + at))
+        for term in range(terms):
+            matrix[j, size + term] = matrix[size + term, j] = tail[j, term]
+    for term in range(terms):
+        for other in range(terms):
+            matrix[size + term, size + other] = 0.0
+
+
+def _workspace(size: int, powers: Indices, right_sides: int) -> tuple:
+    terms, inputs = powers.shape
+    packs = size // LANES + 1
+    matrix = simd.aligned_zeros(size + terms, (size + terms + right_sides + LANES + 7) // 8 * 8)
+    block, centers = simd.aligned_zeros(size + 1, packs * LANES), simd.aligned_zeros(packs, inputs, LANES)
+    return (
+        matrix,
+        block,
+        np.zeros((size + 1, inputs)),
+        centers,
+        np.zeros((size + 1, terms)),
+        np.zeros((2, inputs)),
+    )
+
+
+def _stacked(kernel: Kernel) -> tuple[Indices, Array, Array]:
+    terms = kernel.terms
+    return (
+        np.array([t.key for t in terms], np.intp),
+        np.array([t.scales for t in terms]),
+        np.array([t.shares for t in terms]),
+    )
+
+
+@compiled
+def _krige(
+    kernel: tuple, powers: Indices, points: Array, smoothing: Array, queries: Array, neighbors: Indices,
+    work: tuple, weights: Array, variances: Array,
+) -> None:  # fmt: skip
+    matrix, block, _, _, tail, _ = work
+    terms, inputs = powers.shape
+    near, right = np.empty((neighbors.shape[1] + 1, inputs)), np.empty(len(matrix))
+    for i in range(len(queries)):
+        size = 0
+        while size < neighbors.shape[1] and neighbors[i, size] >= 0:
+            for k in range(inputs):
+                near[size, k] = points[neighbors[i, size], k] - queries[i, k]
+            size += 1
+        near[size] = 0.0
+        _assemble(kernel[0], kernel[1], kernel[2], powers, near, size + 1, size, work)
+        full = size + terms
+        for j in range(size):
+            # A trace of smoothing keeps nearly coincident neighbours from making the system singular.
+            matrix[j, j] += smoothing[neighbors[i, j]] + 1e-14 * abs(block[size, j])
+        for j in range(full):
+            right[j] = matrix[j, full] = block[size, j] if j < size else tail[size, j - size]
+        variances[i] = np.inf
+        if size >= terms and _eliminate(matrix, full, full + 1):
+            variances[i] = block[size, size]
+            for j in range(full):
+                variances[i] -= right[j] * matrix[j, full]
+            for j in range(size):
+                weights[i, j] = matrix[j, full]
+
+
+def krige(
+    kernel: Kernel, powers: Indices, points: Array, smoothing: Array, queries: Array, neighbors: Indices
+) -> tuple[Array, Array]:
+    """The weights that predict each query from its neighbours, and the variance of the function there.
+
+    A negative index ends a row of `neighbors`. The variance is infinite where the system is singular.
+    """
+    weights, variances = np.zeros(neighbors.shape), np.empty(len(queries))
+    stacked, size = _stacked(kernel), neighbors.shape[1]
+    points, queries, neighbors = (np.ascontiguousarray(array) for array in (points, queries, neighbors))
+
+    def solve(rows: slice) -> None:
+        work = _workspace(size, powers, 1)
+        _krige(
+            stacked,
+            powers,
+            points,
+            smoothing,
+            queries[rows],
+            neighbors[rows],
+            work,
+            weights[rows],
+            variances[rows],
+        )
+
+    for_rows(solve, len(queries), _cost(size))
+    return weights, variances
+
+
+@compiled
+def _interpolate(
+    kernel: tuple, powers: Indices, points: Array, smoothing: Array, values: Array, queries: Array,
+    neighbors: Indices, work: tuple, out: Array, slopes: Array,
+) -> int:  # fmt: skip
+    """The first query whose system is singular, or -1."""
+    matrix, _, _, packs, _, box = work
+    (profile, stabilizer), scales, shares = kernel[0][0], kernel[1][0], kernel[2][0]
+    (terms, inputs), size, outputs = powers.shape, neighbors.shape[1], values.shape[1]
+    full = size + terms
+    near, origin = np.empty((size, inputs)), np.empty(inputs)
+    weights, query, unit = (
+        np.zeros((len(packs), outputs, LANES)),
+        np.empty((1, inputs)),
+        np.empty((1, inputs)),
+    )
+    for i in range(len(queries)):
+        same = i > 0
+        for j in range(size):
+            same = same and neighbors[i, j] == neighbors[i - 1, j]
+        if not same:
+            for k in range(inputs):
+                origin[k] = points[neighbors[i, 0], k]
+                for j in range(size):
+                    near[j, k] = points[neighbors[i, j], k] - origin[k]
+            _assemble(kernel[0], kernel[1], kernel[2], powers, near, size, size, work)
+            for j in range(full):
+                for output in range(outputs):
+                    matrix[j, full + output] = values[neighbors[i, j], output] if j < size else 0.0
+            for j in range(size):
+                matrix[j, j] += smoothing[neighbors[i, j]]
+            if not _eliminate(matrix, full, full + outputs):
+                return i
+            for j in range(size):
+                for output in range(outputs):
+                    weights[j // LANES, output, j % LANES] = matrix[j, full + output]
+
+        for k in range(inputs):
+            query[0, k] = (queries[i, k] - origin[k]) * scales[k]
+            unit[0, k] = (queries[i, k] - origin[k] - box[0, k]) * box[1, k]
+        if len(slopes):
+            gradient_loop(profile, stabilizer, shares, query, packs, weights, slopes[i : i + 1])
+        else:
+            product_loop(profile, stabilizer, shares, query, packs, weights, out[i : i + 1])
+        for output in range(outputs):
+            for k in range(inputs if len(slopes) else 0):
+                slopes[i, output, k] *= scales[k]
+                for term in range(terms):
+                    slopes[i, output, k] += (
+                        matrix[size + term, full + output] * box[1, k] * monomial(unit, 0, powers, term, k)
+                    )
+            for term in range(terms):
+                out[i, output] += matrix[size + term, full + output] * monomial(unit, 0, powers, term, -1)
+    return -1
+
+
+class SingularNeighborhood(Exception):
+    """Carries the indices of the points."""
+
+
+def interpolate_locally(
+    kernel: Kernel, powers: Indices, points: Array, smoothing: Array, values: Array, queries: Array,
+    neighbors: Indices, gradient: bool,
+) -> Array:  # fmt: skip
+    """Each query's value, or gradient, in the interpolant of its own neighbours, for a one-term kernel.
+
+    Consecutive queries with the same neighbours share a solve.
+    """
+    size, outputs = neighbors.shape[1], values.shape[1]
+    out, slopes = (
+        np.zeros((len(queries), outputs)),
+        np.zeros((len(queries) * gradient, outputs, points.shape[1])),
+    )
+    stacked = _stacked(kernel)
+
+    def solve(rows: slice) -> None:
+        work = _workspace(size, powers, outputs)
+        failed = _interpolate(
+            stacked,
+            powers,
+            points,
+            smoothing,
+            values,
+            queries[rows],
+            neighbors[rows],
+            work,
+            out[rows],
+            slopes[rows],
+        )
+        if failed >= 0:
+            raise SingularNeighborhood(neighbors[rows][failed])
+
+    for_rows(solve, len(queries), _cost(size))
+    return slopes if gradient else out
+
+
+def _cost(size: int) -> float:
+    return size**2 * (4 + size / 10)

@@ -1,0 +1,65 @@
+"""The linear system of a regularization network, and what solving it gives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array
+from sinapsa.kernels.direct import DirectSum
+from sinapsa.kernels.kernel import Kernel
+
+CHECKED_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """(K + diag(smoothing)) weights + tail @ coefficients = values, with tail.T @ weights = 0."""
+
+    kernel: Kernel
+    points: Array
+    smoothing: Array
+    tail: Array
+    """The tail's monomials at the points, (points, terms)."""
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def subset(self, rows: Any) -> "System":
+        return System(self.kernel, self.points[rows], self.smoothing[rows], self.tail[rows])
+
+    def checked_residual(self, values: Array, weights: Array, coefficients: Array) -> float:
+        """The worst output's residual by direct sums on random rows, over what a polynomial leaves."""
+        rows = sample_rows(len(self), CHECKED_ROWS)
+        fitted = DirectSum(self.kernel, self.points, weights)(self.points[rows])
+        fitted += self.smoothing[rows, None] * weights[rows] + self.tail[rows] @ coefficients
+        return relative_size(values[rows] - fitted, self.unexplained(values))
+
+    def unexplained(self, values: Array) -> Array:
+        """For each output, the root mean square that the best polynomial leaves, or its rounding error."""
+        rest = values - self.tail @ np.linalg.lstsq(self.tail, values, rcond=None)[0]
+        return np.maximum(root_mean_square(rest), 1e-6 * root_mean_square(values))
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    weights: Array
+    coefficients: Array
+    order: int
+    """The multipole order that sums these weights to the tolerance, or 0 for direct sums."""
+    report: dict[str, Any]
+
+
+def sample_rows(rows: int, size: int, seed: int = 0) -> Any:
+    """An index of at most `size` random rows, in order."""
+    if rows <= size:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+
+
+def root_mean_square(values: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->j", values, values) / max(1, len(values)))
+
+
+def relative_size(residuals: Array, scale: Array) -> float:
+    return float(np.max(root_mean_square(residuals) / np.maximum(scale, 1e-300), initial=0.0))
