@@ -28,14 +28,18 @@ def save_picture(model: TableModel, plan: Grid, blocks: Iterator[np.ndarray], ou
     count = len(model.targets)
     if count > MAX_PANELS:
         raise ValueError(f"a picture holds up to {MAX_PANELS} targets, not {count}; write .csv or .npy")
-    values = np.concatenate([_evaluate(model, plan, points) for points in blocks])
-    values = values.reshape(plan.shape + values.shape[1:])
+    parts = [(_evaluate(model, plan, points), model.estimator.outside(points)) for points in blocks]
+    values, outside = (
+        np.concatenate(part).reshape(plan.shape + part[0].shape[1:]) for part in zip(*parts, strict=True)
+    )
     columns = math.ceil(math.sqrt(count))
     rows = math.ceil(count / columns)
     with rc_context(_STYLE):
         figure = Figure(figsize=(7 * columns, 5.25 * rows), layout="constrained")
         for i in range(count):
-            _panel(figure.add_subplot(rows, columns, i + 1), model, plan, values, i)
+            _panel(figure.add_subplot(rows, columns, i + 1), model, plan, values, outside, i)
+        if outside.ndim == 2 and outside.any():
+            figure.supxlabel("Hatched: outside the training data", fontsize="small")
         if plan.held:
             held = ", ".join(f"{name}\xa0=\xa0{value}" for name, value in plan.held.items())
             figure.suptitle(_label(f"At {held}", 100 * columns), fontsize="small")
@@ -53,7 +57,9 @@ def _evaluate(model: TableModel, plan: Grid, points: np.ndarray) -> np.ndarray:
     return np.stack([part.reshape(len(points), -1) for part in (estimator.predict(points), *band)], axis=-1)
 
 
-def _panel(axes: Axes, model: TableModel, plan: Grid, values: np.ndarray, index: int) -> None:
+def _panel(
+    axes: Axes, model: TableModel, plan: Grid, values: np.ndarray, outside: np.ndarray, index: int
+) -> None:
     ticks = [
         (days * 86400e3).astype("datetime64[ms]") if axis.source.kind == "date" else days
         for axis, days in zip(plan.axes, plan.ticks(), strict=True)
@@ -71,7 +77,12 @@ def _panel(axes: Axes, model: TableModel, plan: Grid, values: np.ndarray, index:
         draw.class_regions(axes, ticks[0], ticks[1], values, classes)
         axes.set_title(target)
     else:
-        draw.surface(axes, ticks[0], ticks[1], values[..., index, 0], target)
+        logged = model.estimator.report_.get("log_target", [False] * len(model.targets))[index]
+        draw.surface(axes, ticks[0], ticks[1], values[..., index, 0], outside, target, logged)
+    if outside.ndim == 2 and outside.any():
+        draw.hatch(axes, ticks[0], ticks[1], outside)
+    if len(ticks) == 2:
+        axes.set(xlim=ticks[0][[0, -1]], ylim=ticks[1][[0, -1]])
     axes.set(xlabel=names[0], ylabel=names[1])
 
 

@@ -59,7 +59,7 @@ def in_words(summary: dict[str, Any]) -> str:
     title = f"{summary['model']} for {listed([target['name'] for target in targets])}"
     title += f", from {counted(summary['rows'], 'row')} of {counted(len(summary['inputs']), 'input')}."
     if report.get("merged_rows"):
-        title += f" Merged {counted(report['merged_rows'], 'repeated row')}."
+        title += f" Merged {counted(report['merged_rows'], 'row')} with repeated inputs."
     errors = [line for target in targets for line in _error_lines(target)]
     if errors and report.get("error_method"):
         errors.append(f"Estimated by: {report['error_method']}.")
@@ -81,7 +81,7 @@ def _choice_lines(report: dict[str, Any], targets: list[dict[str, Any]]) -> list
     if report.get("additive") and report.get("stabilizer") != "additive":
         lines.append("Each input also has an effect of its own, added to their joint effect.")
     if report.get("warped"):
-        lines.append("Inputs are stretched where the target changes fastest.")
+        lines.append("Some inputs are bent towards a logarithmic scale.")
     if trend := {1: "linear", 2: "quadratic", 3: "cubic"}.get(report.get("degree", 0)):
         lines.append(f"A {trend} trend underneath.")
     if isinstance(smoothing := report.get("smoothing"), int | float):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.patches import Patch
 
 
@@ -17,12 +17,29 @@ def curve(axes: Axes, x: np.ndarray, y: np.ndarray, band: Sequence[np.ndarray] |
     axes.margins(x=0)
 
 
-def surface(axes: Axes, x: np.ndarray, y: np.ndarray, values: np.ndarray, label: str) -> None:
-    """`values[i, j]` belongs to `x[i]` and `y[j]`."""
-    mesh = axes.pcolormesh(x, y, values.T, shading="nearest", rasterized=True)
-    if np.ptp(values) > 1e-12 * np.abs(values).max():  # contours of a constant trace its rounding
-        axes.contour(x, y, values.T, levels=10, colors="white", linewidths=0.4, alpha=0.6, linestyles="solid")
-    axes.figure.colorbar(mesh, ax=axes, label=label)
+def surface(
+    axes: Axes, x: np.ndarray, y: np.ndarray, values: np.ndarray, outside: np.ndarray, label: str, log: bool
+) -> None:
+    """`values[i, j]` belongs to `x[i]` and `y[j]`. Those marked `outside` do not stretch the colours.
+
+    With `log`, values that span more than a factor of 30 get a logarithmic scale.
+    """
+    trusted = values if outside.all() else values[~outside]
+    low, high = trusted.min(), trusted.max()
+    norm = (LogNorm if log and 0 < 30 * low < high else Normalize)(low, high)
+    mesh = axes.pcolormesh(x, y, values.T, norm=norm, rasterized=True)
+    if high - low > 1e-12 * np.abs(trusted).max():  # contours of a constant trace its rounding
+        levels = norm.inverse(np.linspace(0.1, 0.9, 9))
+        axes.contour(x, y, values.T, levels, colors="white", linewidths=0.4, alpha=0.6, linestyles="solid")
+    clipped = ("neither", "min", "max", "both")[int(values.min() < low) + 2 * int(values.max() > high)]
+    plain = "%g" if isinstance(norm, LogNorm) else None  # the usual labels need math text, which may be off
+    axes.figure.colorbar(mesh, ax=axes, label=label, extend=clipped, format=plain).minorticks_off()
+
+
+def hatch(axes: Axes, x: np.ndarray, y: np.ndarray, outside: np.ndarray) -> None:
+    """Mark the part of a surface or of class regions where the model extrapolates."""
+    region = axes.contourf(x, y, outside.T.astype(float), [0.5, 1.5], colors="none", hatches=["//"])
+    region.set(edgecolor="0.6", linewidth=0)
 
 
 def class_curves(axes: Axes, x: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]) -> None:

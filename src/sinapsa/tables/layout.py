@@ -118,4 +118,5 @@ def _stands_alone(rows: list[Row]) -> bool:
 def _are_units(cells: Row) -> bool:
     """`m/s2` is a unit; `about 5` is a fault in the data, to be reported as one."""
     has_number = any(re.search(r"(^|\s)[-+<>~]?[\d.,]*\d($|\s)", str(cell)) for cell in cells)
-    return any(map(is_word, cells)) and not has_number and not any(map(is_value, cells))
+    no_units = {str(cell).strip() for cell in cells} == {"-"} and len(cells) > 1
+    return (no_units or any(map(is_word, cells))) and not has_number and not any(map(is_value, cells))

@@ -1,0 +1,93 @@
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import sinapsa
+from sinapsa.cli import predict
+
+
+def test_columns_match_by_name_and_stay_as_spelled(cli, fitted, write, monkeypatch):
+    monkeypatch.setattr(predict, "BLOCK", 2)
+    rows = ["note,METAL,b,idle,a", "007,tin,5.0,.5,0.50", '"=1+1, or so",zinc,2,?,2e-1', "NA,gold,5,0.5,0.5"]
+    outcome = cli("predict", fitted / "y.npz", write("\n".join([*rows, "far,tin,500,0.5,0.5"])))
+    kept = [row[:5] for row in csv.reader(io.StringIO(outcome.out))]
+    assert kept[:4] == list(csv.reader(row.replace("=", "'=") for row in rows))
+    np.testing.assert_allclose(
+        outcome.table["y_predicted"][:2], [np.sin(1.5) + 1.5, np.sin(0.6) + 0.2], atol=0.01
+    )
+    assert list(outcome.table["outside_training_data"]) == [0, 0, 1, 1]
+    for fact in "never saw in 1 row, first in row 4: 'gold'", "1 in 'idle'", "2 rows of 4":
+        assert fact in outcome.err
+
+
+def test_std_and_gradient(cli, fitted, write):
+    table = cli("predict", fitted / "y.npz", write("0.3 5 0.5 tin"), "--std", "--gradient").table
+    assert 0 <= table["y_std"][0] < 0.05
+    slopes = table.filter(like="gradient").iloc[0].to_dict()
+    expected = {"y_gradient_a": 3 * np.cos(0.9), "y_gradient_b": 0.1, "y_gradient_idle": 0}
+    assert slopes == pytest.approx(expected, abs=0.03)
+
+
+def test_classes(cli, fitted, write):
+    table = cli("predict", fitted / "grade.npz", write("a,b\n0.5,1\n0.5,9\n")).table
+    assert list(table["grade_predicted"]) == ["hid", "hId"]
+    assert table["grade_probability_hid"][0] > 0.8 > 0.2 > table["grade_probability_hid"][1]
+    assert "probabilities" in cli("predict", fitted / "grade.npz", "data.csv", "--std").error
+
+
+def test_decimal_commas_come_back(cli, fitted, write):
+    out = cli("predict", fitted / "y.npz", write("a;b;idle;metal\n0,5;5;0,5;tin\n")).out
+    assert out.splitlines()[1].startswith(("0,5;5;0,5;tin;2,49", "0,5;5;0,5;tin;2,50"))
+
+
+def test_a_file_without_names_may_lack_the_target(cli, write):
+    cli(
+        "fit", write("".join(f"{2 * i + i % 3} {i} {i % 3} 7\n" for i in range(15))), "-t", "1", "-o", "m.npz"
+    )
+    for row in "0 4 1 7", "4 1 7":
+        assert cli("predict", "m.npz", write(row)).table["column1_predicted"][0] == pytest.approx(9, abs=0.05)
+    assert "2 columns and no names" in cli("predict", "m.npz", write("4 1")).error
+
+
+@pytest.mark.parametrize("kind", ["RBFRegressor", "RBFInterpolator"])
+def test_models_saved_from_python(cli, write, kind):
+    X = np.random.default_rng(0).random((30, 2))
+    Y = X @ [[1, 2], [3, 4]]
+    model = sinapsa.RBFRegressor().fit(X, Y) if kind == "RBFRegressor" else sinapsa.RBFInterpolator(X, Y)
+    sinapsa.save(model, "m.npz")
+    assert cli("info", "m.npz").out.startswith(f"{kind} for 'y1', 'y2', from 30 rows of 2 inputs")
+    assert json.loads(cli("info", "m.npz", "--json").out)["inputs"][0]["range"][1] == X[:, 0].max()
+    assert "--inputs" in cli("predict", "m.npz", write("q,p\n0.25,0.5\n")).error
+    row = cli("predict", "m.npz", "data.csv", "--inputs", "p,q", "--gradient").table.iloc[0]
+    assert list(row[["y1_predicted", "y2_predicted", "y1_gradient_x2"]]) == pytest.approx(
+        [1.25, 2, 3], abs=0.01
+    )
+    assert cli("grid", "m.npz", "--size", "4x3", "--out", "g.npy").status == 0
+    assert np.load("g.npy").shape == (4, 3, 2)
+
+
+def test_refusals(cli, fitted, write):
+    model, data = fitted / "y.npz", write("a,b,idle,metal\n0.5,much,0.5,tin\n0.5,1,0.5,tin\n")
+    assert "row 2, column 'b': 'much' is not a number" in cli("predict", model, data, "-o", "out.csv").error
+    assert "not a sinapsa model" in cli("predict", data, model).error
+    assert "is an input" in cli("predict", model, data, "--out", f"./{data}").error
+    assert "has no column 'idle'" in cli("predict", model, write("a,b,metal\n1,2,tin\n")).error
+    assert os.listdir() == [data]
+
+
+def test_a_closed_pipe_ends_quietly(fitted):
+    command = [sys.executable, "-m", "sinapsa", "predict", fitted / "grade.npz", "-"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdout.close()
+        process.stdin.write(b"a,b\n0.5,5\n")
+        process.stdin.close()
+        assert process.stderr.read().decode().splitlines() == [
+            "Read standard input: 1 row, 2 columns (ascii, commas, header in row 1)."
+        ]
