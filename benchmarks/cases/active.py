@@ -1,0 +1,96 @@
+"""`approximate` beside `adaptive` and Sobol points. Errors are the RMSE over the box."""
+
+import time
+import warnings
+from functools import cache
+
+import numpy as np
+from scipy import interpolate
+from scipy.stats import qmc
+
+import sinapsa
+from benchmarks.functions import HELD_OUT, TUNING
+from benchmarks.harness import case, geometric_mean, rmse
+
+FUNCTIONS = TUNING | HELD_OUT
+BUDGETS = 100, 300, 1000
+
+
+@cache
+def queries(inputs):
+    return qmc.Sobol(inputs, rng=1).random(2**16 if inputs == 1 else 2**14)
+
+
+def ours(name, budget, design="active", seed=0):
+    """The true error, the reported one, and milliseconds a sample."""
+    inputs, function = FUNCTIONS[name]
+    start = time.perf_counter()
+    result = sinapsa.approximate(
+        lambda x: function(x[None])[0], [(0, 1)] * inputs, budget, design=design, random_state=seed
+    )
+    overhead = 1e3 * (time.perf_counter() - start) / budget
+    return rmse(result.predict(queries(inputs)), function(queries(inputs))), result.error, overhead
+
+
+def peer(name):
+    """For each budget, the error of the better reconstruction. SciPy has no cubic one beyond 2 inputs."""
+    import adaptive
+
+    inputs, function = FUNCTIONS[name]
+    if inputs > 3:
+        return {}
+    kind = (adaptive.Learner1D, adaptive.Learner2D, adaptive.LearnerND)[inputs - 1]
+    learner = kind(lambda x: function(np.reshape(x, (1, -1)))[0], [(0, 1)] * inputs if inputs > 1 else (0, 1))
+    errors, Q = {}, queries(inputs)
+    for budget in BUDGETS:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            adaptive.runner.simple(learner, npoints_goal=budget)
+        X, y = np.array(list(learner.data)), np.array(list(learner.data.values()))
+        methods = ("linear", "cubic") if inputs < 3 else ("linear",)
+        errors[budget] = min(rmse(interpolate.griddata(X, y, Q, method), function(Q)) for method in methods)
+    return errors
+
+
+def _half(functions):
+    yield (
+        "\n| Function | Inputs | Calls | Ours | Reported | Ours, half the calls | adaptive | Sobol | ms a sample |\n"
+        + "|---" * 9
+        + "|"
+    )
+    rows = []
+    for name, (inputs, _) in functions.items():
+        theirs = peer(name)
+        for budget in BUDGETS:
+            error, reported, overhead = ours(name, budget)
+            halved = ours(name, budget // 2)[0] if theirs else np.nan
+            sobol = ours(name, budget, "sobol")[0]
+            rows.append((inputs, error, reported, halved, theirs.get(budget, np.nan), sobol, overhead))
+            cells = " | ".join(f"{value:.1e}".replace("nan", "") for value in rows[-1][1:-1])
+            yield f"| {name} | {inputs} | {budget} | {cells} | {overhead:.0f} |"
+    inputs, error, reported, halved, theirs, sobol, overhead = np.transpose(rows)
+    few, honest = inputs <= 3, np.abs(np.log(reported / error)) <= np.log(3)
+    equal = (error / theirs)[few]
+    yield (
+        f"\nOver adaptive, half the calls: geometric mean {geometric_mean((halved / theirs)[few]):.2g}"
+        f"\nOver adaptive, equal calls: geometric mean {geometric_mean(equal):.2g}, worst {equal.max():.2g}, "
+        f"above 1.5 in {(equal > 1.5).sum()} of {len(equal)}"
+        f"\nOver Sobol: geometric mean {geometric_mean((error / sobol)[few]):.2g} in 1 to 3 inputs, "
+        f"{geometric_mean((error / sobol)[~few]):.2g} in 6"
+        f"\nReported error within a factor of 3: {honest.sum()} of {len(honest)}"
+        f"\nOverhead: median {np.median(overhead):.0f} ms a sample, most {overhead.max():.0f}"
+    )
+
+
+@case
+def active_tuning(data):
+    """Goals: adaptive's error in half its calls, never 1.5 times it in as many; half of Sobol's; 20 ms."""
+    ours("Franke", 50)
+    yield from _half(TUNING)
+
+
+@case
+def active_held_out(data):
+    """The same goals, on functions that took no part in the sampler's design."""
+    ours("Franke", 50)
+    yield from _half(HELD_OUT)

@@ -1,0 +1,94 @@
+"""Calling the function, here or on an executor, and recording each answer the moment it exists."""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from sinapsa.active.checkpoint import Run
+from sinapsa.compute.arrays import Array
+
+_LONGEST_MESSAGE = 2000
+
+
+class FailedRunError(Exception):
+    """A failure whose message needs no class name before it."""
+
+
+def evaluate(func: Callable[[Array], Any], x: Array) -> Run:
+    start, y, message = time.perf_counter(), None, ""
+    try:
+        y = _numbers(func(x.copy()))
+    except FailedRunError as error:
+        message = str(error)
+    except Exception as error:
+        message = f"{type(error).__name__}: {error}"
+    return Run(x, y, message[:_LONGEST_MESSAGE], time.perf_counter() - start)
+
+
+def _numbers(answer: Any) -> Array:
+    with suppress(ValueError, TypeError):
+        if answer is not None and not np.iscomplexobj(answer):
+            y = np.array(answer, dtype=float)
+            if not np.isfinite(y).all():
+                raise FailedRunError(f"returned {y.tolist()}")
+            if y.ndim < 2 and y.size:
+                return y
+    raise FailedRunError(f"returned {answer!r:.200}, which is not a real number or a flat list of them")
+
+
+def worker_count(executor: Executor | None) -> int:
+    """The standard executors do not publish their size, but all keep it under one name."""
+    return 1 if executor is None else getattr(executor, "_max_workers", None) or os.cpu_count() or 1
+
+
+class Calls:
+    def __init__(
+        self, func: Callable[[Array], Any], executor: Executor | None, record: Callable[[Run], None]
+    ) -> None:
+        self.func, self.executor, self.record = func, executor, record
+        self.running = 0
+        self._futures: set[Future[Run]] = set()
+        self._finished: SimpleQueue[Run | BaseException] = SimpleQueue()
+
+    def start(self, x: Array) -> None:
+        self.running += 1
+        if self.executor is None:
+            self._finish(evaluate(self.func, x))
+        else:
+            future = self.executor.submit(evaluate, self.func, x)
+            self._futures.add(future)
+            future.add_done_callback(self._collect)
+
+    def _collect(self, future: Future[Run]) -> None:
+        # This runs on the executor's thread, so an answer reaches the disk even while a network is fitted.
+        self._futures.discard(future)
+        try:
+            self._finish(future.result())
+        except BaseException as error:
+            self._finished.put(error)
+
+    def _finish(self, run: Run) -> None:
+        self.record(run)
+        self._finished.put(run)
+
+    @property
+    def any_finished(self) -> bool:
+        return not self._finished.empty()
+
+    def next_finished(self) -> Run:
+        """Waits. A fault of the executor or the disk is raised: it says nothing about the point."""
+        outcome = self._finished.get()
+        self.running -= 1
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
+
+    def cancel(self) -> None:
+        for future in self._futures.copy():
+            future.cancel()

@@ -1,0 +1,68 @@
+"""What `approximate` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from sinapsa.active.box import Box
+from sinapsa.active.checkpoint import Run
+from sinapsa.compute.arrays import Array
+from sinapsa.rbf.regressor import RBFRegressor
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """A network and the samples behind it.
+
+    Attributes
+    ----------
+    model : an `RBFRegressor`; if the bounds had names, inside a `TableModel` that keeps them.
+    X, y : the successful samples: starting samples first, then the calls in the order they finished.
+    error, noise : the estimated RMSE over the box, and the noise's standard deviation, for each output.
+    stopped : "budget", "tol", "time_limit", or "design" when a grid was complete.
+    runs : every call, with `x`, `y`, `message` and `seconds`. A failed one has None for `y`.
+    """
+
+    model: Any = field(repr=False)
+    X: Array = field(repr=False)
+    y: Array = field(repr=False)
+    error: Any
+    noise: Any
+    stopped: str
+    runs: tuple[Run, ...] = field(repr=False)
+    box: Box = field(repr=False)
+
+    @property
+    def failures(self) -> list[Run]:
+        return [run for run in self.runs if run.y is None]
+
+    @property
+    def converged(self) -> bool:
+        return self.stopped == "tol"
+
+    @property
+    def report_(self) -> dict[str, Any]:
+        return self.model.report_
+
+    def predict(self, Q: ArrayLike, return_std: bool = False) -> Any:
+        """At points of shape (n, inputs), or with one input (n,)."""
+        return self.model.predict(self.box.rows(Q, "Q"), return_std=return_std)
+
+
+def with_names(model: RBFRegressor, names: Sequence[str], outputs: Sequence[str] | None = None) -> Any:
+    """The model as `sinapsa fit` would save it. Unnamed outputs are y, or y1, y2 and so on."""
+    from sinapsa.tables.inputs import Input
+    from sinapsa.tables.model import TableModel
+
+    inputs = [Input(name, "number", (float(fill),)) for name, fill in zip(names, model.typical_, strict=True)]
+    targets = tuple(outputs or output_names(len(model.report_["expected_rmse"]), names))
+    return TableModel(model, tuple(inputs), targets, (*names, *targets))
+
+
+def output_names(count: int, taken: Sequence[str]) -> list[str]:
+    stem = "y"
+    while set(names := [stem] if count == 1 else [f"{stem}{k + 1}" for k in range(count)]) & set(taken):
+        stem = "output" if stem == "y" else f"{stem}_"
+    return names
