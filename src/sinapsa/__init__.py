@@ -7,15 +7,26 @@ if TYPE_CHECKING:
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
     from sinapsa.rbf.classifier import RBFClassifier
+    from sinapsa.rbf.compact.regressor import CompactRBFRegressor
     from sinapsa.rbf.interpolator import RBFInterpolator
     from sinapsa.rbf.regressor import RBFRegressor
     from sinapsa.storage import load, save
 
 __version__ = "0.1.0"
-__all__ = ["ActiveSampler", "RBFClassifier", "RBFInterpolator", "RBFRegressor", "approximate", "load", "save"]
+__all__ = [
+    "ActiveSampler",
+    "CompactRBFRegressor",
+    "RBFClassifier",
+    "RBFInterpolator",
+    "RBFRegressor",
+    "approximate",
+    "load",
+    "save",
+]
 
 # Names load on first use: importing scikit-learn alone takes longer than most fits.
 _MODULES = {
+    "CompactRBFRegressor": "rbf.compact.regressor",
     "ActiveSampler": "active.sampler",
     "approximate": "active.runner",
     "RBFClassifier": "rbf.classifier",

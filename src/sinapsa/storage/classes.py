@@ -2,6 +2,9 @@
 
 # Stored name -> import path. Files in the wild hold the names: a class may move, its name may not change.
 CLASSES = {
+    "CompactLayer": "sinapsa.rbf.compact.network.HiddenLayer",
+    "CompactNetwork": "sinapsa.rbf.compact.network.CompactNetwork",
+    "CompactRBFRegressor": "sinapsa.rbf.compact.regressor.CompactRBFRegressor",
     "Interpolant": "sinapsa.rbf.interpolant.Interpolant",
     "Kernel": "sinapsa.kernels.kernel.Kernel",
     "KernelTerm": "sinapsa.kernels.kernel.Term",

@@ -1,0 +1,1 @@
+"""The reduced network: few Gaussian units, each with its own width."""

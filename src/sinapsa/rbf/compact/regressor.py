@@ -1,0 +1,226 @@
+"""The small regularization network for numeric targets."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.progress import showing_progress
+from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import check_sample_weight
+from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
+from sinapsa.rbf.compact.output import Rows
+from sinapsa.rbf.compact.recipe import read_recipe
+from sinapsa.rbf.compact.selection import fit_compact
+from sinapsa.rbf.region import Region
+from sinapsa.rbf.samples import merge_rows
+
+_WARNINGS = {
+    "max_iter": "Training was still lowering the error when it reached max_iter; raise max_iter.",
+    "max_centers": "The data call for more than max_centers centres; raise it, or use RBFRegressor.",
+    "goal missed": "The error is above the goal (see report_); loosen it, or allow more centres.",
+}
+
+
+class CompactRBFRegressor(RegressorMixin, BaseEstimator):
+    """F(x) = b + sum_k v_k G_k(x), with G_k(x) = exp(-|(x - t_k) W|^2 / sigma_k^2) and few centres t_k.
+
+    Choose it for a model that must be small or quick to evaluate; `RBFRegressor` is usually more accurate.
+    By default it clusters the inputs, trains t, sigma and W, and lets held-out rows choose the number of
+    centres K and the length of training. A training step costs rows * K^2 on at most 100 K rows (or 4,000),
+    and one pass over all rows solves the output weights. A prediction costs K * inputs.
+
+    Parameters
+    ----------
+    centers : K, or "auto".
+    radius : cluster by DP-means, which finds K itself: no row lies farther than this from its centre, in
+        standard deviations of the inputs, or in widths if `width` is given.
+    greedy : instead of clustering, add one centre at a time, at the row that lowers the error most.
+    goal : the RMSE at which to stop, in the target's units; one number, or one for each output. With
+        `greedy` it is the error on the training rows, as in MATLAB's `newrb`; otherwise on held-out rows.
+    width : one width for all centres: a number, or one for each input, in the inputs' own units.
+    normalize : divide each G_k by their sum, so that F stays between the least and the greatest weight.
+    train : True, False, or some of "centers", "widths" and "norm". "auto" trains all three unless `greedy`,
+        `width` or gradient descent is asked for.
+    smoothing : the ridge on the output weights; "auto" maximises the marginal likelihood.
+    solver : for the output weights: "least_squares" or "gradient_descent".
+    max_centers : the largest K to consider when `centers` is "auto".
+    max_iter : a cap on the training steps and on the epochs of gradient descent.
+    random_state : seeds the clusters and the folds.
+    verbose : show progress bars.
+
+    Attributes
+    ----------
+    centers_, widths_, metric_, weights_, intercept_ : t, sigma, W, v and b, in the user's units.
+    report_ : what was chosen, why it stopped, and `expected_rmse` on new rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.linspace(0, 3, 60)[:, None]
+    >>> model = CompactRBFRegressor().fit(x, np.sin(x[:, 0]))
+    >>> len(model.centers_) < 10, model.predict([[1.0]]).round(2), model.gradient([[1.0]]).round(2)
+    (True, array([0.84]), array([[0.54]]))
+    """
+
+    def __init__(
+        self,
+        centers: int | str = "auto",
+        *,
+        radius: float | None = None,
+        greedy: bool = False,
+        goal: Any = None,
+        width: Any = "auto",
+        normalize: bool = False,
+        train: Any = "auto",
+        smoothing: float | str = "auto",
+        solver: str = "least_squares",
+        max_centers: int = 200,
+        max_iter: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.centers = centers
+        self.radius = radius
+        self.greedy = greedy
+        self.goal = goal
+        self.width = width
+        self.normalize = normalize
+        self.train = train
+        self.smoothing = smoothing
+        self.solver = solver
+        self.max_centers = max_centers
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 counts a row twice."""
+        X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
+        targets = np.asarray(y, dtype=float).reshape(len(y), -1)
+        if not np.isfinite(targets).all():
+            raise ValueError("Input y contains NaN or infinity.")
+        weights = check_sample_weight(sample_weight, len(X))
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        # Repeats are merged, so that no row is vouched for by its twin in another fold.
+        samples = merge_rows(X, targets, weights)[0]
+        order = np.random.default_rng(seed).permutation(len(samples))
+        means, scatter = samples.summarize_at(order, lambda values: values)
+        rows = Rows(samples.points[order], means, samples.weights[order] / samples.weights.mean())
+        region = Region.around(samples.points, samples.bounds)
+        typical = np.quantile(rows.points[:10_000], 0.5, axis=0, method="lower")
+        (origin, spreads), (level, sizes) = _standardize(rows.points, rows), _standardize(rows.targets, rows)
+        scales, units = np.where(spreads > 0, spreads, 1.0), np.where(sizes > 0, sizes, 1.0)
+
+        recipe = read_recipe(self.get_params(deep=False), scales, units, seed)
+        with showing_progress(self.verbose), serial_blas():
+            outcome = fit_compact(rows, recipe)
+        self.network_ = _in_user_units(outcome.network, origin, spreads, level, sizes)
+        self.region_, self.typical_, self.flat_output_ = region, typical, y.ndim == 1
+        self.n_iter_ = max(1, outcome.iterations)
+
+        within_points = np.sqrt(scatter.sum(axis=0) / samples.weights.sum())
+        self.report_ = {
+            "rows": int(np.count_nonzero(weights)),
+            "merged_rows": int(np.count_nonzero(weights)) - len(rows),
+            "kernel": "gaussian",
+            "centers": len(self.centers_),
+            "trained": sorted(recipe.parts),
+            "smoothing": outcome.ridge,
+            "solver": "L-BFGS" if recipe.parts and recipe.solver == "least_squares" else recipe.solver,
+            "iterations": outcome.iterations,
+            "stopped": outcome.stopped,
+            "training_rmse": np.hypot(rows.rmse(outcome.network) * units, within_points).tolist(),
+            "expected_rmse": np.hypot(outcome.held_out_rmse * units, within_points).tolist(),
+            "error_method": outcome.error_method,
+            "target_std": np.hypot(sizes, within_points).tolist(),
+        }
+        if outcome.stopped in _WARNINGS:
+            warnings.warn(_WARNINGS[outcome.stopped], ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _queries(self, X: ArrayLike) -> Array:
+        check_is_fitted(self, "network_")
+        return validate_data(self, X, reset=False, dtype=(np.float64, np.float32))
+
+    def _shaped(self, by_output: Array) -> Array:
+        return by_output[:, 0] if self.flat_output_ else by_output
+
+    def predict(self, X: ArrayLike) -> Array:
+        queries = self._queries(X)
+        return self._shaped(self.network_.values(queries))
+
+    def gradient(self, X: ArrayLike) -> Array:
+        """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
+        queries = self._queries(X)
+        return self._shaped(self.network_.gradient(queries))
+
+    def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each row is an extrapolation, by the rule of `RBFRegressor.outside`."""
+        queries = self._queries(X)
+        return self.region_.excludes(queries)
+
+    @property
+    def bounds_(self) -> Array:
+        return self.region_.bounds
+
+    @property
+    def centers_(self) -> Array:
+        return self.network_.layer.centers
+
+    @property
+    def widths_(self) -> Array:
+        return self.network_.layer.widths
+
+    @property
+    def metric_(self) -> Array:
+        metric = self.network_.layer.metric
+        return np.diag(metric) if metric.ndim == 1 else metric
+
+    @property
+    def weights_(self) -> Array:
+        return self._shaped(self.network_.weights[:-1])
+
+    @property
+    def intercept_(self) -> Array:
+        return self._shaped(self.network_.weights[-1:])[0]
+
+
+def _standardize(columns: Array, rows: Rows) -> tuple[Array, Array]:
+    """In place. Returns each column's mean and standard deviation, which is 0 for a constant one."""
+    means, deviations = np.zeros((2, columns.shape[1]))
+    for k, column in enumerate(columns.T):
+        # Dividing by the range first keeps the squares of very large and very small units finite.
+        low, span = column.min(), np.ptp(column)
+        unit = (column - low) / (span or 1.0)
+        mean = np.average(unit, weights=rows.weights)
+        deviation = np.sqrt(np.average((unit - mean) ** 2, weights=rows.weights))
+        column[:] = (unit - mean) / (deviation or 1.0)
+        means[k], deviations[k] = low + span * mean, span * deviation
+    return means, deviations
+
+
+def _in_user_units(
+    network: CompactNetwork, origin: Array, spreads: Array, level: Array, sizes: Array
+) -> CompactNetwork:
+    layer, weights = network.layer, network.weights * sizes
+    weights[-1] += level
+    if layer.normalized:  # the units sum to 1, so they can carry the bias
+        weights += weights[-1]
+        weights[-1] = 0.0
+    # An input that never varied says nothing, so it gets no weight in the norm.
+    metric = np.ascontiguousarray((layer.metric.T / np.where(spreads > 0, spreads, np.inf)).T)
+    return CompactNetwork(
+        HiddenLayer(origin + layer.centers * spreads, layer.widths, metric, layer.normalized), weights
+    )
