@@ -80,6 +80,20 @@ def test_a_bad_output_is_refused_before_reading(cli, write, out, message):
     assert message in cli("fit", "none.csv", "-t", "y", "--out", out).error
 
 
+def test_the_compact_model(cli, write):
+    data = write("x,y\n" + "".join(f"{x},{np.sin(x)}\n" for x in np.linspace(0, 3, 40)))
+    assert (
+        "on 5 centres" in cli("fit", data, "-t", "y", "--model", "compact", "--centers", 5, "-o", "m.npz").out
+    )
+    table = cli("predict", "m.npz", data).table
+    np.testing.assert_allclose(table["y_predicted"], table["y"], atol=0.02)
+    assert "no standard deviation" in cli("predict", "m.npz", data, "--std").error
+    assert (
+        "--kernel does not apply"
+        in cli("fit", data, "-t", "y", "--model", "compact", "--kernel", "cubic").error
+    )
+
+
 def test_ctrl_c(cli, write, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
