@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sinapsa.active.certified import approximate_certified
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
     from sinapsa.rbf.classifier import RBFClassifier
@@ -20,6 +21,7 @@ __all__ = [
     "RBFInterpolator",
     "RBFRegressor",
     "approximate",
+    "approximate_certified",
     "load",
     "save",
 ]
@@ -32,6 +34,7 @@ _MODULES = {
     "RBFClassifier": "rbf.classifier",
     "RBFInterpolator": "rbf.interpolator",
     "RBFRegressor": "rbf.regressor",
+    "approximate_certified": "active.certified",
     "load": "storage",
     "save": "storage",
 }

@@ -2,6 +2,7 @@
 
 # Stored name -> import path. Files in the wild hold the names: a class may move, its name may not change.
 CLASSES = {
+    "CertifiedApproximation": "sinapsa.active.certified_result.CertifiedApproximation",
     "CompactLayer": "sinapsa.rbf.compact.network.HiddenLayer",
     "CompactNetwork": "sinapsa.rbf.compact.network.CompactNetwork",
     "CompactRBFRegressor": "sinapsa.rbf.compact.regressor.CompactRBFRegressor",
