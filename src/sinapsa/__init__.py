@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from sinapsa.active.certified import approximate_certified
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
+    from sinapsa.comparison import compare
     from sinapsa.rbf.classifier import RBFClassifier
     from sinapsa.rbf.compact.regressor import CompactRBFRegressor
     from sinapsa.rbf.interpolator import RBFInterpolator
@@ -22,6 +23,7 @@ __all__ = [
     "RBFRegressor",
     "approximate",
     "approximate_certified",
+    "compare",
     "load",
     "save",
 ]
@@ -35,6 +37,7 @@ _MODULES = {
     "RBFInterpolator": "rbf.interpolator",
     "RBFRegressor": "rbf.regressor",
     "approximate_certified": "active.certified",
+    "compare": "comparison",
     "load": "storage",
     "save": "storage",
 }

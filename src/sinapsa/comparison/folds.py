@@ -1,0 +1,99 @@
+"""Cross-validation of every entrant on the same folds of a table."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import check_array, check_X_y, get_tags
+from sklearn.utils.multiclass import check_classification_targets
+
+from sinapsa.comparison.entrants import Attempt, attempt, check_count, chosen, fitted, networks, rivals
+from sinapsa.comparison.ranking import Comparison, Score
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.progress import stage
+from sinapsa.solvers.system import sample_rows
+
+
+def assign_folds(X: Array, labels: Indices, folds: int, seed: int) -> Indices:
+    """Each row's fold. Rows with equal inputs share one, and each label is dealt out evenly."""
+    _, first, group = np.unique(X + 0.0, axis=0, return_index=True, return_inverse=True)
+    if len(first) < max(folds, 5):
+        raise ValueError(f"{folds} folds need {max(folds, 5)} or more distinct rows, not {len(first)}.")
+    order = np.lexsort((np.random.default_rng(seed).random(len(first)), labels[first]))
+    return np.argsort(order)[group.ravel()] % folds
+
+
+def compare_on_table(
+    X: Any,
+    y: Any,
+    models: Sequence[str] | None,
+    extra: Mapping[str, Any],
+    seed: int,
+    folds: int = 5,
+    max_rows: int | None = 5000,
+    classify: bool | None = None,
+) -> Comparison:
+    folds = check_count("folds", folds, 2)
+    X, y, classify = _checked(X, y, classify)
+    total = len(X)
+    rows = sample_rows(total, total if max_rows is None else check_count("max_rows", max_rows, 5), seed)
+    X, y = X[rows], y[rows]
+    fold_of = assign_folds(X, y if classify else np.zeros(len(X), np.intp), folds, seed)
+    built_in = networks(classify, seed) | rivals(classify, len(X), X.shape[1], seed)
+    entrants = chosen(built_in, models, extra)
+
+    scores = []
+    with stage("Cross-validating") as advance:
+        for place, (name, estimator) in enumerate(entrants.items()):
+            if y.ndim == 2 and hasattr(estimator, "__sklearn_tags__"):
+                several = get_tags(estimator).target_tags.multi_output and name != "svm"
+                estimator = estimator if several else MultiOutputRegressor(estimator)
+            attempts = []
+            for fold in range(folds):
+                train = fold_of != fold
+                attempts.append(attempt(partial(fitted, estimator, X[train], y[train]), X[~train]))
+                advance((place + (fold + 1) / folds) / len(entrants))
+                if attempts[-1].predictions is None:
+                    break
+            scores.append(_score(name, attempts, y, fold_of, classify))
+    measure = "error rate" if classify else "RMSE" if y.ndim == 1 else "relative RMSE"
+    share = f"{len(X):,} rows" if len(X) == total else f"a random {len(X):,} of {total:,} rows"
+    return Comparison.ranked(scores, measure, f"{folds}-fold cross-validation on {share}")
+
+
+def _checked(X: Any, y: Any, classify: bool | None) -> tuple[Array, Any, bool]:
+    X, y = check_X_y(X, np.asarray(y), dtype=np.float64, multi_output=True)
+    y = y[:, 0] if y.shape[1:] == (1,) else y
+    if classify is None:
+        classify = y.dtype.kind in "bSU" or (y.dtype == object and isinstance(y.flat[0], str | bool))
+    if not classify:
+        return X, check_array(y, dtype=np.float64, ensure_2d=False, input_name="y"), False
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if y.ndim > 1 or len(classes) < 2:
+        raise ValueError("To compare classifiers, y must be one column with two or more classes.")
+    return X, codes, True
+
+
+def _score(name: str, attempts: list[Attempt], y: Any, fold_of: Indices, classify: bool) -> Score:
+    if attempts[-1].predictions is None:
+        return Score(name, note=attempts[-1].note)
+    # Several outputs have no common unit, so each error is taken relative to its output's spread.
+    scale = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1.0) if y.ndim == 2 else 1.0
+    losses = []
+    for fold, result in enumerate(attempts):
+        truth = y[fold_of == fold]
+        predictions = result.predictions.reshape(truth.shape)
+        losses.append(np.mean(predictions != truth if classify else ((predictions - truth) / scale) ** 2))
+    power = 1 if classify else 0.5
+    return Score(
+        name,
+        error=float(np.average(losses, weights=np.bincount(fold_of)) ** power),
+        uncertainty=float(np.std(np.power(losses, power), ddof=1) / np.sqrt(len(losses))),
+        # The median leaves out the first fold's compilation.
+        fit_seconds=float(np.median([result.fit_seconds for result in attempts])),
+        predict_seconds=float(np.median([result.predict_seconds for result in attempts])),
+        note=next((result.note for result in attempts if result.note), ""),
+    )

@@ -1,0 +1,102 @@
+"""Networks and classical interpolation on the same nodes of a function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from sinapsa.active.box import Box
+from sinapsa.active.runner import approximate
+from sinapsa.comparison.classical import METHODS, Method, Nodes
+from sinapsa.comparison.entrants import attempt, check_count, chosen, fitted, networks
+from sinapsa.comparison.ranking import Comparison, Score
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.progress import stage
+
+# Name -> the sampler's design.
+DESIGNS = {"random": "random", "uniform": "grid", "active": "active", "chebyshev": "grid", "sobol": "sobol"}
+# By the number of inputs. The test points are the middles of a prime number of cells, so few are nodes.
+_DEFAULT_BUDGET, _TEST_CELLS = {1: 25, 2: 100}, {1: 2003, 2: 61}
+
+
+def compare_on_function(
+    func: Callable[[Array], Any],
+    bounds: Any,
+    models: Sequence[str] | None,
+    extra: Mapping[str, Any],
+    seed: int,
+    budget: int | None = None,
+    designs: Sequence[str] = ("random", "uniform", "active"),
+) -> Comparison:
+    box = Box.read(bounds)
+    if box.inputs > 2:
+        raise ValueError(
+            f"The classical methods take one or two variables, not {box.inputs}; "
+            "sample the function and compare on that table instead."
+        )
+    budget = _DEFAULT_BUDGET[box.inputs] if budget is None else check_count("budget", budget, 4)
+    designs = [designs] if isinstance(designs, str) else list(dict.fromkeys(designs))
+    if not designs or not set(designs) <= set(DESIGNS):
+        raise ValueError(f"designs must be some of {', '.join(DESIGNS)}; got {designs!r}.")
+    entrants = chosen(networks(False, seed) | METHODS, models, extra)
+
+    on_unit_box = partial(_value, func, box)
+    cells = _TEST_CELLS[box.inputs]
+    queries = np.array(list(product((np.arange(cells) + 0.5) / cells, repeat=box.inputs)))
+    truth = np.array([on_unit_box(point) for point in queries])
+    scores: list[Score] = []
+    with stage("Comparing") as advance:
+        for design in designs:
+            nodes = place_nodes(on_unit_box, box.inputs, budget, design, seed)
+            for name, entrant in entrants.items():
+                fit, slopes = partial(fitted, entrant, nodes.points, nodes.values), False
+                if isinstance(entrant, Method):
+                    fit, slopes = partial(entrant.fit, nodes), entrant.slopes
+                if design == designs[0] or slopes:
+                    attempt(fit, queries[:8])  # compiling and taking differences are not timed
+                scores.append(_score(name, design, fit, queries, truth, "also given the slopes" * slopes))
+                advance(len(scores) / len(designs) / len(entrants))
+    setting = f"Up to {budget:,} nodes, tested at {len(queries):,} other points"
+    return Comparison.ranked(scores, "RMSE", setting)
+
+
+def _value(func: Callable[[Array], Any], box: Box, unit: Array) -> float:
+    point = box.raw(unit)
+    returned = func(point)
+    value = np.asarray(returned)
+    if value.size != 1 or value.dtype.kind not in "biuf" or not np.isfinite(value).all():
+        raise ValueError(f"To compare, func must give one finite number; at {point} it gave {returned!r}.")
+    return float(value.item())
+
+
+def place_nodes(func: Callable[[Array], float], inputs: int, budget: int, design: str, seed: int) -> Nodes:
+    def moved(unit: Array) -> Array:
+        return (1 - np.cos(np.pi * unit)) / 2 if design == "chebyshev" else unit
+
+    result = approximate(
+        lambda unit: func(moved(unit)), [(0, 1)] * inputs, budget, random_state=seed, design=DESIGNS[design]
+    )
+    if result.failures:
+        raise ValueError(f"func failed at one of the {design} nodes: {result.failures[0].message}")
+    return Nodes(moved(result.X), np.ravel(result.y), func)
+
+
+def _score(name: str, design: str, fit: Callable[[], Any], queries: Array, truth: Array, note: str) -> Score:
+    result = attempt(fit, queries)
+    if result.predictions is None:
+        return Score(name, design, note=result.note)
+    with np.errstate(all="ignore"):
+        # A polynomial that overflows has an infinite error, which still ranks.
+        errors = np.nan_to_num(np.abs(result.predictions.ravel() - truth), nan=np.inf, posinf=np.inf)
+        error = np.sqrt(np.mean(errors**2))
+    return Score(
+        name,
+        design,
+        float(error),
+        max_error=float(errors.max()),
+        fit_seconds=result.fit_seconds,
+        predict_seconds=result.predict_seconds,
+        note=result.note or note,
+    )

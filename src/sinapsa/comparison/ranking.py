@@ -1,0 +1,89 @@
+"""The outcome of a comparison, as records, text and a picture."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from sinapsa.files import AnyPath
+
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True)
+class Score:
+    """NaN stands for what does not apply. A method that could not run has only a note."""
+
+    model: str
+    nodes: str = ""
+    error: float = math.nan
+    uncertainty: float = math.nan
+    """The standard error of `error` over the folds."""
+    max_error: float = math.nan
+    fit_seconds: float = math.nan
+    predict_seconds: float = math.nan
+    note: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Print it for the table. `scores` are in order of error, and `measure` says what that error is."""
+
+    scores: tuple[Score, ...]
+    measure: str
+    setting: str
+
+    @classmethod
+    def ranked(cls, scores: list[Score], measure: str, setting: str) -> "Comparison":
+        ran = sorted((score for score in scores if not math.isnan(score.error)), key=lambda s: s.error)
+        return cls((*ran, *(score for score in scores if math.isnan(score.error))), measure, setting)
+
+    @property
+    def best(self) -> Score:
+        return self.scores[0]
+
+    def to_frame(self) -> Any:
+        """The scores as a pandas data frame."""
+        import pandas as pd
+
+        return pd.DataFrame([asdict(score) for score in self.scores])
+
+    def plot(self, path: AnyPath) -> None:
+        """Draw error beside time, to a .png, .svg or .pdf file."""
+        check_picture_name(path)
+        from sinapsa.plots.comparison import save_ranking
+
+        ran = [asdict(score) for score in self.scores if not math.isnan(score.error)]
+        if not ran:
+            raise ValueError("No method ran, so there is nothing to draw.")
+        save_ranking(ran, self.measure, self.setting, path)
+
+    def __repr__(self) -> str:
+        def numbers(field: str, digits: int) -> list[str]:
+            values = [getattr(score, field) for score in self.scores]
+            return ["" if math.isnan(value) else f"{float(f'{value:.{digits}g}'):g}" for value in values]
+
+        columns = [
+            ("", ">", ["" if math.isnan(s.error) else str(i) for i, s in enumerate(self.scores, 1)]),
+            ("model", "<", [score.model for score in self.scores]),
+            ("nodes", "<", [score.nodes for score in self.scores]),
+            (self.measure, ">", numbers("error", 3)),
+            ("+/-", ">", numbers("uncertainty", 2)),
+            ("max error", ">", numbers("max_error", 3)),
+            ("fit, s", ">", numbers("fit_seconds", 2)),
+            ("predict, s", ">", numbers("predict_seconds", 2)),
+            ("", "<", [score.note for score in self.scores]),
+        ]
+        padded = [
+            [f"{cell:{side}{max(map(len, [title, *cells]))}}" for cell in (title, *cells)]
+            for title, side, cells in columns
+            if any(cells)
+        ]
+        return "\n".join(
+            [f"{self.setting}.", "", *("  ".join(row).rstrip() for row in zip(*padded, strict=True))]
+        )
+
+
+def check_picture_name(path: AnyPath) -> None:
+    if Path(path).suffix.lower() not in PICTURE_SUFFIXES:
+        raise ValueError(f"A picture's name must end in {', '.join(PICTURE_SUFFIXES)}; got {str(path)!r}.")
