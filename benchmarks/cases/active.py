@@ -18,7 +18,7 @@ BUDGETS = 100, 300, 1000
 
 @cache
 def queries(inputs):
-    return qmc.Sobol(inputs, rng=1).random(2**16 if inputs == 1 else 2**14)
+    return qmc.Sobol(inputs, rng=1).random(2**18 if inputs < 3 else 2**15)
 
 
 def ours(name, budget, design="active", seed=0):
@@ -54,7 +54,7 @@ def peer(name):
 
 def _half(functions):
     yield (
-        "\n| Function | Inputs | Calls | Ours | Reported | Ours, half the calls | adaptive | Sobol | ms a sample |\n"
+        "\n| Function | Inputs | Calls | Ours | Reported | Half the calls | adaptive | Sobol | ms |\n"
         + "|---" * 9
         + "|"
     )

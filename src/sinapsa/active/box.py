@@ -93,6 +93,6 @@ def _axis(label: str, entry: Any) -> tuple[float, float, bool]:
         raise ValueError(f"A logarithmic axis needs positive bounds, but {label} starts at {low}.")
     if scale and high / low > 1.001 * 10**MOST_DECADES:
         raise ValueError(
-            f"A logarithmic axis spans at most {MOST_DECADES} decades; sample the exponent of {label} instead."
+            f"A logarithmic axis spans at most {MOST_DECADES} decades; sample the exponent of {label}."
         )
     return low, high, bool(scale)

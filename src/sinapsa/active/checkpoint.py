@@ -70,7 +70,7 @@ class Checkpoint:
         runs = []
         for number, line in enumerate(lines, 1):
             try:
-                record = json.loads(line) if line.strip() else None
+                record: Any = json.loads(line) if line.strip() else None
                 if number > 1 and record is not None:
                     runs.append(_run(record, box))
             except (ValueError, TypeError, LookupError, RecursionError, OverflowError):

@@ -5,11 +5,13 @@ splines and multiquadrics, which is won by leave-one-out error weighted by the v
 """
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.linalg import LinAlgError
+from numpy.typing import NDArray
 
 from sinapsa.active.box import Box
 from sinapsa.compute.arrays import Array
@@ -18,11 +20,18 @@ from sinapsa.kernels.polynomials import determined_powers, monomial_count, monom
 from sinapsa.kernels.profiles import PROFILES
 from sinapsa.rbf.regressor import RBFRegressor
 from sinapsa.rbf.settings import Settings, transform_targets
+from sinapsa.rbf.tuning.objective import least_smoothing
 from sinapsa.solvers.dense import EPSILON, Cholesky
 from sinapsa.solvers.system import System
 
 # A spline's tail would be a polynomial in the raw inputs. On logarithmic axes a broad Matern stands in.
-_SPLINES = {"cubic": "matern32", "quintic": "matern52", "thin_plate_spline": None, "linear": "matern12"}
+_STAND_INS = {
+    "cubic": "matern32",
+    "quintic": "matern52",
+    "thin_plate_spline": "multiquadric",
+    "linear": "matern12",
+}
+_SHAPED = "multiquadric", "inverse_quadratic"
 # The mean of |z| over the root mean square of z is 0.8 for normal noise, and far less for a missed feature.
 _EVENNESS_OF_NOISE = 0.65
 
@@ -69,7 +78,7 @@ class Trial:
         return self.residuals**2 * self.precisions[:, None]
 
     @cached_property
-    def noisy(self) -> Array:
+    def noisy(self) -> NDArray[np.bool_]:
         """For each output, whether what the network smooths away is spread evenly, as noise is."""
         evenness = np.sqrt(self.roughness).mean(axis=0) / np.sqrt(self.roughness.mean(axis=0) + 1e-300)
         smooths = self.settings.smoothing * np.median(self.precisions) > 0.2
@@ -80,62 +89,77 @@ class Trial:
         return np.sqrt(self.roughness.mean(axis=0) * self.settings.smoothing) * self.noisy
 
 
-def race(box: Box, X: Array, y: Array, shares: Array, tuned: Settings) -> Trial:
-    """The best network, given the share of the box around each sample."""
-    floor = (1e-15 * np.abs(y).max(axis=0)) ** 2 + 1e-300
+class _Race:
+    def __init__(self, box: Box, X: Array, y: Array, shares: Array, tuned: Settings) -> None:
+        self.box, self.X, self.y, self.shares, self.tuned = box, X, y, shares, tuned
+        self.floor = (1e-15 * np.abs(y).max(axis=0)) ** 2 + 1e-300
+        rates = (box.straighten(box.high) - box.straighten(box.low)) * box.log
+        self.plain = replace(tuned, low=box.low, span=box.high - box.low, bends=rates)
 
-    def score(trial: Trial) -> float:
-        return float(np.log(shares @ trial.residuals**2 + floor).mean())
+    def score(self, trial: Trial) -> float:
+        return float(np.log(self.shares @ trial.residuals**2 + self.floor).mean())
 
-    def attempt(profile: str, scales: Array) -> Trial:
-        return Trial.of(_radial(box, X, tuned, profile, scales), X, y)
+    def exact(self, settings: Settings) -> Trial:
+        """With less smoothing than is sure to factor: `factor` raises it where it has to."""
+        least = least_smoothing(settings.kernel, len(self.X)) / (2 * len(self.X) ** 0.5)
+        return Trial.of(replace(settings, smoothing=least), self.X, self.y)
 
-    def spline(profile: str, scales: Array) -> Trial:
-        return (
-            attempt(_SPLINES[profile] or "multiquadric", scales / 2)
-            if box.log.any()
-            else attempt(profile, scales)
-        )
+    def radial(self, profile: str, scales: Array, degree: int = 0) -> Trial:
+        if PROFILES[profile].scale_free and self.box.log.any():
+            profile, scales = _STAND_INS[profile], scales / 2
+        degree = max(degree, PROFILES[profile].min_degree)
+        if degree and monomial_count(self.box.inputs, degree) > len(self.X) / 2:
+            profile, degree = "matern52", 0
+        powers = determined_powers(2 * self.plain.unit(self.X) - 1, monomial_powers(self.box.inputs, degree))
+        return self.exact(replace(self.plain, kernel=Kernel.radial(profile, scales), powers=powers))
 
-    # The tuned widths say which inputs matter, unless one sharp feature has misled them.
-    stretch = tuned.kernel.terms[0].scales
-    shapes = [
-        np.ones(box.inputs),
-        *[np.maximum(stretch / stretch.max(), 0.01)] * bool(box.inputs > 1 and stretch.any()),
-    ]
-    cubic, shape = min(((spline("cubic", shape), shape) for shape in shapes), key=lambda pair: score(pair[0]))
-    field = [Trial.of(tuned, X, y), cubic, spline("quintic", shape)]
-    if score(cubic) < score(field[-1]):
-        field += [spline("thin_plate_spline", shape), spline("linear", shape)]
-
-    scale = len(X) ** (1 / box.inputs) / 2
-    best = attempt("multiquadric", scale * shape)
-    for step in (0.5, 2.0):
-        for moves in range(6):  # noqa: B007
-            other = attempt("multiquadric", scale * step * shape)
-            if score(other) >= score(best):
+    def best_width(self, profile: str, scales: Array) -> Trial:
+        best = first = self.radial(profile, scales)
+        for step in (0.6, 1 / 0.6):
+            for moves in range(1, 8):
+                other = self.radial(profile, scales * step**moves)
+                if self.score(other) >= self.score(best):
+                    break
+                best = other
+            if best is not first:
                 break
-            best, scale = other, scale * step
-        if moves:
-            break
-    return min([*field, best], key=score)
+        return best
+
+    def variations(self, leader: Trial) -> Iterator[Trial]:
+        settings, main = leader.settings, leader.settings.kernel.terms[0]
+        if (self.y.min(axis=0) > 0).any():
+            yield Trial.of(replace(settings, logged=~settings.logged), self.X, self.y)
+        if not self.box.log.any():
+            # A spline flattens at the walls, which a longer tail undoes.
+            for degree in (3, 6):
+                if monomial_count(self.box.inputs, degree) < min(len(self.X) / 4, 100):
+                    yield self.radial(main.profile, main.scales, degree)
+
+    def winner(self, incumbent: Trial | None) -> Trial:
+        inputs, stretch = self.box.inputs, self.tuned.kernel.terms[0].scales
+        # The tuned widths say which inputs matter, unless one sharp feature has misled them.
+        shapes = [np.ones(inputs)]
+        if inputs > 1 and stretch.any():
+            shapes.append(np.maximum(stretch / stretch.max(), 0.01))
+        cubics = [self.radial("cubic", shape) for shape in shapes]
+        cubic, shape = min(zip(cubics, shapes, strict=True), key=lambda pair: self.score(pair[0]))
+        field = [cubic, self.radial("quintic", shape)]
+        if self.score(cubic) < self.score(field[1]):
+            field += [self.radial("thin_plate_spline", shape), self.radial("linear", shape)]
+        for profile in _SHAPED:
+            field.append(self.best_width(profile, len(self.X) ** (1 / inputs) / 2 * shape))
+        field += self.variations(min(field, key=self.score))
+        if incumbent:
+            field.append(Trial.of(incumbent.settings, self.X, self.y))
+        return min([Trial.of(self.tuned, self.X, self.y), self.exact(self.tuned), *field], key=self.score)
 
 
-def _radial(box: Box, X: Array, tuned: Settings, profile: str, scales: Array) -> Settings:
-    degree = max(0, PROFILES[profile].min_degree)
-    if degree and monomial_count(box.inputs, degree) > len(X) / 2:
-        profile, degree = "matern52", 0
-    powers = determined_powers(
-        2 * (X - box.low) / (box.high - box.low) - 1, monomial_powers(box.inputs, degree)
-    )
-    kernel = Kernel.radial(profile, scales)
-    size = np.abs(kernel.matrix(np.zeros((1, box.inputs)), np.linspace(0, np.ones(box.inputs), 5))).max()
-    bends = box.straighten(box.high) - box.straighten(box.low)
-    smoothing = float(size * EPSILON * len(X) ** 0.5)
-    return Settings(box.low, box.high - box.low, bends * box.log, kernel, powers, smoothing, tuned.logged)
+def race(box: Box, X: Array, y: Array, shares: Array, incumbent: Trial | None) -> Trial:
+    """The best network, given the share of the box around each sample."""
+    return _Race(box, X, y, shares, _tune(box, X, y)).winner(incumbent)
 
 
-def tune(box: Box, X: Array, y: Array) -> Settings:
+def _tune(box: Box, X: Array, y: Array) -> Settings:
     """What `RBFRegressor` would choose, as settings for the raw inputs."""
     options = {"warp": False, "degree": 0} if box.log.any() else {}
     with warnings.catch_warnings():

@@ -14,6 +14,9 @@ from sinapsa.compute.arrays import Array
 from sinapsa.solvers.dense import Cholesky
 
 _CANDIDATES = 500
+# A jump is where this share of the samples, and at least so many for each input, lie within one mean
+# spacing, and the residuals are still this large a part of the output's standard deviation.
+_CROWD_SHARE, _LEAST_CROWD, _JUMP_RESIDUAL = 0.15, 8, 0.02
 
 
 def _roughness(trial: Trial, probes: Probes) -> Array:
@@ -60,9 +63,14 @@ class Planner:
         weights = probes.weights * (roughness + 1e-100)
 
         self.probes, self.promise = probes.points, np.clip(2 * probes.promise - 1, 1e-3, 1) ** 2
-        self.gaps = KDTree(box.unit(np.concatenate([X, others, pending]))).query(probes.points)[0]
-        # Halving the cell around a jump always pays best, so a least gap has to end it.
-        self.least_gap = 0.25 * len(X) ** (-2 / box.inputs)
+        known = KDTree(box.unit(np.concatenate([X, others, pending])))
+        self.gaps = known.query(probes.points)[0]
+        spacing = len(X) ** (-1 / box.inputs)
+        self.least_gap = 0.25 * spacing**2
+        # Halving the cell around a jump always pays best, and would take the whole budget.
+        missed = (trial.residuals**2 > _JUMP_RESIDUAL**2 * sizes).any(axis=1)[probes.neighbors].any(axis=1)
+        crowds = known.query_ball_point(probes.points, spacing, return_length=True)
+        self.gaps[missed & (crowds > max(_LEAST_CROWD * box.inputs, _CROWD_SHARE * known.n))] = 0
         self.steers = bool(roughness.any())
 
         # Priority sampling: keep the probes that hold most of the error, weighted to stand for the rest.

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from sinapsa.compute.arrays import Array, Indices
 
-_LEAST_HALVINGS, _MOST_HALVINGS_OF_AN_AXIS = 9, 24
+_LEAST_HALVINGS, _MOST_HALVINGS_OF_AN_AXIS = 10, 24
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,7 +99,8 @@ class Campaign:
         self.runs: list[Run] = []
         self.command: list[str] | None = None
         self.after_run: Callable[[], None] = lambda: None
-        self._under_tol_since = np.inf
+        self.outputs: int | None = None
+        self._under_tol_since, self._answered = np.inf, False
 
     def run(
         self,
@@ -126,7 +127,7 @@ class Campaign:
             and all(run.y is None for run in self.runs)
             and (stopped == "failures" or not len(self.sampler.X))
         ):
-            if path is not None:
+            if path is not None and not self._answered:
                 os.remove(path)  # it holds no result, and would stop the mended function from being tried
             first = self.runs[0]
             raise ValueError(
@@ -150,10 +151,11 @@ class Campaign:
 
     def _tell(self, run: Run) -> None:
         sampler = self.sampler
-        if run.y is not None and len(sampler.X) and run.y.size != sampler.y[0].size:
-            run = replace(
-                run, y=None, message=f"gave {run.y.size} numbers; earlier runs gave {sampler.y[0].size}"
-            )
+        if run.y is not None:
+            self._answered = True
+            self.outputs = self.outputs or (sampler.y[0] if len(sampler.X) else run.y).size
+            if run.y.size != self.outputs:
+                run = replace(run, y=None, message=f"gave {run.y.size} outputs, not {self.outputs}")
         if run.y is not None and self.tol is not None and self.tol.size not in (1, run.y.size):
             raise ValueError(f"tol has {self.tol.size} entries, but the function gives {run.y.size}.")
         sampler.tell(run.x[None], [np.nan] if run.y is None else run.y[None])
@@ -185,7 +187,8 @@ class Campaign:
         }
         if self.tol is not None and not np.all(error <= self.tol):
             warnings.warn(
-                f"Stopped by the {stopped.replace('_', ' ')} after {len(self.runs)} calls, with an estimated error of "
+                f"Stopped by the {stopped.replace('_', ' ')} after {len(self.runs)} calls, "
+                "with an estimated error of "
                 f"{', '.join(f'{value:.3g}' for value in np.atleast_1d(error))}, above the tolerance.",
                 RuntimeWarning,
                 stacklevel=4,

@@ -18,13 +18,12 @@ from sinapsa.active.probes import Probes, stratified
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
 from sinapsa.rbf.regressor import RBFRegressor
-from sinapsa.rbf.settings import Settings
 
 MOST_SAMPLES = 10_000
 # The samples grow by these factors between solves, and between choices of kernel. Both cost the cube of
 # the samples, so growing by a factor keeps the total within a few times the last.
-_SOLVE_GROWTH, _TUNE_GROWTH = 1.06, 1.35
-_EXPLORE_EVERY = 6
+_SOLVE_GROWTH, _TUNE_GROWTH = 1.03, 1.25
+_EXPLORE_EVERY = 10
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
@@ -38,7 +37,7 @@ class ActiveSampler:
 
     After a space-filling opening, each point x maximises the fall in the integral of s(z) P(z) over the
     box, where P is the network's posterior variance given x and every pending point, and s the size of
-    the leave-one-out residuals near z. One point in six goes to the largest gap instead. A point costs
+    the leave-one-out residuals near z. One point in ten goes to the largest gap instead. A point costs
     time quadratic in the samples, on average. `approximate` runs the whole loop.
 
     Parameters
@@ -77,7 +76,6 @@ class ActiveSampler:
         self.X, self.failed, self.pending = np.empty((3, 0, self.box.inputs))
         self._y, self._flat = np.empty((0, 1)), True
         self._listed, self._drawn = self._list(opening_size(self.box.inputs)), 0
-        self._tuned: Settings | None = None
         self._trial: Trial | None = None
         self._planner: Planner | None = None
         self._error: Array | None = None
@@ -156,7 +154,7 @@ class ActiveSampler:
     def error(self) -> Any:
         """The estimated RMSE over the box: a number, or one for each output.
 
-        It is infinite until the samples cover the box, and is renewed when they have grown by 6% or
+        It is infinite until the samples cover the box, and is renewed when they have grown by 3% or
         `model` is read. It leaves out noise, and regions where the function fails.
         """
         if not self._covers():
@@ -226,9 +224,11 @@ class ActiveSampler:
             return self._trial
         with serial_blas():
             if retune or self._trial is None:
-                tuned = networks.tune(self.box, self.X, self._y)
                 shares = self._probes(self.X).shares(count)
-                self._trial, self._tuned_at = networks.race(self.box, self.X, self._y, shares, tuned), count
+                self._trial, self._tuned_at = (
+                    networks.race(self.box, self.X, self._y, shares, self._trial),
+                    count,
+                )
             else:
                 self._trial = Trial.of(self._trial.settings, self.X, self._y)
         self._solved_at, self._planner, self._error = answers, None, None

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from sinapsa import __version__
-from sinapsa.cli import compare, fit, grid, info, predict
+from sinapsa.cli import compare, fit, grid, info, predict, sample
 from sinapsa.cli.console import say
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in fit.fit, predict.predict, info.info, grid.grid, compare.compare:
+for command in fit.fit, predict.predict, info.info, grid.grid, sample.sample, compare.compare:
     app.command()(command)
 
 

@@ -1,0 +1,216 @@
+"""`sinapsa sample`."""
+
+import os
+import re
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import sinapsa
+from sinapsa.cli.console import check_output, say, write_text
+from sinapsa.cli.options import Json, Quiet, find_columns, reads_table
+
+if TYPE_CHECKING:
+    from sinapsa.active.checkpoint import Run
+    from sinapsa.tables.table import ReadOptions
+
+MAX_JOBS = 256
+_RUN_COLUMNS = "run_seconds", "run_error"
+_SECONDS_BETWEEN_TABLES = 2.0
+_STOPS = {
+    "budget": "The budget is spent",
+    "tol": "The estimated error is within --tol",
+    "time_limit": "The time limit has passed",
+    "design": "The grid is complete",
+}
+
+
+@reads_table
+def sample(
+    command: Annotated[
+        list[str], Argument(metavar="-- PROGRAM ARGUMENT...", help="With {NAME} for each input.")
+    ],
+    bounds: Annotated[list[str], Option(metavar="NAME=LOW:HIGH[:log]", help="An input; repeat for each.")],
+    out: Annotated[str, Option("--out", "-o", metavar="MODEL.npz", help="Save the model here.")],
+    reading: "ReadOptions",
+    budget: Annotated[int, Option(min=2, help="The most runs, earlier ones included.")] = 300,
+    tol: Annotated[list[float] | None, Option(help="Stop at this estimated RMSE; one, or one each.")] = None,
+    target: Annotated[
+        list[str] | None, Option("--target", "-t", metavar="NAME", help="Name each output.")
+    ] = None,
+    jobs: Annotated[int, Option("--jobs", "-j", min=1, max=MAX_JOBS, help="Runs at a time.")] = 1,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="End a run that takes longer.")] = None,
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Start no run after this.")] = None,
+    design: Annotated[
+        Literal["active", "sobol", "random", "grid"], Option(help="How to place runs.")
+    ] = "active",
+    runs: Annotated[
+        str | None, Option(metavar="FILE.csv", help="All runs; MODEL.runs.csv by default.")
+    ] = None,
+    checkpoint: Annotated[
+        str | None, Option(metavar="FILE", help="MODEL.checkpoint.jsonl by default.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of the points.")] = 0,
+    as_json: Json = False,
+    quiet: Quiet = False,
+    start: Annotated[str | None, Option(metavar="DATA", help="A table of existing samples.")] = None,
+) -> None:
+    """Run a program where its answers teach most, and fit a model.
+
+    The program runs without a shell and prints its results on its last line. The same command again
+    resumes after an interruption. Example:
+
+    sinapsa sample --bounds x=0:1 --bounds y=0:5 --out model.npz -- ./simulate {x} {y}
+    """
+    axes = _read_bounds(bounds)
+    names = list(axes)
+    if Path(out).suffix.lower() != ".npz":
+        raise ValueError(f"--out takes a name for the model file, such as model.npz, not {out!r}")
+    if timeout is not None and not 0 < timeout < 1e9:
+        raise ValueError(f"--timeout takes a positive number of seconds, not {timeout}")
+    runs = runs or str(Path(out).with_suffix(".runs.csv"))
+    checkpoint = checkpoint or str(Path(out).with_suffix(".checkpoint.jsonl"))
+    _check_files({"--out": out, "--runs": runs, "--checkpoint": checkpoint}, command, start)
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    from sinapsa.active.program import Program
+    from sinapsa.active.result import with_names
+    from sinapsa.active.runner import Campaign
+    from sinapsa.active.sampler import ActiveSampler
+    from sinapsa.cli.summary import show_summary
+    from sinapsa.tables.table import counted
+
+    sampler = ActiveSampler(axes, design=design, budget=budget, random_state=seed)
+    program = Program(command, names, timeout)
+    existing, targets = _read_start(start, reading, names, target) if start else (None, target or [])
+    if len({*names, *targets, *_RUN_COLUMNS}) < len(names) + len(targets) + len(_RUN_COLUMNS):
+        raise ValueError(f"inputs and targets need different names, other than {' and '.join(_RUN_COLUMNS)}")
+    campaign = Campaign(sampler, tol or None, time_limit, existing)
+    campaign.command, campaign.outputs = command, len(targets) or None
+    table = _RunTable(runs, campaign.runs, names, targets)
+    campaign.after_run = table.refresh
+    try:
+        # The program's block ends first, so that the threads have nothing left to wait for.
+        with _interruptible(), ThreadPoolExecutor(jobs) as threads, program:
+            result = campaign.run(program, threads, jobs, checkpoint, not quiet)
+    except KeyboardInterrupt:
+        say(f"Interrupted. Finished runs are in {checkpoint}; the same command resumes.")
+        raise
+    finally:
+        table.write()
+
+    model = with_names(result.model.estimator, names, targets)
+    sinapsa.save(model, out)
+    say(f"{_STOPS[result.stopped]}: {counted(len(result.runs), 'run')}, listed in {runs}. Saved {out}.")
+    if failures := result.failures:
+        say(f"{counted(len(failures), 'run')} failed. The first: {failures[0].message}")
+    show_summary(model, as_json)
+
+
+def _read_bounds(texts: list[str]) -> dict[str, tuple[Any, ...]]:
+    axes: dict[str, tuple[Any, ...]] = {}
+    for text in texts:
+        found = re.fullmatch(r"\s*([^={}\s][^={}]*?)\s*=([^:]+):([^:]+)(:log)?", text)
+        try:
+            name, low, high, log = found.groups() if found else ("", "", "", "")
+            axis = (float(low), float(high), *["log"] * bool(log))
+        except ValueError:
+            raise ValueError(f"--bounds takes NAME=LOW:HIGH or NAME=LOW:HIGH:log, not {text!r}") from None
+        if name in axes:
+            raise ValueError(f"--bounds names {name!r} twice")
+        axes[name] = axis
+    return axes
+
+
+def _check_files(outputs: dict[str, str], command: list[str], start: str | None) -> None:
+    if "-" in outputs.values() or len(set(map(os.path.realpath, outputs.values()))) < len(outputs):
+        raise ValueError(f"{', '.join(outputs)} must name three different files")
+    inputs = [*filter(os.path.isfile, command), *filter(None, [start])]
+    for option, path in outputs.items():
+        try:
+            check_output(path, *inputs)
+        except ValueError as error:
+            raise ValueError(str(error).replace("for --out", f"for {option}")) from None
+
+
+def _read_start(
+    path: str, reading: "ReadOptions", names: list[str], wanted: list[str] | None
+) -> tuple[Any, list[str]]:
+    """The samples, and the names of their outputs. A row with no output counts as a failed run."""
+    import numpy as np
+
+    from sinapsa.tables.reader import read_table
+    from sinapsa.tables.table import listed
+    from sinapsa.tables.values import numbers
+
+    table = read_table(path, reading)
+    say(table.reading)
+    inputs = [table.find(name) for name in names]
+    others = [k for k, name in enumerate(table.columns) if k not in inputs and name not in _RUN_COLUMNS]
+    if not wanted and len(others) != 1:
+        raise ValueError(f"name the outputs in {table.name} with --target: {listed(table.columns, 30)}")
+    outputs = find_columns(table, wanted) or others
+    X, y = (np.column_stack([numbers(table, column) for column in columns]) for columns in (inputs, outputs))
+    for row, k in np.argwhere(np.isnan(X)):
+        raise table.fault(
+            table.cells.index[row], inputs[k], "is no number; every sample needs all its inputs"
+        )
+    say(*table.notes)
+    return (X, y if len(outputs) > 1 else y[:, 0]), [table.columns[column] for column in outputs]
+
+
+class _RunTable:
+    """The CSV of all runs. It is only a view: the checkpoint is what a resumed run reads."""
+
+    def __init__(self, path: str, runs: list["Run"], names: list[str], targets: list[str]) -> None:
+        self.path, self.runs, self.names, self.targets = path, runs, names, targets
+        self.due = 0.0
+
+    def refresh(self) -> None:
+        if time.monotonic() > self.due:
+            self.write()
+            self.due = time.monotonic() + _SECONDS_BETWEEN_TABLES
+
+    def write(self) -> None:
+        import numpy as np
+        import pandas as pd
+
+        from sinapsa.active.result import output_names
+        from sinapsa.tables.writer import csv_text
+
+        if not self.runs:
+            return
+        count = next((run.y.size for run in self.runs if run.y is not None), len(self.targets) or 1)
+        rows = [
+            [
+                *run.x,
+                *(np.full(count, np.nan) if run.y is None else run.y.ravel()),
+                round(run.seconds, 3),
+                run.message,
+            ]
+            for run in self.runs
+        ]
+        header = [*self.names, *(self.targets or output_names(count, self.names)), *_RUN_COLUMNS]
+        write_text([csv_text(list(pd.DataFrame(rows, columns=header).items()))], self.path)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let `kill` and a closed terminal act as Ctrl-C does, unless `nohup` has turned them off."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    in_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in numbers if in_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
