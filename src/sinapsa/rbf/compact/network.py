@@ -85,7 +85,7 @@ class HiddenLayer(Record):
         """Shape (centres + 1, points). The last row is the bias unit."""
         points = simd.packed(projected)
         out = np.empty((len(self) + 1, len(points) * LANES))
-        _activate(self.projected_centers, np.require(self.widths, None, "CW"), self.normalized, points, out)
+        _activate(self.projected_centers, self.widths.copy(), self.normalized, points, out)
         out[-1] = 1.0
         return out[:, : len(projected)]
 

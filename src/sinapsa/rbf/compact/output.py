@@ -61,7 +61,7 @@ def least_squares(layer: HiddenLayer, rows: Rows, ridge: float) -> CompactNetwor
         return CompactNetwork(layer, cho_solve(factor, right, check_finite=False))
 
     def triangle(blocks: list[slice]) -> Array:
-        factor = np.zeros((0, units + rows.targets.shape[1]))
+        factor: Any = np.zeros((0, units + rows.targets.shape[1]))
         for block in blocks:
             factor = np.linalg.qr(np.concatenate([factor, rows[block].equations(layer).T]), mode="r")
         return factor

@@ -120,7 +120,8 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
         rows = Rows(samples.points[order], means, samples.weights[order] / samples.weights.mean())
         region = Region.around(samples.points, samples.bounds)
         typical = np.quantile(rows.points[:10_000], 0.5, axis=0, method="lower")
-        (origin, spreads), (level, sizes) = _standardize(rows.points, rows), _standardize(rows.targets, rows)
+        origin, spreads = _standardize(rows.points, rows.weights, robust=True)
+        level, sizes = _standardize(rows.targets, rows.weights, robust=False)
         scales, units = np.where(spreads > 0, spreads, 1.0), np.where(sizes > 0, sizes, 1.0)
 
         recipe = read_recipe(self.get_params(deep=False), scales, units, seed)
@@ -131,6 +132,8 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
         self.n_iter_ = max(1, outcome.iterations)
 
         within_points = np.sqrt(scatter.sum(axis=0) / samples.weights.sum())
+        training_rmse = rows.rmse(outcome.network)
+        expected_rmse = np.maximum(outcome.held_out_rmse, training_rmse)
         self.report_ = {
             "rows": int(np.count_nonzero(weights)),
             "merged_rows": int(np.count_nonzero(weights)) - len(rows),
@@ -141,8 +144,8 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
             "solver": "L-BFGS" if recipe.parts and recipe.solver == "least_squares" else recipe.solver,
             "iterations": outcome.iterations,
             "stopped": outcome.stopped,
-            "training_rmse": np.hypot(rows.rmse(outcome.network) * units, within_points).tolist(),
-            "expected_rmse": np.hypot(outcome.held_out_rmse * units, within_points).tolist(),
+            "training_rmse": np.hypot(training_rmse * units, within_points).tolist(),
+            "expected_rmse": np.hypot(expected_rmse * units, within_points).tolist(),
             "error_method": outcome.error_method,
             "target_std": np.hypot(sizes, within_points).tolist(),
         }
@@ -197,18 +200,25 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
         return self._shaped(self.network_.weights[-1:])[0]
 
 
-def _standardize(columns: Array, rows: Rows) -> tuple[Array, Array]:
+def _standardize(columns: Array, weights: Array, robust: bool) -> tuple[Array, Array]:
     """In place. Returns each column's mean and standard deviation, which is 0 for a constant one."""
     means, deviations = np.zeros((2, columns.shape[1]))
     for k, column in enumerate(columns.T):
         # Dividing by the range first keeps the squares of very large and very small units finite.
         low, span = column.min(), np.ptp(column)
         unit = (column - low) / (span or 1.0)
-        mean = np.average(unit, weights=rows.weights)
-        deviation = np.sqrt(np.average((unit - mean) ** 2, weights=rows.weights))
+        bulk = _without_outliers(unit) if robust else unit
+        mean = np.average(bulk, weights=weights)
+        deviation = np.sqrt(np.average((bulk - mean) ** 2, weights=weights))
         column[:] = (unit - mean) / (deviation or 1.0)
         means[k], deviations[k] = low + span * mean, span * deviation
     return means, deviations
+
+
+def _without_outliers(column: Array) -> Array:
+    """One far value would otherwise set the scale, and squeeze all the other rows into a point."""
+    low, high = np.quantile(column[:10_000], [0.05, 0.95])
+    return column.clip(low - 3 * (high - low), high + 3 * (high - low)) if high - low > 1e-12 else column
 
 
 def _in_user_units(

@@ -13,10 +13,11 @@ from sinapsa.rbf.compact.output import Rows, least_squares
 from sinapsa.rbf.compact.recipe import Recipe, check_size, training_rows
 
 _FOLDS, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 5, 800, 10_000
-_FIRST_STEPS, _DEFAULT_STEPS = 10, 320
+_FIRST_STEPS, _DEFAULT_STEPS, _CATCHING_UP = 10, 320, 3
 # The share of the error that more centres, or twice the training, must remove to be worth it.
 _SIZE_GAIN, _STEP_GAIN = 0.02, 0.01
-_SIZE_ALWAYS_TRIED = 32
+# The error can pause before it falls again, so sizes up to these are always tried: on few rows, and on many.
+_SIZES_ALWAYS_TRIED = 32, 64
 # Without a goal, an error of this share of the target's spread is small enough.
 _DEFAULT_GOAL = 1e-3
 # A search that gains this much in its last step was cut short by its limit.
@@ -99,13 +100,14 @@ class Validation:
     def search(self, sizes: list[int], advance: Callable[[float], None]) -> tuple[Trial, str]:
         """Double the centres until the held-out error stops falling."""
         trials: list[Trial] = []
+        patience = np.clip(len(self.folds[0][0]) / 80, *_SIZES_ALWAYS_TRIED)
         for size in sizes:
             trials.append(self.trial(size))
             advance(size / sizes[-1])
             if self.good_enough(trials[-1]):
                 return trials[-1], "goal"
             scores = [trial.score for trial in trials]
-            if size >= _SIZE_ALWAYS_TRIED and min(scores[-2:]) > min(scores):
+            if size >= patience and min(scores[-2:]) > min(scores):
                 break
         best = next(trial for trial in trials if trial.score <= (1 + _SIZE_GAIN) * min(scores))
         gain = 1 - scores[-1] / min(scores[:-1], default=scores[-1])
@@ -143,6 +145,12 @@ def fit_compact(rows: Rows, recipe: Recipe) -> Outcome:
         if len(validation.folds) > 1 or grows_to_goal:
             trainer = recipe.trainer(rows, best.size)
             trainer.advance(best.steps)
+            # A fresh start can lag behind the folds. It must at least fit the rows as well as they predicted.
+            for _ in range(_CATCHING_UP * (best.steps > 0 and recipe.max_iter is None)):
+                layer, ridge = trainer.result()
+                if (rows.rmse(least_squares(layer, rows, ridge)) <= best.errors).all():
+                    break
+                trainer.advance(best.steps)
             (layer, ridge), steps = trainer.result(), trainer.iterations
         network, epochs, descent_stopped = recipe.solve(layer, rows, ridge)
 

@@ -93,7 +93,7 @@ class Trainer:
         self.start_ridge = max(best_ridge(layer, rows, ridge)[1], LEAST_RIDGE * len(rows))
         size, inputs = layer.centers.shape
         self.full = layer.metric.ndim == 2
-        self.unproject = np.linalg.pinv(layer.metric) if self.full else 1 / layer.metric
+        self.unproject: Any = np.linalg.pinv(layer.metric) if self.full else 1 / layer.metric
         self.diagonal = np.eye(inputs, dtype=bool) if self.full else np.ones(inputs, bool)
         priors = {
             "centers": np.full(size * inputs, _PRIORS["centers"]),
