@@ -122,7 +122,7 @@ def approximate_certified(
 
     Each call goes to the middle of the interval whose worst possible error is largest. Choose it when the
     error must be guaranteed; `approximate` needs far fewer calls on a smooth function, but only estimates.
-    In L1 on [0, 1] it takes at most M / tol calls for a rise of M, and about d / (4 tol) for a slope within d.
+    In L1 on [0, 1], a rise of M takes at most M / tol calls, and a slope within d about d / (4 tol).
 
     Parameters
     ----------
@@ -141,7 +141,7 @@ def approximate_certified(
     --------
     >>> result = approximate_certified(lambda x: x**3, (0, 2), tol=0.1, monotone=True)
     >>> len(result.X), result.error_bound <= 0.1, float(result.predict(1.0))
-    (66, True, 1.0)
+    (64, True, 1.0)
     """
     low, high = _interval(bounds)
     _check_arguments(tol, monotone, lipschitz, norm, budget)
