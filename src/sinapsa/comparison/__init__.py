@@ -39,7 +39,8 @@ def compare(
 
     Examples
     --------
-    >>> result = compare(lambda x: x[0] ** 5, (0, 1), budget=8, designs=["uniform"], models=["lagrange", "spline"])
+    >>> methods = ["spline", "lagrange"]
+    >>> result = compare(lambda x: x[0] ** 5, (0, 1), budget=8, designs=["uniform"], models=methods)
     >>> [score.model for score in result.scores]
     ['lagrange', 'spline']
     """

@@ -48,6 +48,7 @@ def compare_on_table(
     with stage("Cross-validating") as advance:
         for place, (name, estimator) in enumerate(entrants.items()):
             if y.ndim == 2 and hasattr(estimator, "__sklearn_tags__"):
+                # The wrapper that scales the SVM's target claims several outputs, which the SVM lacks.
                 several = get_tags(estimator).target_tags.multi_output and name != "svm"
                 estimator = estimator if several else MultiOutputRegressor(estimator)
             attempts = []

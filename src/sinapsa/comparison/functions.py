@@ -17,7 +17,7 @@ from sinapsa.compute.progress import stage
 
 # Name -> the sampler's design.
 DESIGNS = {"random": "random", "uniform": "grid", "active": "active", "chebyshev": "grid", "sobol": "sobol"}
-# By the number of inputs. The test points are the middles of a prime number of cells, so few are nodes.
+# By the number of inputs. Test points lie off the middles of a prime number of cells, clear of any grid.
 _DEFAULT_BUDGET, _TEST_CELLS = {1: 25, 2: 100}, {1: 2003, 2: 61}
 
 
@@ -44,7 +44,7 @@ def compare_on_function(
 
     on_unit_box = partial(_value, func, box)
     cells = _TEST_CELLS[box.inputs]
-    queries = np.array(list(product((np.arange(cells) + 0.5) / cells, repeat=box.inputs)))
+    queries = np.array(list(product((np.arange(cells) + 0.382) / cells, repeat=box.inputs)))
     truth = np.array([on_unit_box(point) for point in queries])
     scores: list[Score] = []
     with stage("Comparing") as advance:

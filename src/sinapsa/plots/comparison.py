@@ -45,7 +45,7 @@ def save_ranking(scores: Sequence[Mapping[str, Any]], measure: str, title: str, 
         for axes in errors, times:
             axes.grid(alpha=0.3)
             if axes.get_xscale() == "log":  # the default labels are formulas, which are switched off
-                axes.xaxis.set_major_formatter("{x:g}")
+                axes.xaxis.set_major_formatter(lambda value, _: f"1e{np.log10(value):.0f}")
                 axes.tick_params(axis="x", which="minor", labelbottom=False)
         if any(designs):
             figure.legend(title="nodes", loc="outside right center")
