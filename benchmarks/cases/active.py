@@ -1,6 +1,5 @@
 """`approximate` beside `adaptive` and Sobol points. Errors are the RMSE over the box."""
 
-import time
 import warnings
 from functools import cache
 
@@ -10,7 +9,7 @@ from scipy.stats import qmc
 
 import sinapsa
 from benchmarks.functions import HELD_OUT, TUNING
-from benchmarks.harness import case, geometric_mean, rmse
+from benchmarks.harness import Row, case, geometric_mean, measure, rmse
 
 FUNCTIONS = TUNING | HELD_OUT
 BUDGETS = 100, 300, 1000
@@ -21,15 +20,20 @@ def queries(inputs):
     return qmc.Sobol(inputs, rng=1).random(2**18 if inputs < 3 else 2**15)
 
 
-def ours(name, budget, design="active", seed=0):
-    """The true error, the reported one, and milliseconds a sample."""
+def _approximate(name, budget, design="active"):
     inputs, function = FUNCTIONS[name]
-    start = time.perf_counter()
-    result = sinapsa.approximate(
-        lambda x: function(x[None])[0], [(0, 1)] * inputs, budget, design=design, random_state=seed
-    )
-    overhead = 1e3 * (time.perf_counter() - start) / budget
-    return rmse(result.predict(queries(inputs)), function(queries(inputs))), result.error, overhead
+    return sinapsa.approximate(lambda x: function(x[None])[0], [(0, 1)] * inputs, budget, design=design)
+
+
+def _true_error(name, result):
+    inputs, function = FUNCTIONS[name]
+    return rmse(result.predict(queries(inputs)), function(queries(inputs)))
+
+
+def ours(name, budget, design="active"):
+    """The true error and the reported one."""
+    result = _approximate(name, budget, design)
+    return _true_error(name, result), result.error
 
 
 def peer(name):
@@ -53,22 +57,19 @@ def peer(name):
 
 
 def _half(functions):
-    yield (
-        "\n| Function | Inputs | Calls | Ours | Reported | Half the calls | adaptive | Sobol | ms |\n"
-        + "|---" * 9
-        + "|"
-    )
+    yield "\n| Function | Inputs | Calls | Ours | Reported | Ours at half | adaptive | Sobol |"
+    yield "|---" * 8 + "|"
     rows = []
     for name, (inputs, _) in functions.items():
         theirs = peer(name)
         for budget in BUDGETS:
-            error, reported, overhead = ours(name, budget)
+            error, reported = ours(name, budget)
             halved = ours(name, budget // 2)[0] if theirs else np.nan
             sobol = ours(name, budget, "sobol")[0]
-            rows.append((inputs, error, reported, halved, theirs.get(budget, np.nan), sobol, overhead))
-            cells = " | ".join(f"{value:.1e}".replace("nan", "") for value in rows[-1][1:-1])
-            yield f"| {name} | {inputs} | {budget} | {cells} | {overhead:.0f} |"
-    inputs, error, reported, halved, theirs, sobol, overhead = np.transpose(rows)
+            rows.append((inputs, error, reported, halved, theirs.get(budget, np.nan), sobol))
+            cells = " | ".join(f"{value:.1e}".replace("nan", "") for value in rows[-1][1:])
+            yield f"| {name} | {inputs} | {budget} | {cells} |"
+    inputs, error, reported, halved, theirs, sobol = np.transpose(rows)
     few, honest = inputs <= 3, np.abs(np.log(reported / error)) <= np.log(3)
     equal = (error / theirs)[few]
     yield (
@@ -78,19 +79,27 @@ def _half(functions):
         f"\nOver Sobol: geometric mean {geometric_mean((error / sobol)[few]):.2g} in 1 to 3 inputs, "
         f"{geometric_mean((error / sobol)[~few]):.2g} in 6"
         f"\nReported error within a factor of 3: {honest.sum()} of {len(honest)}"
-        f"\nOverhead: median {np.median(overhead):.0f} ms a sample, most {overhead.max():.0f}"
     )
 
 
 @case
 def active_tuning(data):
-    """Goals: adaptive's error in half its calls, never 1.5 times it in as many; half of Sobol's; 20 ms."""
-    ours("Franke", 50)
+    """Goals: adaptive's error in half its calls, never 1.5 times it in as many; half of Sobol's."""
     yield from _half(TUNING)
 
 
 @case
 def active_held_out(data):
     """The same goals, on functions that took no part in the sampler's design."""
-    ours("Franke", 50)
     yield from _half(HELD_OUT)
+
+
+@case
+def active_overhead(data):
+    """The whole of `approximate` on a function that costs nothing. Goal: under 20 ms a sample."""
+    _approximate("Franke", 50)
+    for name in ("front", "curved ridge", "cusp", "two bumps"):
+        for budget in (100, 1000):
+            run = measure(lambda name=name, budget=budget: _approximate(name, budget), repeats=0)
+            note = f"{1e3 * run.seconds / budget:.1f} ms a sample"
+            yield Row(f"{name}, {budget:,} calls", run, _true_error(name, run.result), note=note)

@@ -14,6 +14,11 @@ MOST_INPUTS = 30
 MOST_DECADES = 9
 
 
+def usable(answers: Array) -> NDArray[np.bool_]:
+    """False for NaN, and for sizes that only a diverged run gives and whose squares would overflow."""
+    return np.abs(answers) <= 1e100
+
+
 @dataclass(frozen=True, eq=False)
 class Box:
     low: Array

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.active.box import usable
 from sinapsa.active.checkpoint import Run
 from sinapsa.compute.arrays import Array
 
@@ -35,7 +36,7 @@ def _numbers(answer: Any) -> Array:
     with suppress(ValueError, TypeError):
         if answer is not None and not np.iscomplexobj(answer):
             y = np.array(answer, dtype=float)
-            if not np.isfinite(y).all():
+            if not usable(y).all():
                 raise FailedRunError(f"returned {y.tolist()}")
             if y.ndim < 2 and y.size:
                 return y

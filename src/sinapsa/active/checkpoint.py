@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from sinapsa import __version__
-from sinapsa.active.box import Box
+from sinapsa.active.box import Box, usable
 from sinapsa.compute.arrays import Array
 from sinapsa.files import AnyPath, check_writable
 
 FORMAT = 1
 MOST_BYTES = 256 * 2**20
 _SIGNATURE = b'{"sinapsa_checkpoint": '
+_DAMAGE = ValueError, TypeError, LookupError, RecursionError, OverflowError
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class Checkpoint:
                 record: Any = json.loads(line) if line.strip() else None
                 if number > 1 and record is not None:
                     runs.append(_run(record, box))
-            except (ValueError, TypeError, LookupError, RecursionError, OverflowError):
+            except _DAMAGE:
                 raise ValueError(
                     f"{self.path} is damaged in line {number}; mend or delete that line."
                 ) from None
@@ -87,7 +88,7 @@ class Checkpoint:
         elif rest.rstrip().endswith(b"}"):
             try:
                 runs.append(_run(json.loads(rest), box))
-            except (ValueError, TypeError, LookupError, RecursionError, OverflowError):
+            except _DAMAGE:
                 return runs
             self.append(runs[-1])
         return runs
@@ -130,6 +131,6 @@ class Checkpoint:
 def _run(record: dict[str, Any], box: Box) -> Run:
     (x,) = box.rows(record["x"])
     y = None if "error" in record else np.array(record["y"], dtype=float)
-    if y is not None and not (y.ndim < 2 and y.size and np.isfinite(y).all()):
+    if y is not None and not (y.ndim < 2 and y.size and usable(y).all()):
         raise ValueError
     return Run(x, y, str(record.get("error", "")), float(record.get("seconds", 0)))

@@ -31,9 +31,16 @@ _STAND_INS = {
     "thin_plate_spline": "multiquadric",
     "linear": "matern12",
 }
+ROUNDING = 1e-13
 _SHAPED = "multiquadric", "inverse_quadratic"
 # The mean of |z| over the root mean square of z is 0.8 for normal noise, and far less for a missed feature.
 _EVENNESS_OF_NOISE = 0.65
+
+
+def output_variances(y: Array, shares: Array) -> Array:
+    """Over the box, to put the outputs on one scale. Infinite for a constant, so that it is ignored."""
+    variances = shares @ (y - shares @ y) ** 2
+    return np.where(variances > (ROUNDING * np.abs(y).max(axis=0)) ** 2, variances, np.inf)
 
 
 def factor(settings: Settings, X: Array) -> tuple[Settings, Cholesky]:
@@ -92,12 +99,13 @@ class Trial:
 class _Race:
     def __init__(self, box: Box, X: Array, y: Array, shares: Array, tuned: Settings) -> None:
         self.box, self.X, self.y, self.shares, self.tuned = box, X, y, shares, tuned
-        self.floor = (1e-15 * np.abs(y).max(axis=0)) ** 2 + 1e-300
+        self.variances = output_variances(y, shares)
         rates = (box.straighten(box.high) - box.straighten(box.low)) * box.log
         self.plain = replace(tuned, low=box.low, span=box.high - box.low, bends=rates)
 
     def score(self, trial: Trial) -> float:
-        return float(np.log(self.shares @ trial.residuals**2 + self.floor).mean())
+        # A sum, since in a product an easy output would buy digits at the cost of a hard one.
+        return float(self.shares @ trial.residuals**2 @ (1 / self.variances))
 
     def exact(self, settings: Settings) -> Trial:
         """With less smoothing than is sure to factor: `factor` raises it where it has to."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sinapsa.active.box import Box
-from sinapsa.active.networks import Trial, factor
+from sinapsa.active.networks import ROUNDING, Trial, factor, output_variances
 from sinapsa.active.probes import Probes
 from sinapsa.compute.arrays import Array
 from sinapsa.solvers.dense import Cholesky
@@ -58,8 +58,8 @@ class Planner:
     ) -> None:
         settings, cholesky = factor(trial.settings, np.concatenate([X, pending]))
         points, tail = settings.features(box.raw(probes.points))
-        sizes = probes.shares(len(X)) @ (y - y.mean(axis=0)) ** 2
-        roughness = _roughness(trial, probes) @ (1 / np.where(sizes > 0, sizes, np.inf))
+        sizes = output_variances(y, probes.shares(len(X)))
+        roughness = _roughness(trial, probes) @ (1 / sizes)
         weights = probes.weights * (roughness + 1e-100)
 
         self.probes, self.promise = probes.points, np.clip(2 * probes.promise - 1, 1e-3, 1) ** 2
@@ -71,10 +71,10 @@ class Planner:
         missed = (trial.residuals**2 > _JUMP_RESIDUAL**2 * sizes).any(axis=1)[probes.neighbors].any(axis=1)
         crowds = known.query_ball_point(probes.points, spacing, return_length=True)
         self.gaps[missed & (crowds > max(_LEAST_CROWD * box.inputs, _CROWD_SHARE * known.n))] = 0
-        self.steers = bool(roughness.any())
 
         # Priority sampling: keep the probes that hold most of the error, weighted to stand for the rest.
         held = weights * (cholesky.variance(points, tail) + settings.smoothing) * (self.gaps > self.least_gap)
+        self.steers = bool(held.sum() > ROUNDING**2)
         priorities = held / (1 - rng.random(len(held)))
         order = np.argsort(-priorities)
         self.kept = kept = order[: min(_CANDIDATES, len(order) - 1)]

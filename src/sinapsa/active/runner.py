@@ -118,6 +118,8 @@ class Campaign:
                 stack.callback(checkpoint.close)
                 for run in checkpoint.runs:
                     self._tell(run)
+                if checkpoint.runs:
+                    self._under_tol_since = 0  # so that a finished job, run again, makes no more calls
             calls = Calls(func, executor, checkpoint.append if checkpoint else lambda run: None)
             stack.callback(calls.cancel)
             show = stack.enter_context(reporting(self.sampler, self.runs, self.budget, verbose))

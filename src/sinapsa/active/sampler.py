@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from sklearn.utils import check_random_state
 
 from sinapsa.active import networks
-from sinapsa.active.box import Box
+from sinapsa.active.box import Box, usable
 from sinapsa.active.designs import DESIGNS, design_points, opening_size
 from sinapsa.active.networks import Trial
 from sinapsa.active.planner import Planner, estimate_error
@@ -49,7 +49,7 @@ class ActiveSampler:
 
     Attributes
     ----------
-    X, y : the successful samples, in the order told. y is flat if the answers were.
+    X, y : the successful samples, in the order told, less exact copies. y is flat if the answers were.
     pending, failed : the points not yet answered, and those answered with NaN or infinity.
 
     Examples
@@ -82,6 +82,7 @@ class ActiveSampler:
         self._model: RBFRegressor | None = None
         self._tuned_at = self._solved_at = 0
         self._covered = False
+        self._seen: set[bytes] = set()
 
     @property
     def y(self) -> Array:
@@ -112,7 +113,7 @@ class ActiveSampler:
                 f"y must have one row for each of {len(points)} points; its shape is {values.shape}."
             )
         flat, values = values.ndim == 1, values.reshape(len(points), -1)
-        good = np.isfinite(values).all(axis=1)
+        good = usable(values).all(axis=1)
         if good.any():
             if not len(self.X):
                 self._y, self._flat = values[:0], flat
@@ -122,10 +123,17 @@ class ActiveSampler:
                 )
             if len(self.X) + good.sum() > MOST_SAMPLES:
                 raise ValueError(f"A sampler holds at most {MOST_SAMPLES:,} samples.")
-            self.X, self._y = np.vstack([self.X, points[good]]), np.vstack([self._y, values[good]])
+            # A copy would vouch for its twin in the leave-one-out error.
+            fresh = [row for row in np.flatnonzero(good) if self._is_new(points[row], values[row])]
+            self.X, self._y = np.vstack([self.X, points[fresh]]), np.vstack([self._y, values[fresh]])
             self._model = None
         self.failed = np.vstack([self.failed, points[~good]])
         self.cancel(points)
+
+    def _is_new(self, point: Array, answer: Array) -> bool:
+        before = len(self._seen)
+        self._seen.add(point.tobytes() + answer.tobytes())
+        return len(self._seen) > before
 
     def cancel(self, X: ArrayLike) -> None:
         """Withdraw pending points that will never be answered, so that their places are free again."""

@@ -1,0 +1,177 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from sinapsa.active.calls import FailedRunError
+from sinapsa.active.program import read_numbers
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals and process groups")
+
+BOX = "--bounds", "x=-1:1", "--bounds", "y=0.01:10:log"
+PROLOGUE = "import math, os, sys, time\nx, y = map(float, sys.argv[1:3])\n"
+ANSWER = "print('solving'); print(math.sin(2 * x) + math.log(y))\n"
+
+
+@pytest.fixture
+def program(write):
+    return lambda code: ("--", sys.executable, "-IS", write(PROLOGUE + code, "model.py"), "{x}", "{y}")
+
+
+def test_the_model_works_under_the_users_names_and_units(cli, program, write):
+    outcome = cli("sample", *BOX, "--budget", 40, "-j", 2, "-o", "m.npz", "--json", *program(ANSWER))
+    assert outcome.status == 0, outcome.err
+    assert "40 of 40 runs, estimated error" in outcome.err
+    assert json.loads(outcome.out)["targets"][0]["expected_rmse"] < 1e-2
+    runs = pd.read_csv("m.runs.csv")
+    assert list(runs) == ["x", "y", "output", "run_seconds", "run_error"]
+    assert np.allclose(runs["output"], np.sin(2 * runs["x"]) + np.log(runs["y"]))
+    row = cli("predict", "m.npz", write("y,x\n0.02,0.5\n"), "--gradient").table.iloc[0]
+    assert row["output_predicted"] == pytest.approx(np.sin(1) + np.log(0.02), abs=1e-2)
+    assert row["output_gradient_y"] == pytest.approx(50, rel=0.05)
+    assert "for 'output'" in cli("info", "m.npz").out
+    assert len(cli("grid", "m.npz", "--size", 3).table) == 9
+
+
+def test_crashes_hangs_and_rubbish_are_recorded(cli, program):
+    code = """
+turn = len(open("m.checkpoint.jsonl").readlines())
+if turn == 5: sys.exit("=mesh is inverted")
+if turn == 6: os.kill(os.getpid(), 9)
+if turn == 7: time.sleep(60)
+if turn == 8: sys.stdout.buffer.write(b"\\xff" * 10**6); sys.exit()
+if turn == 9: print(1); sys.exit()
+print(f"lift={x} drag={y}")
+"""
+    options = "--budget", 12, "--timeout", 1.5, "-t", "lift", "-t", "drag", "-o", "m.npz"
+    outcome = cli("sample", *BOX, *options, *program(code))
+    assert "5 runs failed" in outcome.err
+    runs = pd.read_csv("m.runs.csv")
+    expected = (
+        "exit status 1; it said: =mesh",
+        "signal 9",
+        "after 1.5 s",
+        "not a list of numbers",
+        "1 outputs",
+    )
+    assert all(part in text for part, text in zip(expected, runs["run_error"].dropna(), strict=True))
+    assert runs["drag"].count() == 7
+
+
+def test_a_broken_program_shows_its_own_message(cli, program):
+    error = cli("sample", *BOX, "-o", "m.npz", *program("sys.exit('no licence')")).error
+    assert "first 10 runs failed" in error
+    assert "no licence" in error
+    assert cli("sample", *BOX, "--budget", 4, "-o", "m.npz", *program(ANSWER)).status == 0
+
+
+def test_arguments_meet_no_shell(cli, program):
+    words = ["$HOME; touch made", "{other}", "*"]
+    code = f"assert sys.argv[3:] == {words} + [f'--x={{x}}']\n{ANSWER}"
+    assert cli("sample", *BOX, "--budget", 3, "-o", "m.npz", *program(code), *words, "--x={x}").status == 0
+    assert not Path("made").exists()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_no_child_outlives_a_signal_and_the_run_resumes(cli, program, name):
+    stall = """
+if len(open("m.checkpoint.jsonl").readlines()) > 5 and not os.path.exists("resumed"):
+    os.fork()
+    open(f"{os.getpid()}.pid", "w").close()
+    time.sleep(100)
+"""
+    arguments = "sample", *BOX, "--budget", "10", "-j", "2", "-o", "m.npz", *program(stall + ANSWER)
+    # A test run in the background inherits an ignored SIGINT.
+    launch = "import signal, sinapsa.cli; signal.signal(2, signal.default_int_handler); sinapsa.cli.main()"
+    with subprocess.Popen([sys.executable, "-c", launch, *arguments], stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_for(lambda: len(list(Path().glob("*.pid"))) == 4)
+        finally:
+            process.send_signal(getattr(signal, name))
+    assert process.returncode == (-9 if name == "SIGKILL" else 130)
+    wait_for(lambda: not any(alive(int(file.stem)) for file in Path().glob("*.pid")))
+
+    before = Path("m.checkpoint.jsonl").read_text()
+    Path("resumed").touch()
+    assert "Resuming after run" in cli(*arguments).err
+    assert Path("m.checkpoint.jsonl").read_text().startswith(before)
+    runs = pd.read_csv("m.runs.csv")
+    assert runs["output"].count() == len(runs.drop_duplicates(["x", "y"])) == 10
+
+
+def test_other_problems_cannot_resume_but_can_start_from_the_table(cli, program):
+    command, wider = program(ANSWER), ("--bounds", "x=-2:2", *BOX[2:])
+    cli("sample", *BOX, "--budget", 4, "-o", "m.npz", *command)
+    assert "for the bounds" in cli("sample", *wider, "-o", "m.npz", *command).error
+    assert "for the command" in cli("sample", *BOX, "-o", "m.npz", *command, "--fine").error
+    outcome = cli("sample", *wider, "--budget", 3, "--start", "m.runs.csv", "-o", "n.npz", *command)
+    assert "from 7 rows" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--bounds", "z=0"], "NAME=LOW:HIGH"),
+        (["--bounds", "x=0:1"], "twice"),
+        (["--bounds", "z=0:1"], "holds {z}"),
+        (["--bounds", "z=2:1"], "low under high"),
+        (["--timeout", "0"], "--timeout"),
+        (["--budget", "99999"], "10,000"),
+        (["-t", "x"], "different names"),
+        (["--runs", "model.py"], "another name for --runs"),
+        (["--runs", "m.npz"], "different files"),
+        (["--checkpoint", "none/c.jsonl"], "folder does not exist"),
+        (["--start", "gap.csv"], "row 3, column 'y'"),
+    ],
+)
+def test_refusals_come_before_any_run(cli, program, write, options, message):
+    write("x,y,z\n0,1,2\n0.5,,3\n", "gap.csv")
+    assert message in cli("sample", *BOX, "-o", "m.npz", *options, *program(ANSWER)).error
+    assert sorted(os.listdir()) == ["gap.csv", "model.py"]
+
+
+@pytest.mark.parametrize(("name", "message"), [("./none", "not found"), ("data.csv", "not executable")])
+def test_a_program_that_cannot_start(cli, write, name, message):
+    write("")
+    assert message in cli("sample", *BOX, "-o", "m.npz", "--", name, "{x}", "{y}").error
+
+
+@pytest.mark.parametrize(
+    ("output", "numbers"),
+    [
+        ("step 1\r\n 1.5D+02\t-.5 \r\n\r\n", [150, -0.5]),
+        ("[1.0, 2e-3]", [1, 0.002]),
+        ("1.5,2", [1.5, 2]),
+        ("\x1b[32mc1 = 3; c2=4\x1b[0m", [3, 4]),
+    ],
+)
+def test_last_lines(output, numbers):
+    assert read_numbers(output) == numbers
+
+
+@pytest.mark.parametrize("output", ["", "error 42", "1.5\ndone", "1,5", "1_000", "drag="])
+def test_rubbish_is_not_read_as_numbers(output):
+    with pytest.raises(FailedRunError):
+        read_numbers(output)
