@@ -94,6 +94,13 @@ class Lanes:
     def sqrt(self) -> "Lanes":
         return self._call("sqrt")
 
+    def _where(self, comparison: str, limit: float, chosen: "Lanes | float", otherwise: "Lanes") -> "Lanes":
+        holds = self.builder.fcmp_ordered(comparison, self.value, self.like(limit).value)
+        return Lanes(self.builder, self.builder.select(holds, self.like(chosen).value, otherwise.value))
+
+    def clipped(self, low: float, high: float) -> "Lanes":
+        return self._where("<", low, low, self._where(">", high, high, self))
+
     def polynomial(self, coefficients: list[float]) -> "Lanes":
         total = self.like(coefficients[0])
         for coefficient in coefficients[1:]:
@@ -107,8 +114,7 @@ class Lanes:
         rest = self - power * _LN2_HIGH - power * _LN2_LOW
         series = _shorten(tuple(1 / np.cumprod(np.arange(2.0, 20))), -0.347, 0.347, 9)
         result = rest.polynomial([*series, 1.0, 1.0]) * rounded._on_bits("shl", 52)
-        vanishes = self.builder.fcmp_ordered("<", self.value, self.like(EXP_FLOOR).value)
-        return Lanes(self.builder, self.builder.select(vanishes, self.like(0).value, result.value))
+        return self._where("<", EXP_FLOOR, 0.0, result)
 
     def log(self) -> "Lanes":
         """For positive normal arguments. Zero gives about -709, so that x * log(x) is 0 there."""

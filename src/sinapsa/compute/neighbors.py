@@ -1,5 +1,7 @@
 """Nearness among points."""
 
+from typing import Any
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -7,7 +9,7 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.threads import for_rows, thread_count
+from sinapsa.compute.threads import for_rows
 
 # A tree prunes little beyond about this many inputs, or among few points.
 _MOST_TREE_INPUTS, _LEAST_TREE_POINTS = 5, 4000
@@ -43,6 +45,48 @@ def spatial_order(points: Array) -> Indices:
     points = points[:, :6]
     low, side = points.min(axis=0), float(np.ptp(points, axis=0).max()) or 1.0
     return np.argsort(morton_keys(points, low, side, min(20, 60 // points.shape[1])))
+
+
+@compiled
+def _promote(unit: Array, chosen: Indices, cells: Array) -> int:
+    """Move the point nearest each vertex of a grid to the front of `chosen`, and count those points."""
+    slots = 1
+    while slots < 2 * len(chosen):
+        slots *= 2
+    vertices, holders, distances = np.full(slots, -1), np.empty(slots, np.intp), np.full(slots, np.inf)
+    for i in chosen:
+        vertex, distance = 0, 0.0
+        for k in range(len(cells)):
+            place = unit[i, k] * cells[k]
+            vertex = vertex * (int(cells[k]) + 1) + int(place + 0.5)
+            distance += (place - int(place + 0.5)) ** 2
+        slot = vertex * 0x2545F4914F6CDD1D >> 32 & slots - 1
+        while vertices[slot] >= 0 and vertices[slot] != vertex:
+            slot = slot + 1 & slots - 1
+        if distance < distances[slot]:
+            vertices[slot], holders[slot], distances[slot] = vertex, i, distance
+    count = 0
+    for slot in range(slots):
+        if vertices[slot] >= 0:
+            chosen[count] = holders[slot]
+            count += 1
+    return count
+
+
+def coarse_to_fine(points: Array) -> Indices:
+    """An order in which every leading part covers the points about evenly, their edges included.
+
+    Beyond 3 inputs it is random.
+    """
+    rng, (count, inputs) = np.random.default_rng(0), points.shape
+    if inputs > 3:
+        return rng.permutation(count)
+    low, extents = points.min(axis=0), np.ptp(points, axis=0) + 1e-300
+    unit, chosen, ranks = (points - low) / extents, np.arange(count), rng.random(count)
+    for level in range(int(np.log2(count) / inputs) + 3, -1, -1):
+        chosen = chosen[: _promote(unit, chosen, np.ceil(2.0**level * extents / extents.max() - 1e-3))]
+        ranks[chosen] -= 1
+    return np.argsort(ranks)
 
 
 @compiled
@@ -89,21 +133,20 @@ class NeighborSearch:
     def __init__(self, points: Array) -> None:
         self.size = len(points)
         use_tree = points.shape[1] <= _MOST_TREE_INPUTS and len(points) >= _LEAST_TREE_POINTS
-        self.tree = KDTree(points, 24, compact_nodes=False, balanced_tree=False) if use_tree else None
+        self.tree: Any = KDTree(points, 24, compact_nodes=False, balanced_tree=False) if use_tree else None
         self.packs = simd.packed(points[:0] if use_tree else points)
 
-    def nearest(self, queries: Array, count: int) -> Indices:
+    def nearest(self, queries: Array, count: int, before: Indices | None = None) -> Indices:
+        """With `before`, roughly the nearest will do, and points from each query's index on may be skipped."""
+        slack = 0.0 if before is None else 0.3
         if self.tree is None:
-            return _scanned(self.packs, queries, np.full(len(queries), self.size), count)
+            return _scanned(
+                self.packs, queries, np.full(len(queries), self.size) if before is None else before, count
+            )
         order, found = spatial_order(queries), np.empty((len(queries), count), np.intp)
-        workers = thread_count() if len(queries) > 200 else 1
-        found[order] = self.tree.query(queries[order], count, workers=workers)[1].reshape(-1, count)
-        return np.where(found < self.size, found, -1)
 
-    def nearest_earlier(self, points: Array, rows: Indices, count: int) -> Indices:
-        """For points[rows], their nearest among the points before them. `rows` lie in the last fifth or so."""
-        if self.tree is None:
-            return _scanned(self.packs, points[rows], rows, count)
-        found = self.nearest(points[rows], count + count // 5 + 1)
-        found[found >= rows[:, None]] = -1
-        return np.take_along_axis(found, np.argsort(found < 0, axis=1, kind="stable")[:, :count], axis=1)
+        def query(piece: slice) -> None:
+            found[order[piece]] = self.tree.query(queries[order[piece]], count, slack)[1].reshape(-1, count)
+
+        for_rows(query, len(queries), 2000 + 400 * count)
+        return np.where(found < self.size, found, -1)

@@ -1,7 +1,7 @@
 """A Numba type for `LANES` doubles, so that a compiled loop is vectorised by construction.
 
-A pack supports + - * / and abs, with packs and with numbers. Offsets count doubles from the start of
-a C-contiguous float64 array and are not checked.
+A pack supports + - * / and abs, with packs and with numbers. Offsets count elements from the start of
+a C-contiguous array and are not checked.
 """
 
 import math
@@ -69,23 +69,26 @@ full = _packwise(lambda value: value)
 sqrt = _packwise(Lanes.sqrt)
 exp = _packwise(Lanes.exp)
 log = _packwise(Lanes.log)
+within_two = _packwise(lambda value: value.clipped(-2.0, 2.0))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), DOUBLES.as_pointer())
+    element = context.get_data_type(signature.args[0].dtype)
+    return builder.bitcast(builder.gep(data, [values[1]]), ir.VectorType(element, LANES).as_pointer())
 
 
-def _holds_doubles(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.dtype == types.float64 and array.layout == "C"
+def _holds(array: Any, *kinds: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype in kinds and array.layout == "C"
 
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8)
+        pack = builder.load(_address(context, builder, signature, values), align=4)
+        return pack if array.dtype == types.float64 else builder.fpext(pack, DOUBLES)
 
-    return (PACK(array, types.intp), generate) if _holds_doubles(array) else None
+    return (PACK(array, types.intp), generate) if _holds(array, types.float64, types.float32) else None
 
 
 @intrinsic
@@ -93,7 +96,7 @@ def store(_: Any, array: Any, offset: Any, pack: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=8)
 
-    return (types.void(array, types.intp, PACK), generate) if _holds_doubles(array) else None
+    return (types.void(array, types.intp, PACK), generate) if _holds(array, types.float64) else None
 
 
 @intrinsic

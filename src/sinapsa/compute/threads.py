@@ -12,6 +12,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
+from sinapsa.compute.arrays import Array
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -72,6 +76,23 @@ def for_rows(function: Callable[[slice], Result], rows: int, work_per_row: float
     # The pieces do not depend on the number of threads, so neither do sums over them.
     pieces = max(min(work // (_WORTH_A_THREAD / 2), 8 * (work / 1e7) ** 0.3), work // _LONGEST_PIECE, 2)
     return parallel_map(function, row_blocks(rows, -(-rows // (2 * int(pieces // 2)))))
+
+
+def sum_of_shares(add: Callable[[slice, Array], None], shape: tuple[int, ...], work: float) -> Array:
+    """For work whose items add to the same entries: `add(items, out)` gets an array of its own, and a
+    slice that takes every so-many-th item. The arrays are summed in a fixed order."""
+    threads = thread_count()
+    shares, total = threads * (1 + int(work / threads / (5 * _LONGEST_PIECE))), np.zeros(shape)
+
+    def run(share: int) -> Array:
+        out = np.zeros(shape)
+        add(slice(share, None, shares), out)
+        return out
+
+    for first in range(0, shares, threads):
+        for out in parallel_map(run, range(first, first + threads)):
+            total += out
+    return total
 
 
 def row_blocks(rows: int, size: int) -> list[slice]:

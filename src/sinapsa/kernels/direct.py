@@ -3,14 +3,15 @@
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.simd import packed
-from sinapsa.compute.threads import for_rows, row_blocks, serial_blas
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.simd import aligned_zeros, packed, unpacked
+from sinapsa.compute.threads import for_rows, row_blocks, serial_blas, sum_of_shares
 from sinapsa.kernels.kernel import Kernel
-from sinapsa.kernels.loops import gradient_loop, product_loop
+from sinapsa.kernels.loops import gradient_loop, mirrored_loop, product_loop
 
 # With more outputs than this, a matrix product on blocks of the kernel is faster than the fused loop.
-_MOST_FUSED_OUTPUTS = 12
-_BLOCK_ROWS, _BLOCK_CENTERS = 512, 512
+_MOST_FUSED_OUTPUTS, _MOST_MIRRORED_OUTPUTS = 12, 8
+_BLOCK_ROWS, _BLOCK_CENTERS, _MIRRORED_PACKS = 512, 512, 4
 
 
 class DirectSum:
@@ -52,3 +53,24 @@ class DirectSum:
         for rows in row_blocks(len(points), _BLOCK_ROWS):
             for columns in row_blocks(len(self.centers), _BLOCK_CENTERS):
                 out[rows] += self.kernel.matrix(points[rows], self.centers[columns]) @ self.weights[columns]
+
+
+def symmetric_sum(kernel: Kernel, points: Array, weights: Array) -> Array:
+    """K(points, points) @ weights, in half the kernel evaluations."""
+    if weights.shape[1] > _MOST_MIRRORED_OUTPUTS:
+        return DirectSum(kernel, points, weights)(points)
+    terms = [(term, term.scaled(points), packed(term.scaled(points))) for term in kernel.terms]
+    weights, packed_weights = np.ascontiguousarray(weights), packed(weights)
+    blocks = row_blocks(len(points), _MIRRORED_PACKS * LANES)
+
+    def add_blocks(chosen: slice, out: Array) -> None:
+        returns = aligned_zeros(*packed_weights.shape)
+        for term, scaled, centers in terms:
+            for rows in blocks[chosen]:
+                own = slice(rows.start // LANES, rows.start // LANES + _MIRRORED_PACKS)
+                later, part = slice(own.stop, None), (*term.key, term.shares, scaled[rows])
+                product_loop(*part, centers[own], packed_weights[own], out[rows])
+                mirrored_loop(*part, weights[rows], centers[later], packed_weights[later], out[rows], returns[later])
+        out += unpacked(returns, len(points))
+
+    return sum_of_shares(add_blocks, weights.shape, len(points) ** 2 * kernel.cost / 2)

@@ -60,6 +60,10 @@ class Kernel(Record):
     def cost(self) -> float:
         return sum(term.cost for term in self.terms)
 
+    @property
+    def min_degree(self) -> int:
+        return max(PROFILES[term.profile].min_degree for term in self.terms)
+
     @cached_property
     def at_zero(self) -> float:
         origin = np.zeros((1, self.inputs))

@@ -107,3 +107,30 @@ def matrix_loop(
                     simd.store(rest, 0, entry)
                     for j in range(start, columns):
                         out[i, j] = rest[j - start] + (out[i, j] if add else 0.0)
+
+
+@compiled
+def mirrored_loop(
+    profile: int, stabilizer: int, shares: Array, points: Array, point_weights: Array, centers: Array,
+    weights: Array, out: Array, returns: Array,
+) -> None:  # fmt: skip
+    """As `product_loop`, and from the same entries returns += K.T @ point_weights, packed as `weights` is."""
+    outputs = weights.shape[1]
+    tile = _packs_per_tile(points.shape[1] + 2 * outputs)
+    row = np.empty(tile * LANES)
+    for first in range(0, len(centers), tile):
+        last = min(first + tile, len(centers))
+        for i in range(len(points)):
+            for output in range(outputs):
+                total, own = simd.full(0.0), point_weights[i, output]
+                for pack in range(first, last):
+                    if output:
+                        entry = simd.load(row, (pack - first) * LANES)
+                    else:
+                        entry = pairs.value(profile, stabilizer, shares, points, i, centers, pack)
+                        if outputs > 1:
+                            simd.store(row, (pack - first) * LANES, entry)
+                    at = (pack * outputs + output) * LANES
+                    total += entry * simd.load(weights, at)
+                    simd.store(returns, at, simd.load(returns, at) + entry * own)
+                out[i, output] += simd.total(total)

@@ -1,6 +1,51 @@
+"""Sums of weighted kernels, by whichever method is faster for the number of queries."""
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array
 from sinapsa.kernels.direct import DirectSum
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.multipole.product import HIGHEST_ORDERS, Multipole
+
+# The multipole method's cost in kernel evaluations: once, and for each point by the number of inputs.
+_SETUP_COST, _POINT_COSTS = 2e8, {1: 500, 2: 1200, 3: 5000}
 
 
-class KernelSum(DirectSum):
-    def __init__(self, k, c, w, order):
-        super().__init__(k, c, w)
+def has_multipole(kernel: Kernel) -> bool:
+    return kernel.inputs in HIGHEST_ORDERS and [term.stabilizer for term in kernel.terms] == ["radial"]
+
+
+def multipole_pays(inputs: int, targets: int, sources: int, outputs: int) -> bool:
+    direct = targets * sources * (1 + 0.1 * outputs)
+    return direct > _SETUP_COST + _POINT_COSTS[inputs] * (targets + sources) * (0.5 + 0.5 * outputs)
+
+
+class KernelSum:
+    """As `DirectSum`. `order` is the multipole order that is accurate enough, or 0 to sum directly."""
+
+    def __init__(self, kernel: Kernel, centers: Array, weights: Array, order: int) -> None:
+        if order and not (has_multipole(kernel) and 2 <= order <= HIGHEST_ORDERS[kernel.inputs]):
+            raise ValueError(f"This kernel has no multipole sum of order {order}.")
+        self.direct, self.order = DirectSum(kernel, centers, weights), order
+
+    def __call__(self, points: Array) -> Array:
+        return self._sum(points, False) if self.order else self.direct(points)
+
+    def gradient(self, points: Array) -> Array:
+        return self._sum(points, True) if self.order else self.direct.gradient(points)
+
+    def _sum(self, points: Array, gradient: bool) -> Array:
+        kernel, centers, weights = self.direct.kernel, self.direct.centers, self.direct.weights
+        directly = self.direct.gradient if gradient else self.direct
+        if not multipole_pays(kernel.inputs, len(points), *weights.shape):
+            return directly(points)
+        # NaN has no place in a tree, and a very distant query would use up its depth.
+        reach = 1000 * max(centers.max() - centers.min(), 1e-300)
+        near = (np.abs(points - centers[0]) < reach).all(axis=1)
+        # Differentiating the series loses about as much accuracy as one more order gives.
+        order = min(self.order + gradient, HIGHEST_ORDERS[kernel.inputs])
+        out = np.empty((len(points), weights.shape[1], *points.shape[1 : 1 + gradient]))
+        out[~near] = directly(points[~near])
+        if near.any():
+            out[near] = Multipole(kernel.terms[0], points[near], centers, order)(weights, order, gradient)
+        return out

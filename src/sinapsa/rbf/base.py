@@ -12,7 +12,8 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import check_sample_weight
 from sinapsa.rbf.choices import read_choices
-from sinapsa.rbf.fitting import Fit, fit_network
+from sinapsa.rbf.fitting import fit_network
+from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.network import Network
 from sinapsa.rbf.region import Region
 from sinapsa.rbf.samples import Samples, merge_rows
@@ -36,9 +37,9 @@ class BaseRBF(BaseEstimator):
         seed = int(check_random_state(self.random_state).randint(2**31))
         with showing_progress(self.verbose):
             fit = fit_network(samples, choices, seed, settings)
-        self.network_, self.region_ = fit.network, Region.around(samples.points, samples.bounds)
+        self.network_, self.region_ = fit.network, Region.around(X, samples.bounds, np.sort(samples.rows))
         self.typical_ = np.quantile(
-            samples.points[sample_rows(len(samples), 10_000)], 0.5, axis=0, method="lower"
+            samples.points(sample_rows(len(samples), 10_000)), 0.5, axis=0, method="lower"
         )
         rows = int(np.count_nonzero(weights))
         self.report_ = {

@@ -1,57 +1,113 @@
-"""From samples to a network: tune, pick a solver for the size, solve, and leave each point out."""
+"""From samples to a network: tune, then take the solver that suits the size."""
 
-from dataclasses import dataclass
-from typing import Any
+import warnings
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.memory import fits_in_memory
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.sums import has_multipole
 from sinapsa.rbf.choices import Choices
-from sinapsa.rbf.network import Network
+from sinapsa.rbf.paths import Fit, fit_dense, fit_iterative
+from sinapsa.rbf.reduction import fit_reduced, place_centers, unexplained_variance
 from sinapsa.rbf.samples import Samples
-from sinapsa.rbf.settings import Settings, transform_targets
+from sinapsa.rbf.settings import Settings
 from sinapsa.rbf.tuning.search import Tuned, tune
-from sinapsa.solvers.dense import Cholesky
-from sinapsa.solvers.system import System, root_mean_square
+from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory
+from sinapsa.solvers.iterative import iterative_memory
+from sinapsa.solvers.reduced import require_reduced_memory
+from sinapsa.solvers.system import relative_size
 
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    network: Network
-    held_out: Array
-    held_out_variances: Array
-    optimism: float
-    interpolates: NDArray[np.bool_]
-    report: dict[str, Any]
+# Without a multipole method, a product over more rows than this takes seconds.
+_MOST_DIRECT_ROWS = 100_000
+_FEW_CENTERS, _MANY_CENTERS = 2000, 4000
+# With smoothing=0, a fit that misses the samples by more than this, relative to their spread, warns.
+_EXACT = 1e-5
 
 
 def fit_network(samples: Samples, choices: Choices, seed: int, settings: Settings | None) -> Fit:
-    tuned = Tuned(settings) if settings else tune(samples, choices, seed, False, True)
-    s = tuned.settings
-    values = samples.summarize_at(np.arange(len(samples)), lambda t: transform_targets(t, s.logged))[0]
-    points, tail = s.features(samples.points)
-    system = System(s.kernel, points, s.smoothing / samples.weights, tail)
-    factor = Cholesky(system)
-    w, c = factor.solve(values)
-    p = factor.into_precisions()
-    r = w / np.where(p > 0, p, np.inf)[:, None]
-    with np.errstate(divide="ignore"):
-        v = np.maximum(1 / p - system.smoothing, 0)
-    report = {
-        "centers": len(points),
-        "solver": "dense",
-        "iterations": 0,
-        "residual": system.checked_residual(values, w, c),
-        "stopped": "solved directly",
-        "error_method": "leave-one-out",
-        "steps": tuned.steps,
-    }
-    return Fit(
-        Network(s, points, samples.weights, w, c, 0, True),
-        values - r,
-        v,
-        tuned.optimism,
-        root_mean_square(w * system.smoothing[:, None]) < 0.01 * root_mean_square(r),
-        report,
+    """`settings`, if given, replace tuning."""
+    if choices.log and not samples.positive.all():
+        raise ValueError(
+            f"target_transform='log' needs positive targets; the least is {samples.targets.min()}."
+        )
+    solver, count = _solver_for(samples, choices)
+    if settings is None:
+        tuned = tune(
+            samples,
+            choices,
+            seed,
+            radial_only=solver != "dense" and len(samples) > DENSE_ROWS,
+            local=solver != "reduced",
+        )
+    else:
+        tuned = Tuned(settings.supported_by(samples))
+    # Iterating far below the model's own error would change nothing but the time.
+    tol = choices.tol or float(np.clip(0.02 * (tuned.relative_error or 1e-4), 1e-8, 1e-2))
+
+    if solver == "dense":
+        fit = fit_dense(samples, tuned.settings)
+    elif solver == "reduced":
+        fit = fit_reduced(samples, tuned.settings, *place_centers(samples, tuned.settings, count, seed), tol)
+    elif choices.solver == "iterative":
+        fit = fit_iterative(samples, tuned.settings, tol)
+    else:
+        fit = _fit_large(samples, choices, tuned, tol, seed)
+    _warn_of_shortfall(fit, choices)
+    return replace(fit, optimism=tuned.optimism, report={"centers": len(fit.network.centers), **fit.report})
+
+
+def _solver_for(samples: Samples, choices: Choices) -> tuple[str, int]:
+    """The solver and the number of centres. Refuses a job that cannot fit in memory before any work is done."""
+    size, (inputs, outputs) = len(samples), (len(samples.bounds), samples.targets.shape[1])
+    solver, count = choices.solver, min(size, choices.centers or min(_MANY_CENTERS, size // 2 + 1))
+    if solver == "reduced" or (choices.centers and count < size):
+        solver = "reduced"
+    elif solver is None and (choices.tol == 0 or (size <= DENSE_ROWS and fits_in_memory(9.0 * size**2))):
+        solver = "dense"
+    elif solver is None:
+        summable = choices.stabilizer in (None, "radial") and not choices.additive
+        affordable = size <= _MOST_DIRECT_ROWS or (
+            summable and has_multipole(Kernel.radial("linear", np.ones(inputs)))
+        )
+        fits = fits_in_memory(iterative_memory(size, inputs, outputs + 1, inputs + 1))
+        solver = (
+            "iterative" if (affordable and fits) or choices.smoothing == 0 or choices.centers else "reduced"
+        )
+    if solver == "dense":
+        require_dense_memory(size, "Leave solver at 'auto' to iterate instead, or give centers=3000.")
+    elif solver == "reduced":
+        require_reduced_memory(count)
+    return solver, count
+
+
+def _fit_large(samples: Samples, choices: Choices, tuned: Tuned, tol: float, seed: int) -> Fit:
+    """Every point a centre, unless the kernel is so smooth that a few centres give the same function."""
+    settings = tuned.settings
+    if choices.smoothing != 0 and not choices.centers:
+        centers, masses = place_centers(samples, settings, min(_FEW_CENTERS, len(samples)), seed)
+        lost = unexplained_variance(samples, settings, centers)
+        if lost <= 0.05 * settings.smoothing or lost * tuned.variance <= max(
+            0.05 * tuned.relative_error**2, 1e-12 * bool(tuned.steps)
+        ):
+            return fit_reduced(samples, settings, centers, masses, tol)
+    return fit_iterative(samples, settings, tol)
+
+
+def _warn_of_shortfall(fit: Fit, choices: Choices) -> None:
+    report = fit.report
+    scale = np.maximum(fit.values.std(axis=0), 1e-6 * np.abs(fit.values).max(axis=0))
+    missed = max(relative_size(fit.misfits, scale), report["residual"])
+    if choices.smoothing == 0 and report["solver"] != "reduced" and missed > max(_EXACT, choices.tol or 0):
+        report |= {"residual": missed, "converged": False, "stopped": "rounding error"}
+        problem = f"smoothing=0 could not be met: the fit misses the samples by a relative residual of {missed:.2g}."
+    elif not report["converged"]:
+        problem = f"The solve did not reach tol={report['tol']:.2g} ({report['stopped']}); its residual is {report['residual']:.2g}."
+    else:
+        return
+    remedy = (
+        "Give a smaller width, a rougher kernel such as matern32, or more smoothing, or leave them at 'auto'."
     )
+    warnings.warn(f"{problem} {remedy}", ConvergenceWarning, stacklevel=6)

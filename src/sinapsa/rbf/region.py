@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.threads import row_blocks
 from sinapsa.solvers.system import sample_rows
 
@@ -27,16 +27,18 @@ class Region(Record):
         check_shape("axis_bounds", self.axis_bounds, self.axes.shape[1], 2)
 
     @classmethod
-    def around(cls, points: Array, bounds: Array) -> "Region":
+    def around(cls, points: Array, bounds: Array, used: Indices | None = None) -> "Region":
+        """Around all the points, or the rows `used`."""
+        used = np.arange(len(points)) if used is None else used
         inputs, axes = points.shape[1], np.zeros((points.shape[1], 0))
-        sample = points[sample_rows(len(points), 5000)] - bounds[:, 0]
+        sample = points[used[sample_rows(len(used), 5000)]] - bounds[:, 0]
         if len(sample) > 4 * inputs > 4:
             deviations = np.where(np.ptp(sample, axis=0) > 0, sample.std(axis=0), np.inf)
             variances, directions = np.linalg.eigh(np.cov(sample / deviations, rowvar=False))
             axes = directions[:, variances < 0.25] / deviations[:, None]
         ends = []
-        for rows in row_blocks(len(points), 2**16):
-            along = (points[rows] - bounds[:, 0]) @ axes
+        for rows in row_blocks(len(used), 2**16):
+            along = (points[used[rows]] - bounds[:, 0]) @ axes
             ends += [along.min(axis=0), along.max(axis=0)]
         return cls(bounds, axes, np.stack([np.min(ends, axis=0) - 1e-6, np.max(ends, axis=0) + 1e-6], axis=1))
 

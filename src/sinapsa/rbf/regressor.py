@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sinapsa.compute.arrays import Array
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import Spread
-from sinapsa.rbf.fitting import Fit
+from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings, transform_targets
+from sinapsa.solvers.system import root_mean_square
 
 
 class RBFRegressor(RegressorMixin, BaseRBF):
@@ -114,12 +115,13 @@ class RBFRegressor(RegressorMixin, BaseRBF):
         settings, weights = fit.network.settings, samples.record_weights
         held_out = fit.held_out[samples.owners]
         residuals = transform_targets(samples.targets, settings.logged) - held_out
-        variances = fit.held_out_variances[samples.owners] + settings.smoothing / weights
+        variances = fit.loo_variances[samples.owners] + settings.smoothing / weights
         self.spread_ = Spread.from_residuals(residuals, variances, fit.optimism)
 
         # exp of the mean logarithm is the median; Duan's smearing lifts it to the mean. An exact fit stays exact.
         self.log_shifts_ = np.zeros(len(settings.logged))
-        for k in np.flatnonzero(settings.logged & ~fit.interpolates):
+        exact = root_mean_square(fit.misfits) < 0.01 * root_mean_square(fit.loo_residuals)
+        for k in np.flatnonzero(settings.logged & ~exact):
             centered = residuals[:, k] - np.average(residuals[:, k], weights=weights)
             self.log_shifts_[k] = np.log(np.average(np.exp(centered), weights=weights))
 

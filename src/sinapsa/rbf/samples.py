@@ -9,9 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.threads import row_blocks
 
 # Inputs closer than this fraction of their range are one point: no kernel could tell them apart.
 _RESOLUTION = 2.0**-33
+# Squares of anything larger would overflow.
+_LARGEST = 1e100
+_BLOCK_NUMBERS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +26,11 @@ class Samples:
     about noise; only differing targets at one point do.
     """
 
-    points: Array
+    table: Any
+    """The user's inputs, never copied whole: they may be a memory-mapped file."""
+    rows: Indices
+    """A row of the table for each point."""
+    bounds: Array
     targets: Array
     """One row for each record."""
     owners: Indices
@@ -33,15 +41,14 @@ class Samples:
     """For each point, the degrees of freedom of its records about their mean."""
 
     def __len__(self) -> int:
-        return len(self.points)
+        return len(self.rows)
+
+    def points(self, which: Any) -> Array:
+        return np.asarray(self.table[self.rows[which]], dtype=float)
 
     @cached_property
     def weights(self) -> Array:
         return np.bincount(self.owners, self.record_weights).astype(float)
-
-    @cached_property
-    def bounds(self) -> Array:
-        return np.stack([self.points.min(axis=0), self.points.max(axis=0)], axis=1)
 
     @cached_property
     def positive(self) -> NDArray[np.bool_]:
@@ -66,9 +73,18 @@ class Samples:
 def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indices]:
     """The samples, and the point of each row. Rows of zero weight are left out and get -1."""
     rows = np.flatnonzero(weights)
-    kept = slice(None) if len(rows) == len(X) else rows
-    places = _fingerprints(_cells(column[kept]) for column in X.T)
-    contents = _fingerprints((column[kept] + 0.0).view(np.uint64) for column in targets.T)
+    blocks = [rows[block] for block in row_blocks(len(rows), _BLOCK_NUMBERS // X.shape[1])]
+    ends = np.array([(part.min(axis=0), part.max(axis=0)) for part in map(X.__getitem__, blocks)], float)
+    bounds = np.stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], axis=1)
+    for name, size in (("X", np.abs(bounds).max()), ("y", np.abs(targets[rows]).max())):
+        if size > _LARGEST:
+            raise ValueError(
+                f"{name} holds a value of size {size:.3g}; the limit is {_LARGEST:g}. Rescale it."
+            )
+    cell = np.where(bounds[:, 1] > bounds[:, 0], np.ptp(bounds, axis=1), 1) * _RESOLUTION
+    cells = (np.rint((X[block] - bounds[:, 0]) / cell).astype(np.uint64) for block in blocks)
+    places = np.concatenate([_fingerprints(part) for part in cells])
+    contents = _fingerprints((targets[rows] + 0.0).view(np.uint64))
     order = np.lexsort((contents, places))
     rows, places, contents = rows[order], places[order], contents[order]
 
@@ -84,21 +100,16 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indic
         # Where targets differ, equal ones are chance ties rather than copies, so each of them counts.
         observations = np.where(observations > 1, np.bincount(owners, record_weights), 1.0)
     record_weights *= observations.sum() / record_weights.sum()
-    points = np.asarray(X[rows[new_point]], dtype=float)
-    return Samples(points, targets[rows[new_record]], owners, record_weights, observations - 1), point_of_row
+    records = targets[rows[new_record]]
+    return Samples(
+        X, rows[new_point], bounds, records, owners, record_weights, observations - 1
+    ), point_of_row
 
 
-def _cells(column: Array) -> Any:
-    column = np.asarray(column, dtype=float)
-    low, span = column.min(), np.ptp(column) or 1.0
-    return np.rint((column - low) / span / _RESOLUTION).astype(np.uint64)
-
-
-def _fingerprints(columns: Any) -> Any:
+def _fingerprints(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """64 bits a row, so that sorting takes the time and memory of one column however many there are."""
-    mixed = np.zeros(1, np.uint64)
-    for column in columns:
-        mixed = mixed + column + np.uint64(0x9E3779B97F4A7C15)
-        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-            mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
-    return mixed
+    mixed = words + np.arange(1, words.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(multiplier)
+    return mixed.sum(axis=1)

@@ -1,6 +1,6 @@
 """Everything about a network that is chosen before its weights are solved for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.kernels.kernel import Kernel
-from sinapsa.kernels.polynomials import check_powers, monomials
+from sinapsa.kernels.polynomials import check_powers, determined_powers, monomials
+from sinapsa.rbf.samples import Samples
+from sinapsa.solvers.system import sample_rows
 
 
 def bend(unit: Array, bends: Array) -> Array:
@@ -77,6 +79,15 @@ class Settings(Record):
         """The kernel's coordinates and the tail's monomials."""
         unit = self.unit(X)
         return bend(unit, self.bends), tail_at(unit, self.powers)
+
+    def supported_by(self, samples: Samples) -> "Settings":
+        """With the terms of the tail that these samples cannot determine left out."""
+        if len(self.logged) != len(samples.positive) or (self.logged & ~samples.positive).any():
+            raise ValueError(
+                "These settings need as many outputs as before, positive where their logarithm is fitted."
+            )
+        unit = self.unit(samples.points(sample_rows(len(samples), 20_000)))
+        return replace(self, powers=determined_powers(2 * unit - 1, self.powers))
 
     @property
     def widths(self) -> Array:

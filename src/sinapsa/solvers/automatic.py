@@ -1,7 +1,85 @@
-from sinapsa.solvers.dense import solve_dense
-from sinapsa.solvers.system import Solution
+"""Solving a system exactly as given, by the method that suits its size."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.memory import fits_in_memory
+from sinapsa.compute.progress import stage
+from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory, singular_error, solve_dense
+from sinapsa.solvers.iterative import IterativeSolver
+from sinapsa.solvers.system import Solution, System
+
+_DEFAULT_TOL = 1e-8
+# Below this many points a direct solve is faster than any iteration.
+_ALWAYS_DENSE = 4000
 
 
-def solve_to_tolerance(system, values, powers, tol):
-    w, c, m = solve_dense(system, values)
-    return Solution(w, c, 0, {"solver": m})
+def solve_to_tolerance(system: System, values: Array, powers: Indices, tol: float | None) -> Solution:
+    """Adds no jitter. A direct solve that was given no tolerance leaves its residual unchecked."""
+    if tol == 0 or len(system) <= (DENSE_ROWS if tol is None else _ALWAYS_DENSE):
+        return _dense(system, values, tol, "Leave tol at None to iterate instead.")
+    if powers.sum(axis=1).max(initial=-1) < system.kernel.min_degree or (system.smoothing < 0).any():
+        return _dense(
+            system, values, tol, "Iterating needs the kernel's default degree and no negative smoothing."
+        )
+
+    finite = (
+        np.isfinite(values).all(axis=0)
+        & np.isfinite(system.points).all()
+        & np.isfinite(system.smoothing).all()
+    )
+    weights, coefficients = (np.full((rows, values.shape[1]), np.nan) for rows in system.tail.shape)
+    if not finite.any():
+        report = {"solver": "iterative", "iterations": 0, "residual": np.nan, "converged": False}
+        return Solution(weights, coefficients, 0, report | {"stopped": "the data are not finite"})
+    if _has_exact_repeats(system.points[system.smoothing == 0]):
+        raise singular_error(system.tail)
+    try:
+        solver = IterativeSolver(system, powers, int(finite.sum()), tol or _DEFAULT_TOL)
+    except LinAlgError:
+        raise singular_error(system.tail) from None
+    solved = solver.solve(values[:, finite])[0]
+    del solver
+    if not solved.report["converged"]:
+        # An ill-conditioned system that SciPy would have solved is solved as it would have been.
+        if solved.report["residual"] > 100 * solved.report["tol"] and fits_in_memory(16.0 * len(system) ** 2):
+            return _dense(system, values, tol, "")
+        warn_unconverged(solved.report)
+    weights[:, finite], coefficients[:, finite] = solved.weights, solved.coefficients
+    return replace(solved, weights=weights, coefficients=coefficients)
+
+
+def _dense(system: System, values: Array, tol: float | None, alternative: str) -> Solution:
+    require_dense_memory(len(system), alternative)
+    with stage("Solving"):
+        weights, coefficients, method = solve_dense(system, values)
+    report: dict[str, Any] = {"solver": "dense", "iterations": 0, "stopped": f"solved directly ({method})"}
+    if tol:
+        residual = system.checked_residual(values, weights, coefficients)
+        report |= {"tol": tol, "residual": residual, "converged": residual <= tol}
+        if residual > tol:
+            warn_unconverged(report)
+    return Solution(weights, coefficients, 0, report)
+
+
+def _has_exact_repeats(points: Array) -> bool:
+    suspects = np.argsort(points[:, 0])
+    tied = np.diff(points[suspects, 0]) == 0
+    suspects = suspects[np.append(tied, False) | np.append(False, tied)] if len(points) else suspects
+    ordered = points[suspects[np.lexsort(points[suspects].T)]]
+    return bool((ordered[1:] == ordered[:-1]).all(axis=1).any())
+
+
+def warn_unconverged(report: dict[str, Any]) -> None:
+    warnings.warn(
+        f"The solve did not reach tol={report['tol']:.2g}: its relative residual is {report['residual']:.2g} "
+        f"({report['stopped']}). The system is too ill-conditioned: add smoothing, take a narrower or rougher "
+        "kernel, or raise tol.",
+        RuntimeWarning,
+        stacklevel=5,
+    )

@@ -1,15 +1,20 @@
 """Direct solves, in one N by N array."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.linalg import LinAlgError
 from scipy.linalg import blas, lapack
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks
 from sinapsa.solvers.system import System
 
 EPSILON = float(np.finfo(float).eps)
+# Up to here a direct solve is the default: 0.8 GB and a few seconds.
+DENSE_ROWS = 10_000
 
 
 def require_dense_memory(size: int, alternative: str) -> None:
@@ -57,7 +62,7 @@ class Cholesky:
         if terms:
             half = self.image - 0.5 * (self.basis @ self.inner + self.filler * self.basis)
             matrix = blas.dsyr2k(-1.0, self.basis, half, 1.0, matrix, lower=True, overwrite_c=True)
-        self.lower, failed = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
+        self.lower, failed = _cholesky_in_place(matrix)
         pivots = _diagonal(self.lower)
         if failed or not pivots.min() > 0:
             raise LinAlgError(f"The kernel matrix of {size} points is not positive definite.")
@@ -80,6 +85,10 @@ class Cholesky:
     def whiten(self, columns: Array) -> Array:
         """W such that W.T @ W = columns.T @ B @ columns, where B maps values to weights."""
         return lapack.dtrtrs(self.lower, self.project(self.shrink * columns), lower=True, overwrite_b=True)[0]
+
+    def unwhiten(self, whitened: Array) -> Array:
+        """The transpose of `whiten`: weights whose penalty is the plain sum of squares of `whitened`."""
+        return self.shrink * self.project(lapack.dtrtrs(self.lower, whitened, lower=True, trans=1)[0])
 
     def variance(self, points: Array, tail: Array) -> Array:
         """The squared power function: the variance of the fitted function where the kernel is a covariance."""
@@ -112,6 +121,18 @@ class Cholesky:
         return np.where(precisions > 1e-9 * inverse_diagonal, precisions, 0.0) * self.shrink[:, 0] ** 2
 
 
+def factor_with_jitter(system: System) -> Cholesky:
+    """For estimators, which may add what little smoothing rounding calls for. See `factor.system`."""
+    step = 0.0
+    for _ in range(12):
+        try:
+            return Cholesky(replace(system, smoothing=system.smoothing + step))
+        except LinAlgError:
+            size = np.abs(system.kernel.matrix(system.points[:1], system.points)).max() or 1.0
+            step = 10 * step or 10 * EPSILON * len(system) * size
+    raise LinAlgError("The kernel matrix is not positive definite; give more smoothing or another kernel.")
+
+
 def solve_pivoted(system: System, values: Array) -> tuple[Array, Array]:
     """LU on the bordered matrix, for systems that are indefinite or nearly singular."""
     size, terms = system.tail.shape
@@ -129,7 +150,8 @@ def solve_pivoted(system: System, values: Array) -> tuple[Array, Array]:
 
 def solve_dense(system: System, values: Array) -> tuple[Array, Array, str]:
     """Weights, coefficients and the method: Cholesky where it is trustworthy, pivoting otherwise."""
-    if np.isfinite(system.points).all() and np.isfinite(system.smoothing).all():
+    # A small system is solved before the projection is even set up.
+    if len(system) > 150 and np.isfinite(system.points).all() and np.isfinite(system.smoothing).all():
         try:
             factor = Cholesky(system)
             if factor.least_pivot > 100 * EPSILON:
@@ -149,6 +171,25 @@ def singular_error(tail: Array) -> LinAlgError:
             f"does not have full column rank ({rank}/{terms})."
         )
     return LinAlgError("Singular matrix.")
+
+
+def _cholesky_in_place(matrix: Array) -> tuple[Array, int]:
+    if len(matrix) <= DENSE_ROWS:
+        return lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
+    # OpenBLAS's threaded dpotrf can crash beyond about 15,000 rows, and one long call would not see Ctrl-C.
+    with stage("Factoring") as show:
+        for block in row_blocks(len(matrix), 768):
+            done, panel, width = slice(block.start), matrix[block.start :, block], block.stop - block.start
+            panel -= (matrix[block, done] @ matrix[block.start :, done].T).T
+            corner, failed = lapack.dpotrf(panel[:width], lower=True)
+            if failed:
+                return matrix, failed
+            panel[:width], panel[width:] = (
+                corner,
+                blas.dtrsm(1.0, corner, panel[width:], side=1, lower=True, trans_a=1),
+            )
+            show(block.stop / len(matrix))
+    return matrix, 0
 
 
 def _diagonal(column_major: Array) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.threads import for_rows
 from sinapsa.kernels.kernel import Kernel
@@ -46,19 +46,23 @@ def _eliminate(matrix: Array, size: int, columns: int) -> bool:
     return True
 
 
-@inline
-def _gather(points: Array, scales: Array, count: int, scaled: Array, packs: Array) -> None:
-    for j in range(count):
-        for k in range(points.shape[1]):
-            scaled[j, k] = points[j, k] * scales[k]
-            packs[j // LANES, k, j % LANES] = scaled[j, k]
+@compiled
+def fill_kernel(
+    kernel: tuple, points: Array, count: int, diagonal: int, scaled: Array, packs: Array, out: Array
+) -> None:
+    """out = K among the first `count` points, for a `stacked` kernel; `diagonal` is as in `matrix_loop`."""
+    keys, scales, shares = kernel
+    for term in range(len(keys)):
+        for j in range(count):
+            for k in range(points.shape[1]):
+                scaled[j, k] = packs[j // LANES, k, j % LANES] = points[j, k] * scales[term, k]
+        used = packs[: -(-count // LANES)]
+        matrix_loop(keys[term, 0], keys[term, 1], shares[term], scaled[:count], used, diagonal, term > 0, out)
 
 
 @compiled
 def _assemble(
-    keys: Indices,
-    scales: Array,
-    shares: Array,
+    kernel: tuple,
     powers: Indices,
     near: Array,
     count: int,
@@ -79,11 +83,7 @@ def _assemble(
         for j in range(count):
             scaled[j, k] = (near[j, k] - box[0, k]) * box[1, k]
     fill_monomials(scaled[:count], powers, np.intp(-1), tail)
-    for term in range(len(keys)):
-        _gather(near, scales[term], count, scaled, packs)
-        matrix_loop(
-            keys[term, 0], keys[term, 1], shares[term], scaled[:count], packs, -count - LANES, term > 0, block
-        )
+    fill_kernel(kernel, near, count, -count - LANES, scaled, packs, block)
     stride = matrix.shape[1]
     for j in range(size):
         for at in range(0, size, LANES):
@@ -110,7 +110,8 @@ def _workspace(size: int, powers: Indices, right_sides: int) -> tuple:
     )
 
 
-def _stacked(kernel: Kernel) -> tuple[Indices, Array, Array]:
+def stacked(kernel: Kernel) -> tuple[Indices, Array, Array]:
+    """A kernel's terms as arrays, for compiled code."""
     terms = kernel.terms
     return (
         np.array([t.key for t in terms], np.intp),
@@ -122,7 +123,7 @@ def _stacked(kernel: Kernel) -> tuple[Indices, Array, Array]:
 @compiled
 def _krige(
     kernel: tuple, powers: Indices, points: Array, smoothing: Array, queries: Array, neighbors: Indices,
-    work: tuple, weights: Array, variances: Array,
+    work: tuple, variances: Array,
 ) -> None:  # fmt: skip
     matrix, block, _, _, tail, _ = work
     terms, inputs = powers.shape
@@ -134,7 +135,7 @@ def _krige(
                 near[size, k] = points[neighbors[i, size], k] - queries[i, k]
             size += 1
         near[size] = 0.0
-        _assemble(kernel[0], kernel[1], kernel[2], powers, near, size + 1, size, work)
+        _assemble(kernel, powers, near, size + 1, size, work)
         full = size + terms
         for j in range(size):
             # A trace of smoothing keeps nearly coincident neighbours from making the system singular.
@@ -143,40 +144,40 @@ def _krige(
             right[j] = matrix[j, full] = block[size, j] if j < size else tail[size, j - size]
         variances[i] = np.inf
         if size >= terms and _eliminate(matrix, full, full + 1):
-            variances[i] = block[size, size]
+            variance, magnitude = block[size, size], 0.0
             for j in range(full):
-                variances[i] -= right[j] * matrix[j, full]
-            for j in range(size):
-                weights[i, j] = matrix[j, full]
+                variance -= right[j] * matrix[j, full]
+                magnitude += abs(right[j] * matrix[j, full])
+            # Rounding can leave the variance at a nearly repeated point at or below zero.
+            variances[i] = max(abs(variance), 1e-15 * magnitude)
 
 
 def krige(
     kernel: Kernel, powers: Indices, points: Array, smoothing: Array, queries: Array, neighbors: Indices
-) -> tuple[Array, Array]:
-    """The weights that predict each query from its neighbours, and the variance of the function there.
+) -> Array:
+    """The variance of the function at each query, given its neighbours.
 
     A negative index ends a row of `neighbors`. The variance is infinite where the system is singular.
     """
-    weights, variances = np.zeros(neighbors.shape), np.empty(len(queries))
-    stacked, size = _stacked(kernel), neighbors.shape[1]
+    variances = np.empty(len(queries))
+    terms, size = stacked(kernel), neighbors.shape[1]
     points, queries, neighbors = (np.ascontiguousarray(array) for array in (points, queries, neighbors))
 
     def solve(rows: slice) -> None:
         work = _workspace(size, powers, 1)
         _krige(
-            stacked,
+            terms,
             powers,
             points,
             smoothing,
             queries[rows],
             neighbors[rows],
             work,
-            weights[rows],
             variances[rows],
         )
 
     for_rows(solve, len(queries), _cost(size))
-    return weights, variances
+    return variances
 
 
 @compiled
@@ -204,7 +205,7 @@ def _interpolate(
                 origin[k] = points[neighbors[i, 0], k]
                 for j in range(size):
                     near[j, k] = points[neighbors[i, j], k] - origin[k]
-            _assemble(kernel[0], kernel[1], kernel[2], powers, near, size, size, work)
+            _assemble(kernel, powers, near, size, size, work)
             for j in range(full):
                 for output in range(outputs):
                     matrix[j, full + output] = values[neighbors[i, j], output] if j < size else 0.0
@@ -252,12 +253,12 @@ def interpolate_locally(
         np.zeros((len(queries), outputs)),
         np.zeros((len(queries) * gradient, outputs, points.shape[1])),
     )
-    stacked = _stacked(kernel)
+    terms = stacked(kernel)
 
     def solve(rows: slice) -> None:
         work = _workspace(size, powers, outputs)
         failed = _interpolate(
-            stacked,
+            terms,
             powers,
             points,
             smoothing,

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.kernels.direct import DirectSum
 from sinapsa.kernels.kernel import Kernel
 
@@ -25,14 +26,16 @@ class System:
     def __len__(self) -> int:
         return len(self.points)
 
-    def subset(self, rows: Any) -> "System":
-        return System(self.kernel, self.points[rows], self.smoothing[rows], self.tail[rows])
+    def product_at(self, rows: Any, weights: Array) -> Array:
+        return (
+            DirectSum(self.kernel, self.points, weights)(self.points[rows])
+            + self.smoothing[rows, None] * weights[rows]
+        )
 
     def checked_residual(self, values: Array, weights: Array, coefficients: Array) -> float:
         """The worst output's residual by direct sums on random rows, over what a polynomial leaves."""
         rows = sample_rows(len(self), CHECKED_ROWS)
-        fitted = DirectSum(self.kernel, self.points, weights)(self.points[rows])
-        fitted += self.smoothing[rows, None] * weights[rows] + self.tail[rows] @ coefficients
+        fitted = self.product_at(rows, weights) + self.tail[rows] @ coefficients
         return relative_size(values[rows] - fitted, self.unexplained(values))
 
     def unexplained(self, values: Array) -> Array:
@@ -48,6 +51,11 @@ class Solution:
     order: int
     """The multipole order that sums these weights to the tolerance, or 0 for direct sums."""
     report: dict[str, Any]
+
+
+def anchor_rows(tail: Array) -> Indices:
+    """As many rows as the tail has terms, spread so as to determine it well."""
+    return linalg.qr(tail.T, mode="r", pivoting=True)[1][: tail.shape[1]].astype(np.intp)
 
 
 def sample_rows(rows: int, size: int, seed: int = 0) -> Any:

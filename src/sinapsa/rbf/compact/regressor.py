@@ -117,8 +117,8 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
         samples = merge_rows(X, targets, weights)[0]
         order = np.random.default_rng(seed).permutation(len(samples))
         means, scatter = samples.summarize_at(order, lambda values: values)
-        rows = Rows(samples.points[order], means, samples.weights[order] / samples.weights.mean())
-        region = Region.around(samples.points, samples.bounds)
+        rows = Rows(samples.points(order), means, samples.weights[order] / samples.weights.mean())
+        region = Region.around(rows.points, samples.bounds)
         typical = np.quantile(rows.points[:10_000], 0.5, axis=0, method="lower")
         origin, spreads = _standardize(rows.points, rows.weights, robust=True)
         level, sizes = _standardize(rows.targets, rows.weights, robust=False)

@@ -1,13 +1,16 @@
 """The blocks of rows on which evidence is measured."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.threads import row_blocks
+from sinapsa.rbf.samples import Samples
 from sinapsa.solvers.system import sample_rows
 
 
 def choose_blocks(
-    points: Array, scales: Array, size: int, count: int, seed: int, local: bool
+    samples: Samples, scales: Array, size: int, count: int, seed: int, local: bool
 ) -> list[Indices]:
     """Up to `count` blocks of up to `size` rows. `scales` turn the points' gaps into comparable distances.
 
@@ -15,20 +18,20 @@ def choose_blocks(
     show the broad trend, and half are neighbourhoods, which show detail and noise at the table's full
     density. Without `local` they are all random.
     """
-    rng = np.random.default_rng(seed)
-    if len(points) <= size * count:
-        return _split(points * scales, np.arange(len(points)), -(-len(points) // size))
+    rng, total = np.random.default_rng(seed), len(samples)
+    if total <= size * count:
+        return _split(samples.points(slice(None)) * scales, np.arange(total), -(-total // size))
     broad = count // 2 if local else count
-    blocks = [np.sort(block) for block in rng.choice(len(points), (broad, size), replace=False)]
-    taken = np.zeros(len(points), bool)
-    for _ in range(count - broad):
-        center = points[rng.choice(np.flatnonzero(~taken))]
-        distances = np.where(taken, np.inf, 0.0)
-        for k in np.flatnonzero(scales):
-            distances += ((points[:, k] - center[k]) * scales[k]) ** 2
-        blocks.append(np.sort(np.argpartition(distances, size)[:size]))
-        taken[blocks[-1]] = True
-    return blocks
+    blocks = list(rng.choice(total, (broad, size), replace=False))
+    if local:
+        seeds = (samples.points(rng.choice(total, count - broad)) - samples.bounds[:, 0]) * scales
+        distances = np.empty((len(seeds), total))
+        for rows in row_blocks(total, 2**15):
+            distances[:, rows] = cdist(seeds, (samples.points(rows) - samples.bounds[:, 0]) * scales)
+        for row in distances:
+            blocks.append(np.argpartition(row, size)[:size])
+            distances[:, blocks[-1]] = np.inf
+    return [np.sort(block) for block in blocks]
 
 
 def _split(points: Array, rows: Indices, parts: int) -> list[Indices]:

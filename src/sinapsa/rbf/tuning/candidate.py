@@ -12,6 +12,8 @@ from sinapsa.rbf.tuning.prior import Prior, prior_means
 # The length of a full step in each group of parameters, and in the smoothing.
 _STRIDES = np.array([1.0, 1.5, 1.5, 1.5, 3.0])
 _REMEMBERED_STEPS = 3
+# The optimism of choosing among forms, counted as so many more tuned parameters.
+_FORM_PARAMETERS = 2
 
 
 class Entry(NamedTuple):
@@ -47,6 +49,11 @@ class Candidate:
         return self.prior.spreads
 
     @property
+    def optimism(self) -> float:
+        """How much larger the error on new rows is than leave-one-out error on the rows that were tuned to."""
+        return 1 / max(1 / 3, 1 - (self.determined.sum() + _FORM_PARAMETERS) / len(self.residuals))
+
+    @property
     def entry(self) -> Entry:
         return Entry(self.form, self.parameters, self.spreads)
 
@@ -75,7 +82,8 @@ class Candidate:
         self.parameters, self.cost = trial.parameters, trial.cost
         self.gradient: Array = gradient
         self.kernel, self.variance = trial.kernel, float(trial.evidence.variances.mean())
-        self.error = self.objective.raw_error(self.residuals)
+        self.row_errors = self.objective.row_errors(self.residuals)
+        self.error = float(np.sqrt(self.row_errors.mean()))
         self.offsets = self.parameters[self.leads] - self.means
         lower = _factor(self.information + self.prior.precision)
         self.determined = _solve(lower, self.information).diagonal()

@@ -44,6 +44,8 @@ class Forms:
         additive = additive and not plain if choices.additive is None else choices.additive
         log = log and self.loggable if choices.log is None else choices.log
         least = PROFILES[profile].min_degree
+        # The exponential of a spline's growth would explode just beyond the data.
+        log = log and (least < 0 or bool(choices.log))
         degree = max(0, least) if choices.degree is None else choices.degree
         # The tail is a polynomial in the unbent inputs, which would not make a bent spline definite.
         warp = least < 1 and self.inputs <= _MOST_INPUTS_FOR_EXTRAS if choices.warp is None else choices.warp
@@ -71,7 +73,8 @@ class Forms:
         """The leader with one thing added or taken away."""
         choices, form, found = self.choices, leader.form, []
         plain = replace(form, warp=bool(choices.warp), log=bool(choices.log))
-        if choices.log is None and self.loggable:
+        bounded = PROFILES[form.profile or form.additive or ""].min_degree < 0
+        if choices.log is None and self.loggable and bounded:
             found.append(replace(form, log=not form.log))
         if choices.additive is None and form.profile:
             found.append(replace(form, additive=None))

@@ -13,7 +13,7 @@ from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import bend, tail_at, transform_targets
 from sinapsa.rbf.tuning.evidence import Block, Evidence
 from sinapsa.solvers.dense import EPSILON
-from sinapsa.solvers.system import System
+from sinapsa.solvers.system import System, sample_rows
 
 # The parameters are a flat vector: these four groups with an entry for each input, then log smoothing.
 # Scales are logarithms of reciprocal widths, in standard deviations of the bent input.
@@ -55,8 +55,10 @@ class Problem:
         self.rows = np.concatenate(blocks)
         ends = np.cumsum([len(block) for block in blocks])
         self.blocks = [slice(end - len(block), end) for end, block in zip(ends, blocks, strict=True)]
-        self.unit = (samples.points[self.rows] - self.low) / self.span
+        self.unit = (samples.points(self.rows) - self.low) / self.span
         self.weights, self.positive = samples.weights[self.rows], samples.positive
+        variances = samples.targets[sample_rows(len(samples.targets), 10_000)].var(axis=0)
+        self.target_precisions = 1 / np.where(variances > 0, variances, 1.0)
         # An input that is constant among these rows alone is measured by its whole range.
         self.least_deviation = np.where(np.ptp(self.unit, axis=0) > 0, 1e-9, 1.0)
         self._tails: dict[int, list[Array]] = {}
@@ -206,14 +208,13 @@ class Objective:
             return np.add.reduceat(rows, np.flatnonzero(np.diff(self.owners, prepend=-1)))
         return rows
 
-    def raw_error(self, residuals: Array) -> float:
-        """The geometric mean of the outputs' leave-one-out errors, in their own units."""
+    def row_errors(self, residuals: Array) -> Array:
+        """Each row's squared leave-one-out error in the targets' own units, over their variance."""
         errors, logged = residuals * self.spread, self.logged[self.varying]
         if logged.any():
             observed = np.exp((self.values * self.spread + self.center)[:, logged])
             errors[:, logged] = observed * np.expm1(errors.var(axis=0) / 2 - errors)[:, logged]
-        squares = self.problem.weights @ errors**2 / self.problem.weights.sum()
-        return float(np.exp(0.5 * np.log(squares + 1e-300).sum() / len(squares)))
+        return errors**2 @ self.problem.target_precisions[self.varying] * self.problem.weights
 
 
 def least_smoothing(kernel: Kernel, rows: int) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
-from sinapsa.kernels.polynomials import determined_powers, monomial_powers
+from sinapsa.kernels.polynomials import monomial_powers
 from sinapsa.rbf.choices import Choices
 from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings
@@ -24,15 +24,12 @@ _SETTLED = 0.3
 _RACE_BLOCKS, _FINAL_BLOCKS = (350, 8), (1000, 4)
 # Below this, a step is mostly Python, and threads would only contend for it.
 _LEAST_ROWS_FOR_THREADS = 150
-# The optimism of choosing among forms, counted as so many more tuned parameters.
-_FORM_PARAMETERS = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
     settings: Settings
     optimism: float = 1.0
-    """How much larger the error on new rows is than leave-one-out error on the rows that were tuned to."""
     steps: int = 0
     relative_error: float = 0.0
     """The leave-one-out error seen in tuning, over the standard deviation of the fitted values."""
@@ -50,14 +47,15 @@ class _Search:
     def __init__(self, samples: Samples, choices: Choices, seed: int, radial_only: bool, local: bool) -> None:
         self.samples, self.choices, self.seed, self.local = samples, choices, seed, local
         self.steps = 0
-        self.sample = samples.points[sample_rows(len(samples), 20_000)]
-        spread = self.sample.std(axis=0)
-        self._look(np.where(spread > 0, 1 / spread, 0), *_RACE_BLOCKS)
+        spread = samples.points(sample_rows(len(samples), 10_000)).std(axis=0)
+        self._look(
+            np.where((spread > 0) & (np.ptp(samples.bounds, axis=1) > 0), 1 / spread, 0), *_RACE_BLOCKS
+        )
         self.forms = Forms(choices, len(spread), bool(self.problem.positive.any()), radial_only)
 
     def _look(self, scales: Array, size: int, count: int) -> None:
         size = len(self.samples) if len(self.samples) <= 1.4 * size else size
-        blocks = choose_blocks(self.samples.points, scales, size, count, self.seed, self.local)
+        blocks = choose_blocks(self.samples, scales, size, count, self.seed, self.local)
         self.problem = Problem(self.samples, blocks, self.choices.width, self.choices.smoothing)
 
     def run(self, show: Callable[[float], None]) -> Tuned:
@@ -87,10 +85,9 @@ class _Search:
             self._look(self._reach(leader), *_FINAL_BLOCKS)
             final = _pick(self._race([finalist.entry for finalist in finalists], [], rounds=2))
             leader = final if np.isfinite(final.score) else leader
-        tuned_share = (leader.determined.sum() + _FORM_PARAMETERS) / len(leader.residuals)
         return Tuned(
             self._settings(leader.objective, leader.parameters),
-            optimism=1 / max(1 / 3, 1 - tuned_share),
+            optimism=leader.optimism,
             steps=self.steps,
             relative_error=float(np.sqrt(np.mean(leader.residuals**2, axis=0)).min()),
             variance=leader.variance,
@@ -129,9 +126,11 @@ class _Search:
         low, span = self.problem.low, self.problem.span
         _, kernel, smoothing, _ = objective.realize(parameters)
         powers = monomial_powers(len(low), objective.form.degree)
-        powers = determined_powers(2 * (self.sample - low) / span - 1, powers)
         smoothing = max(smoothing, least_smoothing(kernel, min(len(self.samples), 10_000)))
-        return Settings(low, span, objective.bends(parameters), kernel, powers, smoothing, objective.logged)
+        settings = Settings(
+            low, span, objective.bends(parameters), kernel, powers, smoothing, objective.logged
+        )
+        return settings.supported_by(self.samples)
 
 
 def _advance_twice(candidate: Candidate) -> int:
@@ -147,10 +146,20 @@ def _plain(field: list[Candidate]) -> list[Candidate]:
 
 
 def _pick(field: list[Candidate]) -> Candidate:
-    """The best evidence, unless a transform won it at the cost of accuracy.
+    """The best evidence, unless it was won at the cost of accuracy.
 
-    Bends and logarithms also gain evidence by evening out the noise, which can raise the error in the
-    target's own units.
+    Bends and logarithms also gain evidence by evening out the noise, and smooth kernels by fitting near
+    twins closely. Either can raise the error in the target's own units.
     """
     plain = _plain(field) or [c for c in field if not c.form.log] or field
-    return next(c for c in field if c is plain[0] or c.error <= 1.05 * plain[0].error)
+    best = next(c for c in field if c is plain[0] or c.error <= 1.05 * plain[0].error)
+    surer = [c for c in field if np.isfinite(c.score) and _clearly_closer(c, best)]
+    return min(surer, key=lambda c: c.error * c.optimism, default=best)
+
+
+def _clearly_closer(one: Candidate, other: Candidate) -> bool:
+    """Whether leave-one-out error is lower by 2% and by two standard errors, row for row."""
+    if not one.error * one.optimism < 0.98 * other.error * other.optimism:
+        return False
+    gains = other.row_errors * other.optimism**2 - one.row_errors * one.optimism**2
+    return bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)

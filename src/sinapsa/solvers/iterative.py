@@ -1,0 +1,127 @@
+"""Every point a centre, and no matrix: conjugate gradients on direct or multipole sums."""
+
+import math
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import stage
+from sinapsa.compute.threads import serial_blas
+from sinapsa.kernels.direct import symmetric_sum
+from sinapsa.kernels.multipole.product import HIGHEST_ORDERS, Multipole
+from sinapsa.kernels.sums import has_multipole, multipole_pays
+from sinapsa.solvers.preconditioner import Preconditioner, neighborhood_sizes
+from sinapsa.solvers.conjugate import MOST_ITERATIONS, Iterate, Show, conjugate_gradients
+from sinapsa.solvers.dense import orthonormalize
+from sinapsa.solvers.system import Solution, System, relative_size, root_mean_square, sample_rows
+
+# The shares of the tolerance that go to the iteration and to the multipole sums. The check is on a sample
+# of the rows, so they leave a margin.
+_ITERATION_SHARE, _SUM_SHARE = 0.6, 0.4
+# One more order divides the multipole error by about this.
+_GAIN = 3.5
+_LEAST_ORDER = 6
+_PROBE_TOL = 0.06
+
+
+def iterative_memory(rows: int, inputs: int, outputs: int, terms: int) -> float:
+    return rows * (4.0 * neighborhood_sizes(inputs)[1] + 64 * inputs + 100 * outputs + 60 * terms + 250)
+
+
+class IterativeSolver:
+    """`order` is that of the multipole sums, or 0 for direct ones; it rises until they are accurate enough."""
+
+    def __init__(self, system: System, powers: Indices, outputs: int, tol: float) -> None:
+        size, inputs = system.points.shape
+        require_memory(
+            iterative_memory(size, inputs, outputs, system.tail.shape[1]),
+            f"An iterative solve on {size:,} points",
+            "RBFRegressor(centers=3000) fits a smaller network to any number of rows.",
+        )
+        self.system, self.tol, self.order = system, tol, 0
+        with serial_blas():
+            self.basis, self.to_monomials = orthonormalize(system.tail)
+            self.precondition = Preconditioner(system, powers)
+        if has_multipole(system.kernel) and multipole_pays(inputs, size, size, outputs):
+            self.order = min(max(_LEAST_ORDER, math.ceil(3 - 1.3 * math.log10(tol))), HIGHEST_ORDERS[inputs])
+            self.multipole = Multipole(system.kernel.terms[0], system.points, system.points, self.order)
+
+    def _product(self, weights: Array) -> Array:
+        system = self.system
+        sums = (
+            self.multipole(weights, self.order)
+            if self.order
+            else symmetric_sum(system.kernel, system.points, weights)
+        )
+        return sums + system.smoothing[:, None] * weights
+
+    def _project(self, columns: Array) -> Array:
+        return columns - self.basis @ (self.basis.T @ columns)
+
+    def _checked_product(self, weights: Array, allowed: Array) -> Array:
+        """The product, at an order raised until it agrees with direct sums on some rows."""
+        if not self.order:
+            return self._product(weights)
+        rows, highest = sample_rows(len(self.system), 400, seed=1), HIGHEST_ORDERS[self.system.kernel.inputs]
+        expected, before = self.system.product_at(rows, weights), np.inf
+        while True:
+            image = self._product(weights)
+            excess = relative_size(image[rows] - expected, _SUM_SHARE * allowed)
+            # Once rounding dominates, a higher order gains nothing.
+            if not 1 < excess < before / 2 or self.order == highest:
+                return image
+            self.order, before = min(self.order + min(6, math.ceil(math.log(excess, _GAIN))), highest), excess
+
+    def _iterate(self, right: Array, allowed: Array, show: Show, limit: int) -> Iterate:
+        checked = False
+
+        def multiply(direction: Array, columns: Indices) -> Array:
+            # The first step is about as rough as the answer, and so as hard to sum. The order then stays:
+            # lowering it for the later, smaller steps stalls the smoother kernels.
+            nonlocal checked
+            first, checked = not checked, True
+            return self._checked_product(direction, allowed[columns]) if first else self._product(direction)
+
+        def excess(residual: Array, energy: Array, columns: Indices) -> Array:
+            return root_mean_square(self._project(residual)) / (_ITERATION_SHARE * allowed[columns])
+
+        return conjugate_gradients(multiply, self.precondition, right, excess, show, limit)
+
+    def solve(self, values: Array, probes: Array | None = None) -> tuple[Solution, Array, Array]:
+        """The solution, what it leaves of the values, and rough weights for the extra columns `probes`."""
+        outputs = values.shape[1]
+        probes = values[:, :0] if probes is None else probes
+        with serial_blas(), stage("Solving") as show, np.errstate(all="ignore"):
+            allowed = (
+                np.append(self.tol * self.system.unexplained(values), _PROBE_TOL * root_mean_square(probes))
+                + 1e-300
+            )
+            rest, iterations, checked = np.concatenate([values, probes], axis=1), 0, np.inf
+            weights = np.zeros_like(rest)
+            while True:
+                polynomial = self.basis.T @ rest
+                found = self._iterate(self._project(rest), allowed, show, MOST_ITERATIONS - iterations)
+                weights, iterations, rest = (
+                    weights + found.solution,
+                    iterations + found.iterations,
+                    found.residual,
+                )
+                solved = np.ascontiguousarray(weights[:, :outputs])
+                coefficients = self.to_monomials @ (polynomial + self.basis.T @ rest)[:, :outputs]
+                checked, before = self.system.checked_residual(values, solved, coefficients), checked
+                left = self._project(rest[:, :outputs])
+                converged = checked <= self.tol and relative_size(left, allowed[:outputs]) <= 1
+                if converged or iterations >= MOST_ITERATIONS or not checked < before / 2:
+                    break
+                # Errors in the products have added up: start again from the true residual.
+                rest[:, :outputs] = values - self._checked_product(solved, allowed[:outputs])
+
+        stopped = (
+            "reached tol" if converged else "iteration limit" if iterations >= MOST_ITERATIONS else "stalled"
+        )
+        report = {
+            "solver": "iterative", "sums": "multipole" if self.order else "direct", "iterations": iterations,
+            "tol": self.tol, "residual": checked, "converged": bool(converged), "stopped": stopped,
+        }  # fmt: skip
+        return Solution(solved, coefficients, self.order, report), left, weights[:, outputs:]

@@ -1,0 +1,143 @@
+"""Fewer centres than rows: penalised least squares over streamed blocks. No rows by centres matrix is held."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import stage
+from sinapsa.compute.threads import row_blocks, serial_blas
+from sinapsa.kernels.direct import DirectSum
+from sinapsa.solvers.conjugate import conjugate_gradients
+from sinapsa.solvers.dense import EPSILON, factor_with_jitter
+from sinapsa.solvers.system import Solution, System
+
+_BLOCK_NUMBERS = 2**22
+_MOST_ROUNDS = 5
+# OpenBLAS's threaded symmetric routines can crash on larger matrices.
+_MOST_CENTERS = 14_000
+
+
+class Rows(NamedTuple):
+    points: Array
+    tail: Array
+    values: Array
+    weights: Array
+    """One for each value, so that an output can leave rows out."""
+
+
+def require_reduced_memory(centers: int) -> None:
+    if centers > _MOST_CENTERS:
+        raise ValueError(
+            f"centers={centers:,} is over the limit of {_MOST_CENTERS:,}; solver='iterative' uses every row."
+        )
+    require_memory(24.0 * centers**2, f"A network of {centers:,} centres", "Ask for fewer centres.")
+
+
+class ReducedSolver:
+    """Minimises sum_i weight_i (y_i - f(x_i))**2 + smoothing w' K w over weights at the centres and the tail.
+
+    The unknowns are whitened by the centres' own Cholesky factor, which keeps the normal equations from
+    squaring the kernel's condition. Those equations on `sample`, whose weights must stand for all rows,
+    give the start and the preconditioner.
+    """
+
+    def __init__(self, centers: System, smoothing: float, sample: Rows) -> None:
+        self.centers, self.whitener = centers, factor_with_jitter(centers)
+        size, terms = len(centers), sample.tail.shape[1]
+        self.penalties = np.append(np.full(size, smoothing), np.zeros(terms))[:, None]
+        normal, right = np.zeros((size + terms, size + terms), order="F"), np.zeros(1)
+        with stage("Preparing the solver") as show:
+            for rows in row_blocks(len(sample.points), _BLOCK_NUMBERS // size):
+                features, roots = (
+                    self._features(sample.points[rows], sample.tail[rows]),
+                    np.sqrt(sample.weights[rows, :1]),
+                )
+                features *= roots.T
+                normal = blas.dsyrk(1.0, features, 1.0, normal, lower=True, overwrite_c=True)
+                right = right + blas.dgemm(1.0, features, roots * sample.values[rows])
+                show(rows.stop / len(sample.points))
+        self.normal = _cholesky_with_floor(normal, self.penalties[:, 0] + 10 * EPSILON * normal.diagonal())
+        self.start = self._precondition(right)
+
+    def _precondition(self, residual: Array) -> Array:
+        return lapack.dpotrs(self.normal, residual, lower=True)[0]
+
+    def _features(self, points: Array, tail: Array) -> Array:
+        whitened = self.whitener.whiten(self.centers.kernel.matrix(points, self.centers.points).T)
+        return np.concatenate([whitened.T, tail], axis=1).T
+
+    def leverages(self, points: Array, tail: Array) -> Array:
+        """For rows of weight 1. Exact for rows of the sample if that is all the rows."""
+        out = np.empty(len(points))
+        for rows in row_blocks(len(points), _BLOCK_NUMBERS // len(self.centers)):
+            solved = lapack.dtrtrs(
+                self.normal, self._features(points[rows], tail[rows]), lower=True, overwrite_b=True
+            )[0]
+            out[rows] = np.einsum("ij,ij->j", solved, solved)
+        return out
+
+    def _correlate(self, blocks: Iterable[Rows], signal: Callable[[Rows], Array]) -> Array:
+        """The features' products with `signal`, summed over all rows."""
+        by_kernel = by_tail = np.zeros(1)
+        for block in blocks:
+            weighted = signal(block)
+            by_kernel = by_kernel + DirectSum(self.centers.kernel, block.points, weighted)(
+                self.centers.points
+            )
+            by_tail = by_tail + block.tail.T @ weighted
+        return np.concatenate([self.whitener.whiten(by_kernel), by_tail])
+
+    def solve(self, blocks: Callable[[], Iterable[Rows]], allowed: Array, total_weight: float) -> Solution:
+        """Stops when each output's fitted values are within `allowed` of their optimum, in root mean square."""
+        size = len(self.centers)
+
+        def slope(unknowns: Array, columns: Indices, with_values: bool) -> Array:
+            network = DirectSum(
+                self.centers.kernel, self.centers.points, self.whitener.unwhiten(unknowns[:size])
+            )
+
+            def misfit(block: Rows) -> Array:
+                fitted = network(block.points) + block.tail @ unknowns[size:]
+                return block.weights[:, columns] * (fitted - block.values if with_values else fitted)
+
+            return self._correlate(blocks(), misfit) + self.penalties * unknowns
+
+        def excess(residual: Array, energy: Array, columns: Indices) -> Array:
+            return np.sqrt(np.abs(energy) / total_weight) / (
+                allowed[columns] * (1.0 if iterations else 0.8) + 1e-300
+            )
+
+        unknowns, iterations, converged = self.start, 0, False
+        with serial_blas(), stage("Solving") as show, np.errstate(all="ignore"):
+            # Rounding grows with the size of a correction, so each round starts from the true residual,
+            # and only a round with nothing left to do counts as convergence.
+            for _ in range(_MOST_ROUNDS):
+                right = -slope(unknowns, np.arange(unknowns.shape[1]), True)
+                found = conjugate_gradients(
+                    lambda direction, columns: slope(direction, columns, False), self._precondition, right,
+                    excess, show,
+                )  # fmt: skip
+                unknowns, iterations = unknowns + found.solution, iterations + found.iterations
+                converged = found.converged and not found.iterations
+                if converged or not found.converged:
+                    break
+        stopped = "reached tol" if converged else "stalled"
+        report = {"solver": "reduced", "iterations": iterations, "converged": converged, "stopped": stopped}
+        return Solution(self.whitener.unwhiten(unknowns[:size]), unknowns[size:], 0, report)
+
+
+def _cholesky_with_floor(normal: Array, floor: Array) -> Array:
+    """Of normal + diag(floor), with more added until rounding lets it be factored."""
+    diagonal, extra = normal.diagonal().copy(), 0.0
+    while True:
+        np.fill_diagonal(normal, diagonal + floor + extra)
+        lower, failed = lapack.dpotrf(normal, lower=True)
+        if not failed:
+            return lower
+        if not extra < diagonal.max():
+            raise np.linalg.LinAlgError("The normal equations are not finite.")
+        extra = 100 * extra or EPSILON * diagonal.max()
