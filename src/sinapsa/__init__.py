@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
     from sinapsa.comparison import compare
+    from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
     from sinapsa.rbf.classifier import RBFClassifier
     from sinapsa.rbf.compact.regressor import CompactRBFRegressor
     from sinapsa.rbf.interpolator import RBFInterpolator
@@ -18,6 +19,8 @@ __version__ = "0.1.0"
 __all__ = [
     "ActiveSampler",
     "CompactRBFRegressor",
+    "MLPClassifier",
+    "MLPRegressor",
     "RBFClassifier",
     "RBFInterpolator",
     "RBFRegressor",
@@ -33,6 +36,8 @@ _MODULES = {
     "CompactRBFRegressor": "rbf.compact.regressor",
     "ActiveSampler": "active.sampler",
     "approximate": "active.runner",
+    "MLPClassifier": "perceptrons.mlp",
+    "MLPRegressor": "perceptrons.mlp",
     "RBFClassifier": "rbf.classifier",
     "RBFInterpolator": "rbf.interpolator",
     "RBFRegressor": "rbf.regressor",

@@ -1,0 +1,150 @@
+"""Rules that step after every few rows."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled
+from sinapsa.optimize.problem import Memory, Problem, Rule, check_number, check_whole, remembered
+
+# The running mean of a gradient that has become zero would decay into slow subnormal numbers.
+NEGLIGIBLE = 1e-100
+
+
+@dataclass(frozen=True)
+class _InBatches(Rule):
+    rate: float = 0.01
+    batch_size: int | str = 32
+    shuffle: bool = True
+
+    max_iter: ClassVar[int] = 2000
+
+    def __post_init__(self) -> None:
+        check_number("The learning rate", self.rate)
+        if self.batch_size != "all":
+            check_whole("batch_size, unless it is 'all',", self.batch_size)
+
+    def _order(self, rows: int, rng: np.random.Generator) -> Indices:
+        return rng.permutation(rows) if self.shuffle and self.batch_size != "all" else np.arange(rows)
+
+    def _update(self, weights: Array, gradient: Array, decay: float, memory: Memory) -> None:
+        raise NotImplementedError
+
+    def _epoch(self, problem: Problem, weights: Array, memory: Memory, order: Indices) -> float:
+        """The mean of the errors met on the way."""
+        size, total = len(order) if self.batch_size == "all" else int(self.batch_size), 0.0
+        for first in range(0, len(order), size):
+            batch = order[first : first + size]
+            error, gradient = problem.error_and_gradient(weights, batch)
+            self._update(weights, gradient, problem.decay, memory)
+            total += error * len(batch)
+        return total / len(order)
+
+
+@dataclass(frozen=True)
+class GradientDescent(_InBatches):
+    """Back-propagation: dw = -rate * g + momentum * (the last dw), with g the mean gradient of a batch.
+
+    `batch_size` 1 is online learning and "all" is batch learning. An iteration is one epoch.
+    """
+
+    momentum: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("momentum", self.momentum, zero=True, below=1)
+
+    @property
+    def name(self) -> str:
+        return "momentum" if self.momentum else "sgd"
+
+    def _update(self, weights: Array, gradient: Array, decay: float, memory: Memory) -> None:
+        velocity = remembered(memory, "velocity", weights)
+        _descend(weights, velocity, gradient, decay, float(self.rate), float(self.momentum))
+
+    def step(self, problem: Problem, weights: Array, memory: Memory, rng: np.random.Generator) -> float:
+        order, error = self._order(problem.rows, rng), None
+        if self.batch_size == 1:
+            velocity = remembered(memory, "velocity", weights)
+            error = problem.online_epoch(weights, velocity, order, float(self.rate), float(self.momentum))
+        if error is None:
+            error = self._epoch(problem, weights, memory, order)
+        return error + problem.penalty(weights)
+
+
+@dataclass(frozen=True)
+class Momentum(GradientDescent):
+    """`GradientDescent` with inertia: on a steady slope the step grows to rate / (1 - momentum)."""
+
+    momentum: float = 0.9
+
+
+@dataclass(frozen=True)
+class Adam(_InBatches):
+    """dw = -rate * m / sqrt(v), with m and v running means of the gradient and of its square.
+
+    The rate is multiplied by `cooling` after each epoch that is worse than the one before.
+    """
+
+    rate: float = 0.003
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    cooling: float = 1.0
+
+    patience: ClassVar[int] = 20
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("beta_1", self.beta_1, zero=True, below=1)
+        check_number("beta_2", self.beta_2, zero=True, below=1)
+        check_number("cooling", self.cooling, below=math.nextafter(1, 2))
+
+    @property
+    def name(self) -> str:
+        return "adam"
+
+    def _update(self, weights: Array, gradient: Array, decay: float, memory: Memory) -> None:
+        memory["updates"] = count = memory.get("updates", 0) + 1
+        unbiased = math.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
+        rate = self.rate * unbiased * memory.get("cooled", 1.0)
+        mean, square = remembered(memory, "mean", weights), remembered(memory, "square", weights)
+        _adam(weights, mean, square, gradient, decay, rate, float(self.beta_1), float(self.beta_2))
+
+    def step(self, problem: Problem, weights: Array, memory: Memory, rng: np.random.Generator) -> float:
+        loss = self._epoch(problem, weights, memory, self._order(problem.rows, rng)) + problem.penalty(
+            weights
+        )
+        if loss > memory.get("last_loss", math.inf):
+            memory["cooled"] = memory.get("cooled", 1.0) * self.cooling
+        memory["last_loss"] = loss
+        return loss
+
+
+@compiled
+def _descend(
+    weights: Array, velocity: Array, gradient: Array, decay: float, rate: float, momentum: float
+) -> None:
+    for i in range(len(weights)):
+        velocity[i] = momentum * velocity[i] - rate * (gradient[i] + decay * weights[i]) + NEGLIGIBLE
+        weights[i] += velocity[i]
+
+
+@compiled
+def _adam(
+    weights: Array,
+    mean: Array,
+    square: Array,
+    gradient: Array,
+    decay: float,
+    rate: float,
+    beta_1: float,
+    beta_2: float,
+) -> None:
+    for i in range(len(weights)):
+        slope = gradient[i] + decay * weights[i] + NEGLIGIBLE
+        mean[i] = beta_1 * mean[i] + (1 - beta_1) * slope
+        square[i] = beta_2 * square[i] + (1 - beta_2) * slope * slope
+        weights[i] -= rate * mean[i] / (math.sqrt(square[i]) + 1e-8)

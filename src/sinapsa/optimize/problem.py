@@ -1,0 +1,110 @@
+"""What a rule may ask of a model, and what the driver may ask of a rule."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices
+
+Memory = dict[str, Any]
+"""Numbers and arrays that a rule carries from one iteration to the next."""
+
+Watcher = Callable[[Array, float, float | None], bool]
+"""Takes the weights, the loss, and the rule's own measure of progress if any. True means stop."""
+
+
+class Problem:
+    """loss(w) = error(w) + decay |w|^2 / 2, where the error is a mean over `rows` examples.
+
+    A subclass defines `error_and_gradient`, and `linearize` for Levenberg-Marquardt. The rest may be
+    overridden for speed.
+    """
+
+    rows = 1
+    decay = 0.0
+    residuals_per_row = 1
+    is_likelihood = False
+    """True if the error is a negative log probability as it stands; else half a square of unknown scale."""
+    anneals = False
+
+    def error_and_gradient(self, weights: Array, batch: Indices | None = None) -> tuple[float, Array]:
+        """Over the rows in `batch`, or all. The caller may overwrite the gradient."""
+        raise NotImplementedError
+
+    def linearize(self, weights: Array, rows: slice) -> tuple[Array, Array]:
+        """J (weights, m) and r (m,) for these rows: J r is the gradient of their summed error, and J J'
+        its Gauss-Newton curvature. Columns of zeros may be added."""
+        raise NotImplementedError
+
+    def error(self, weights: Array) -> float:
+        return self.error_and_gradient(weights)[0]
+
+    def anneal(self, progress: float, rng: np.random.Generator) -> None:
+        """Move from an easier problem, at 0, to the real one, at 1."""
+
+    def online_epoch(
+        self, weights: Array, velocity: Array, order: Indices, rate: float, momentum: float
+    ) -> float | None:
+        """A faster way through one step of descent for each row. Returns the mean error; None if absent."""
+        return None
+
+    def penalty(self, weights: Array) -> float:
+        return 0.5 * self.decay * float(weights @ weights) if self.decay else 0.0
+
+    def loss(self, weights: Array) -> float:
+        return self.error(weights) + self.penalty(weights)
+
+    def loss_and_gradient(self, weights: Array) -> tuple[float, Array]:
+        error, gradient = self.error_and_gradient(weights)
+        return error + self.penalty(weights), gradient + self.decay * weights
+
+
+class Rule:
+    """A way to lower a loss. Subclasses are frozen dataclasses of their settings."""
+
+    max_iter: ClassVar[int] = 5000
+    tol: ClassVar[float] = 1e-4
+    patience: ClassVar[int] = 50
+    uses_gradient: ClassVar[bool] = True
+    incremental: ClassVar[bool] = True
+    """Whether it copes with a loss that changes between iterations, and with a doctored gradient."""
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    def step(
+        self, problem: Problem, weights: Array, memory: Memory, rng: np.random.Generator
+    ) -> float | None:
+        """One iteration, in place. Returns the loss, or None if no step can lower it."""
+        raise NotImplementedError
+
+    def run(
+        self, problem: Problem, weights: Array, memory: Memory, rng: np.random.Generator, watch: Watcher
+    ) -> None:
+        while (loss := self.step(problem, weights, memory, rng)) is not None:
+            if watch(weights, loss, memory.get("merit")):
+                return
+
+
+def remembered(memory: Memory, key: str, weights: Array, first: float = 0.0) -> Array:
+    """One number for each weight, kept in `memory`."""
+    if key not in memory:
+        memory[key] = np.full(len(weights), float(first))
+    if memory[key].shape != weights.shape:
+        raise ValueError(f"The solver's {key} does not match the weights.")
+    return memory[key]
+
+
+def check_number(name: str, value: Any, *, zero: bool = False, below: float = math.inf) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) < below or (value == 0 and not zero):
+        limit = f" and below {below:g}" if below < math.inf else ""
+        raise ValueError(f"{name} must be a number {'from' if zero else 'above'} 0{limit}; got {value!r}.")
+
+
+def check_whole(name: str, value: Any) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number from 1; got {value!r}.")

@@ -1,0 +1,182 @@
+"""What the estimators that train a `Network` share."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.progress import showing_progress
+from sinapsa.optimize.problem import Memory
+from sinapsa.perceptrons.activations import Activation
+from sinapsa.perceptrons.objective import Examples
+from sinapsa.perceptrons.recipe import Recipe
+from sinapsa.perceptrons.rows import RowModel, weighted_examples
+from sinapsa.perceptrons.training import Training, train, train_further, untrained
+
+
+class NetworkEstimator(RowModel):
+    _scales_targets = False
+    random_state: Any
+    n_iter_: int
+    loss_curve_: list[float]
+    solver_memory_: Memory
+
+    def _recipe(self) -> Recipe:
+        return Recipe(**self.get_params(deep=False))
+
+    def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
+        raise NotImplementedError
+
+    def _output(self, recipe: Recipe) -> Activation:
+        raise NotImplementedError
+
+    def _scores(self, examples: Examples, validation: Examples | None) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _generator(self, done: int) -> np.random.Generator:
+        seed = self.random_state
+        # Seeding a RandomState takes longer than an update by a few rows.
+        whole = isinstance(seed, int) and seed >= 0
+        return np.random.default_rng([seed if whole else check_random_state(seed).randint(2**31), done])
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """With `X_val` and `y_val`, stop once their error no longer falls, and restore the best weights."""
+        recipe = self._recipe()
+        if (X_val is None) != (y_val is None):
+            raise ValueError("A validation set needs both X_val and y_val.")
+        vars(self).pop("report_", None)  # a fit that fails leaves the estimator unfitted
+        examples = self._examples(X, y, sample_weight, reset=True)
+        validation = None if X_val is None else self._examples(X_val, y_val, sample_weight_val, reset=False)
+        with showing_progress(recipe.verbose):
+            output = self._output(recipe)
+            training = train(recipe, examples, validation, output, self._scales_targets, self._generator(0))
+        self.loss_curve_, self.n_iter_ = [], 0
+        self._remember_region(examples.inputs)
+        self._keep(training, len(examples))
+        self.report_ |= self._scores(examples, training.validation)
+        if training.outcome.stopped == "max_iter":
+            message = f"The {training.rule.name} solver stopped at max_iter={self.n_iter_} before converging."
+            warnings.warn(
+                f"{message} Raise max_iter, or loosen tol or goal.", ConvergenceWarning, stacklevel=2
+            )
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "report_")
+
+    def _update(self, examples: Examples, first: bool) -> Self:
+        recipe, rng = self._recipe(), self._generator(0 if first else self.n_iter_)
+        if first:
+            network = untrained(
+                recipe, examples, self._output(recipe), self._scales_targets, rng, streaming=True
+            )
+            training = train_further(recipe, network, examples, {}, rng)
+            self.loss_curve_, self.n_iter_ = [], 0
+        else:
+            training = train_further(recipe, self.network_, examples, self.solver_memory_, rng)
+        self._remember_region(examples.inputs, extend=not first)
+        self._keep(training, len(examples) + (0 if first else self.report_["rows"]))
+        return self
+
+    def _keep(self, training: Training, rows: int) -> None:
+        outcome, layout = training.outcome, training.network.layout
+        self.network_ = training.network
+        self.solver_memory_ = outcome.memory if training.rule.incremental else {}
+        self.loss_curve_ += [float(error) for error in outcome.errors]
+        self.validation_loss_curve_ = [float(error) for error in outcome.validation_errors] or None
+        self.loss_, self.n_iter_ = float(outcome.loss), len(self.loss_curve_)
+        self.report_: dict[str, Any] = {
+            "rows": rows,
+            "layers": [self.n_features_in_, *layout.sizes[1:]],
+            "activations": [unit.name for unit in layout.activations],
+            "weights": layout.weight_count,
+            "solver": training.rule.name,
+            "iterations": self.n_iter_,
+            "loss": self.loss_,
+            "alpha": float(training.alpha),
+            "stopped": outcome.stopped,
+        }
+        if outcome.validation_errors:
+            self.report_ |= {
+                "best_iteration": outcome.best_iteration,
+                "validation_loss": float(outcome.merit),
+            }
+        if "effective_parameters" in outcome.memory:
+            self.report_["effective_parameters"] = float(outcome.memory["effective_parameters"])
+
+    @property
+    def coefs_(self) -> list[Array]:
+        """Each layer's weights, (fan in, fan out), between the scaled inputs and the scaled targets."""
+        return [matrix[:-1].copy() for matrix in self.network_.layout.matrices(self.network_.weights)]
+
+    @property
+    def intercepts_(self) -> list[Array]:
+        return [matrix[-1].copy() for matrix in self.network_.layout.matrices(self.network_.weights)]
+
+    @property
+    def n_outputs_(self) -> int:
+        return self.network_.layout.sizes[-1]
+
+
+class NetworkRegressor(RegressorMixin, NetworkEstimator):
+    _scales_targets = True
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
+        X, y = validate_data(self, X, y, reset=reset, dtype=np.float64, multi_output=True, y_numeric=True)
+        targets = np.asarray(y, dtype=float).reshape(len(X), -1)
+        if not np.isfinite(targets).all():
+            raise ValueError("Input y contains NaN or infinity.")
+        if reset:
+            self.target_shape_ = y.shape[1:]
+        elif targets.shape[1] != np.prod(self.target_shape_):
+            raise ValueError(f"y has {targets.shape[1]} columns, unlike the first y that this model saw.")
+        return weighted_examples(X, targets, sample_weight)
+
+    def _output(self, recipe: Recipe) -> Activation:
+        squashed = recipe.error.name in ("entropic", "fahlman", "artanh")
+        return Activation.of(recipe.error.output or ("tanh" if squashed else "linear"))
+
+    def _scores(self, examples: Examples, validation: Examples | None) -> dict[str, Any]:
+        def rmse(rows: Examples, predicted: Array) -> list[float]:
+            size = self.network_.size
+            squares = ((predicted - rows.targets) / size) ** 2
+            return (size * np.sqrt(np.average(squares, axis=0, weights=rows.importance))).tolist()
+
+        mean = np.average(examples.targets, axis=0, weights=examples.importance)
+        scores: dict[str, Any] = {"target_std": rmse(examples, mean)}
+        scores["training_rmse"] = rmse(examples, self.network_.values(examples.inputs))
+        if validation is not None:
+            scores["expected_rmse"] = rmse(validation, self.network_.values(validation.inputs))
+            scores["error_method"] = f"{len(validation):,} validation rows"
+        return scores
+
+    def predict(self, X: ArrayLike) -> Array:
+        queries = self._queries(X)
+        values = self.network_.values(queries)
+        return values if self.target_shape_ else values[:, 0]
+
+    def gradient(self, X: ArrayLike) -> Array:
+        """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
+        queries = self._queries(X)
+        slopes = self.network_.gradient(queries)
+        return slopes if self.target_shape_ else slopes[:, 0]

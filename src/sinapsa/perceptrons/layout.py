@@ -1,0 +1,96 @@
+"""Where each layer's weights and units lie in the flat arrays that the compiled loops use."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices, Record
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.simd import aligned_zeros
+from sinapsa.optimize.problem import check_whole
+from sinapsa.perceptrons.activations import Activation
+
+# The columns of a table, which has a row for each layer of weights.
+FAN_IN, FAN_OUT, WEIGHTS, STRIDE, SOURCE, TARGET = range(6)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout(Record):
+    """`sizes` counts the inputs and each layer's units. The flat vector holds, layer by layer, a matrix
+    (fan in + 1, fan out) whose last row is the biases."""
+
+    sizes: tuple[int, ...]
+    activations: tuple[Activation, ...]
+
+    def __post_init__(self) -> None:
+        for size in self.sizes:
+            check_whole("A layer's size", size)
+        if not self.activations or len(self.activations) != len(self.sizes) - 1:
+            raise ValueError("Each layer needs one activation.")
+
+    @cached_property
+    def weight_count(self) -> int:
+        return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(self.sizes))
+
+    @cached_property
+    def work_per_row(self) -> float:
+        """A forward pass, in the units of `compute.threads`."""
+        return self.weight_count / 16 + 2.0 * sum(self.sizes) + 10
+
+    @cached_property
+    def forms(self) -> Array:
+        return np.array([activation.form for activation in self.activations])
+
+    @cached_property
+    def by_pack(self) -> Indices:
+        """For `LANES` rows at once: a unit takes a pack, and a pack of ones follows each layer."""
+        sizes = np.array(self.sizes)
+        return self._table(sizes[1:], (sizes + 1) * LANES)
+
+    @cached_property
+    def by_row(self) -> Indices:
+        """For one row: the units of a layer lie side by side, and are padded to whole packs."""
+        padded = -(-np.array(self.sizes) // LANES) * LANES
+        return self._table(padded[1:], padded)
+
+    def _table(self, strides: Indices, spans: Indices) -> Indices:
+        sizes, units = np.array(self.sizes), np.cumsum(spans) - spans
+        counts = (sizes[:-1] + 1) * strides
+        columns = sizes[:-1], sizes[1:], np.cumsum(counts) - counts, strides, units[:-1], units[1:]
+        return np.column_stack(columns).astype(np.intp)
+
+    @cached_property
+    def places(self) -> Indices:
+        """Each weight's position in the padded vector of `by_row`."""
+        return np.concatenate(
+            [
+                (start + stride * np.arange(fan_in + 1)[:, None] + np.arange(fan_out)).ravel()
+                for fan_in, fan_out, start, stride in self.by_row[:, :SOURCE]
+            ]
+        )
+
+    def padded(self, weights: Array) -> Array:
+        out = aligned_zeros(self.places[-1] + LANES)
+        out[self.places] = weights
+        return out
+
+    def matrices(self, weights: Array) -> list[Array]:
+        """Views of each layer's part of the vector."""
+        parts = np.split(weights, self.by_pack[1:, WEIGHTS])
+        return [part.reshape(-1, size) for part, size in zip(parts, self.sizes[1:], strict=True)]
+
+    def random_weights(self, rng: np.random.Generator) -> Array:
+        """For standardised inputs, each unit's sum varies about as far as its activation bends."""
+        weights = rng.uniform(-1, 1, self.weight_count)
+        for layer, (matrix, unit) in enumerate(zip(self.matrices(weights), self.activations, strict=True)):
+            reach = {"logistic": 2.0, "cosine": 0.2, "exponential": 0.4, "product": 0.4}.get(unit.name, 1.0)
+            matrix[:-1] *= np.sqrt(3 / (len(matrix) - 1))
+            if layer == len(self.activations) - 1:
+                matrix[:-1] *= 0.3
+                matrix[-1] = 0.0
+            matrix *= reach / unit.slope
+            if unit.name == "cosine":
+                matrix[-1] -= 0.25 / unit.slope
+        return weights

@@ -1,0 +1,252 @@
+"""Multilayer perceptrons."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, type_of_target, unique_labels
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from sinapsa.compute.arrays import Array
+from sinapsa.optimize import rule_named
+from sinapsa.perceptrons.activations import Activation
+from sinapsa.perceptrons.base import NetworkEstimator, NetworkRegressor
+from sinapsa.perceptrons.objective import Examples
+from sinapsa.perceptrons.recipe import Recipe
+from sinapsa.perceptrons.rows import weighted_examples
+
+# Keeps the shares of a row from all being zero.
+_TINY = 1e-300
+
+
+class _Multilayer(NetworkEstimator):
+    _default_loss = "squared"
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = "auto",
+        activation: Any = "tanh",
+        *,
+        solver: Any = "auto",
+        loss: Any = "auto",
+        alpha: float = 0.0,
+        batch_size: int | str | None = None,
+        learning_rate_init: float | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        goal: float = 1e-10,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.15,
+        n_iter_no_change: int | None = None,
+        n_init: int = 1,
+        init: Any = None,
+        scale: bool = True,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.solver = solver
+        self.loss = loss
+        self.alpha = alpha
+        self.batch_size = batch_size
+        self.learning_rate_init = learning_rate_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.goal = goal
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.n_init = n_init
+        self.init = init
+        self.scale = scale
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _recipe(self) -> Recipe:
+        loss = self._default_loss if self.loss == "auto" else self.loss
+        return Recipe(**self.get_params(deep=False) | {"loss": loss})
+
+    def _learns_in_parts(self) -> bool:
+        if self.solver != "auto" and not rule_named(self.solver).incremental:
+            raise AttributeError(f"partial_fit needs a rule such as 'adam' or 'sgd', not {self.solver!r}.")
+        return True
+
+
+class MLPRegressor(_Multilayer, NetworkRegressor):
+    """Layers of units y = f(w . x + b), with linear outputs. It scales inputs and targets itself.
+
+    The loss is the mean over the rows of |target - output|^2 / 2 in scaled units, plus
+    alpha |w|^2 / (2 rows). By default a small problem gets two layers of 8 to 20 tanh units and
+    Levenberg-Marquardt with Bayesian regularization; a large one gets 64 units a layer and Adam with early
+    stopping. Choose it over `RBFRegressor` for many rows or inputs, or for a model that costs only one
+    multiplication for each weight to evaluate.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : the units in each hidden layer; () for none.
+    activation : a name or an `Activation`, or a list with one for each hidden layer.
+    solver : "auto", a name in `sinapsa.optimize.RULES`, or a rule such as `Momentum(rate=0.1)`.
+    loss : "squared", "entropic", "fahlman", "artanh", "sign-first", or a `Loss`.
+    alpha : the penalty on all weights and biases. For "bayesian" it is only the first guess.
+    batch_size, learning_rate_init : replace the rule's own `batch_size` and `rate`.
+    max_iter : a cap on the iterations, which for "sgd", "momentum" and "adam" are epochs.
+    tol, n_iter_no_change : stop once that many iterations lower the loss by less than the fraction `tol`,
+        or find no lower validation error. None is the rule's default, and `tol=0` never stops for the loss.
+    goal : stop at this training error, in the units of `loss_curve_`.
+    early_stopping, validation_fraction : hold out some rows, and keep the weights that suit them best.
+    n_init : the number of starts. The best by validation error, evidence or loss is kept.
+    init : None suits each layer; a number r draws from (-r, r); or give the flat vector of weights.
+    scale : False trains on the numbers as they are.
+    random_state : seeds the weights, the split and the order of rows.
+    verbose : show a progress bar.
+
+    Attributes
+    ----------
+    loss_curve_, validation_loss_curve_ : the mean error after each iteration, without the penalty.
+    loss_, n_iter_, coefs_, intercepts_ : the final loss, the iterations and the weights.
+    report_ : what was chosen, why it stopped, and `effective_parameters` for "bayesian".
+
+    Examples
+    --------
+    >>> x = np.linspace(-3, 3, 100)[:, None]
+    >>> model = MLPRegressor(10).fit(x, np.sin(x[:, 0]))
+    >>> model.predict([[1.0]]).round(3), model.gradient([[1.0]]).round(2)
+    (array([0.841]), array([[0.54]]))
+    """
+
+    @available_if(_Multilayer._learns_in_parts)
+    def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """One epoch on these rows; "auto" is Adam. The first rows that a model sees fix its scaling."""
+        first = not self.__sklearn_is_fitted__()
+        return self._update(self._examples(X, y, sample_weight, reset=first), first)
+
+
+class MLPClassifier(ClassifierMixin, _Multilayer):
+    """A multilayer perceptron for classes, with the arguments and attributes of `MLPRegressor`.
+
+    The default loss is entropic: softmax over three or more classes, one unit for two, and one for each
+    label if y is a matrix of 0 and 1. The other errors train tanh units, or `Loss.output`, towards their
+    limits; `predict_proba` then rescales the outputs.
+
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "differ", "differ", "same"]
+    >>> MLPClassifier(4, solver="lm").fit(X, y).predict(X).tolist()
+    ['same', 'differ', 'differ', 'same']
+    """
+
+    _default_loss = "entropic"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _examples(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool, classes: Any = None
+    ) -> Examples:
+        X, y = validate_data(self, X, y, reset=reset, dtype=np.float64, multi_output=True)
+        y = y.toarray() if hasattr(y, "toarray") else y
+        check_classification_targets(y)
+        multilabel = type_of_target(y) == "multilabel-indicator"
+        y = y if multilabel else column_or_1d(y, warn=True)
+        if reset:
+            self.multilabel_ = multilabel
+            self.classes_ = unique_labels(y if classes is None or multilabel else classes)
+        if multilabel != self.multilabel_ or (multilabel and y.shape[1] != len(self.classes_)):
+            raise ValueError("y does not have the columns of the first y that this model saw.")
+        members = y > 0 if multilabel else y[:, None] == self.classes_
+        if not multilabel and not (known := members.any(axis=1)).all():
+            raise ValueError(f"y holds the label {y[~known].tolist()[0]!r}, which is not in classes_.")
+        low, high = self._output(self._recipe()).limits or (0.0, 1.0)
+        return weighted_examples(X, np.where(members[:, self._is_binary :], high, low), sample_weight)
+
+    @property
+    def _is_binary(self) -> int:
+        return int(len(self.classes_) == 2 and not self.multilabel_)
+
+    def _output(self, recipe: Recipe) -> Activation:
+        loss = recipe.error
+        if loss.output is None:
+            exclusive = loss.name == "entropic" and not self.multilabel_ and not self._is_binary
+            return Activation("linear" if exclusive else "logistic" if loss.name == "entropic" else "tanh")
+        if Activation.of(loss.output).limits is None:
+            raise ValueError("A classifier's output units need limits: use tanh, logistic, ramp or the like.")
+        return Activation.of(loss.output)
+
+    @available_if(_Multilayer._learns_in_parts)
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """One epoch on these rows; "auto" is Adam. The first call needs all `classes`, and fixes the scaling."""
+        first = not self.__sklearn_is_fitted__()
+        if first and classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        if not first and classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
+            raise ValueError(f"classes is not the same as before, {self.classes_.tolist()}.")
+        return self._update(self._examples(X, y, sample_weight, first, classes), first)
+
+    def _scores(self, examples: Examples, validation: Examples | None) -> dict[str, Any]:
+        def truth(rows: Examples) -> Any:
+            low, high = self.network_.layout.activations[-1].limits or (0.0, 1.0)
+            return self._decide(self._complete((rows.targets - low) / (high - low)))
+
+        def accuracy(rows: Examples) -> float:
+            right = self._decide(self._probabilities(rows.inputs)) == truth(rows)
+            return float(np.average(right.reshape(len(rows), -1).all(axis=1), weights=rows.importance))
+
+        scores: dict[str, Any] = {"training_accuracy": accuracy(examples)}
+        if not self.multilabel_:
+            shares = np.bincount(truth(examples), examples.importance)
+            scores["baseline_accuracy"] = float(shares.max() / shares.sum())
+        if validation is not None:
+            scores["expected_accuracy"] = accuracy(validation)
+            scores["error_method"] = f"{len(validation):,} validation rows"
+        return scores
+
+    def _complete(self, shares: Array) -> Array:
+        if self._is_binary or self.multilabel_:
+            return np.hstack([1 - shares, shares]) if self._is_binary else shares
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def _decide(self, probabilities: Array) -> Any:
+        return (probabilities > 0.5).astype(int) if self.multilabel_ else probabilities.argmax(axis=1)
+
+    def _shares(self, sums: Array) -> tuple[Array, Array]:
+        """Each output as a fraction of its range, and that fraction's derivative."""
+        output = self.network_.layout.activations[-1]
+        if output.limits is None:
+            shares = softmax(sums, axis=1)
+            return shares, shares
+        if output.name in ("tanh", "logistic"):  # expit keeps the digits of a small probability
+            gain = 2 * output.form[1]
+            shares = expit(gain * sums)
+            return shares + _TINY, gain * shares * (1 - shares)
+        (values, slopes), (low, high) = output.with_derivative(sums), output.limits
+        return ((values - low) / (high - low)).clip(_TINY, 1), slopes / (high - low)
+
+    def _probabilities(self, X: Array) -> Array:
+        return self._complete(self._shares(self.network_.sums(X))[0])
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        return self._probabilities(self._queries(X))
+
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: ArrayLike) -> Any:
+        decisions = self._decide(self.predict_proba(X))
+        return decisions if self.multilabel_ else self.classes_[decisions]
+
+    def gradient(self, X: ArrayLike) -> Array:
+        """The derivative of `predict_proba`, (rows, classes, inputs)."""
+        queries = self._queries(X)
+        shares, slopes = self._shares(self.network_.sums(queries))
+        change = self.network_.sum_gradient(queries) * slopes[:, :, None]
+        if self._is_binary or self.multilabel_:
+            return np.hstack([-change, change]) if self._is_binary else change
+        total = shares.sum(axis=1)[:, None, None]
+        return (change - shares[:, :, None] / total * change.sum(axis=1, keepdims=True)) / total

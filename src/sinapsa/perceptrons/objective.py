@@ -1,0 +1,116 @@
+"""A network and its examples, as the problem that a rule solves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices, check_shape
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.threads import for_rows
+from sinapsa.optimize.problem import Problem
+from sinapsa.perceptrons import errors, online, passes
+from sinapsa.perceptrons.errors import Loss
+from sinapsa.perceptrons.layout import Layout
+
+_WORTH_THREADS = 1e6
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Scaled inputs (rows, inputs), scaled targets (rows, outputs), and the weight of each row."""
+
+    inputs: Array
+    targets: Array
+    importance: Array
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, rows: Indices) -> "Examples":
+        return Examples(self.inputs[rows], self.targets[rows], self.importance[rows])
+
+
+class Objective(Problem):
+    """The weighted mean error of a network. Entropic error on linear outputs means softmax."""
+
+    def __init__(self, layout: Layout, examples: Examples, loss: Loss, decay: float = 0.0) -> None:
+        self.layout, self.rows, self.decay = layout, len(examples), float(decay)
+        check_shape("inputs", examples.inputs, self.rows, layout.sizes[0])
+        check_shape("targets", examples.targets, self.rows, layout.sizes[-1])
+        check_shape("importance", examples.importance, self.rows)
+        self.inputs = np.require(examples.inputs, requirements="CW")
+        self.targets = np.require(examples.targets, requirements="CW")
+        self.importance = examples.importance / examples.importance.mean()
+        self.output = layout.activations[-1]
+        softmax = loss.name == "entropic" and self.output.name == "linear"
+        self.kind = errors.SOFTMAX if softmax else errors.NAMES.index(loss.name)
+        self.residuals_per_row = layout.sizes[-1]
+        self.is_likelihood = loss.name == "entropic" and bool(np.isin(self.targets, (-1, 0, 1)).all())
+        self.anneals, self.input_noise = loss.anneals, loss.input_noise
+        self._gamma, self._examples = 1.0, (self.inputs, self.targets, self.importance)
+        self._all_rows, self._work = np.arange(self.rows), passes.workspace(layout.by_pack)
+
+    def anneal(self, progress: float, rng: np.random.Generator) -> None:
+        self._gamma = progress
+        if self.input_noise:
+            noise = (1 - progress) * self.input_noise * rng.standard_normal(self.inputs.shape)
+            self._examples = self.inputs + noise, self.targets, self.importance
+
+    def _sweep(self, weights: Array, order: Indices, size: int) -> tuple[float, Array]:
+        table, cost = self.layout.by_pack, self.layout.work_per_row * (3 if size else 1)
+        if len(weights) != self.layout.weight_count:
+            raise ValueError(f"The network has {self.layout.weight_count} weights, not {len(weights)}.")
+
+        def add(rows: Indices, work: tuple[Array, ...]) -> tuple[float, Array]:
+            gradient = np.zeros(size)
+            error = passes.summed_error(
+                table,
+                self.layout.forms,
+                weights,
+                work,
+                self._examples,
+                self.kind,
+                self._gamma,
+                rows,
+                gradient,
+            )
+            return error / len(order), gradient
+
+        if len(order) * cost < _WORTH_THREADS:
+            return add(order, self._work)
+
+        def piece(rows: slice) -> tuple[float, Array]:
+            error, gradient = add(order[rows], passes.workspace(table))
+            return error, gradient * ((rows.stop - rows.start) / len(order))
+
+        parts = for_rows(piece, len(order), cost)
+        return sum(error for error, _ in parts), np.sum([gradient for _, gradient in parts], axis=0)
+
+    def error(self, weights: Array) -> float:
+        return self._sweep(weights, self._all_rows, 0)[0]
+
+    def error_and_gradient(self, weights: Array, batch: Indices | None = None) -> tuple[float, Array]:
+        return self._sweep(weights, self._all_rows if batch is None else batch, len(weights))
+
+    def online_epoch(
+        self, weights: Array, velocity: Array, order: Indices, rate: float, momentum: float
+    ) -> float:
+        layout, settings = self.layout, (rate, momentum, self.decay)
+        padded, moving = layout.padded(weights), layout.padded(velocity)
+        network = layout.by_row, layout.forms, padded, passes.workspace(layout.by_row)
+        error = online.online_epoch(*network, self._examples, self.kind, self._gamma, order, moving, settings)
+        weights[:], velocity[:] = padded[layout.places], moving[layout.places]
+        return error / len(order)
+
+    def linearize(self, weights: Array, rows: slice) -> tuple[Array, Array]:
+        X, outputs = self.inputs[rows], self.residuals_per_row
+        network = self.layout.by_pack, self.layout.forms, weights, passes.workspace(self.layout.by_pack)
+        sums, packs = np.empty((len(X), outputs)), -(-len(X) // LANES)
+        passes.output_sums(*network, X, np.zeros(X.shape[1]), np.ones(X.shape[1]), sums)
+        seeds, residuals = errors.gauss_newton(self.kind, self.output, sums, self.targets[rows])
+        roots = np.sqrt(self.importance[rows, None])
+        jacobian = np.empty((len(weights), packs, outputs, LANES))
+        passes.derivatives(*network, X, seeds * roots[:, None], False, jacobian)
+        padded = np.zeros((packs * LANES, outputs))
+        padded[: len(X)] = residuals * roots
+        return jacobian.reshape(len(weights), -1), padded.reshape(packs, LANES, -1).transpose(0, 2, 1).ravel()

@@ -1,0 +1,94 @@
+"""The passes for one row at a time, where a pack holds the units of a layer. Weights are padded."""
+
+from typing import Any
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.simd import full, load, store, total
+from sinapsa.optimize.descent import NEGLIGIBLE
+from sinapsa.perceptrons.activations import activate
+from sinapsa.perceptrons.errors import output_deltas
+from sinapsa.perceptrons.layout import FAN_IN, FAN_OUT, SOURCE, STRIDE, TARGET, WEIGHTS
+
+
+@compiled
+def _forward_row(
+    table: Indices, forms: Array, weights: Array, sums: Array, values: Array, slopes: Array
+) -> None:
+    for layer in range(len(table)):
+        fan_in, stride = table[layer, FAN_IN], table[layer, STRIDE]
+        source, target = table[layer, SOURCE], table[layer, TARGET]
+        for j in range(0, stride, LANES):
+            at = table[layer, WEIGHTS] + j
+            pack = load(weights, at + fan_in * stride)
+            for i in range(fan_in):
+                pack += load(weights, at + i * stride) * values[np.uintp(source + i)]
+            store(sums, target + j, pack)
+        activate(forms, layer, sums, values, slopes, target, target + stride)
+
+
+@compiled
+def row_sums(
+    table: Indices,
+    forms: Array,
+    weights: Array,
+    work: Array,
+    X: Array,
+    origin: Array,
+    scales: Array,
+    out: Array,
+) -> None:
+    """As `passes.output_sums`, and quicker for a few rows. The three rows of `work` may hold anything."""
+    sums, values, slopes = work[0], work[1], work[2]
+    for row in range(len(X)):
+        for i in range(X.shape[1]):
+            values[i] = (X[row, i] - origin[i]) / scales[i]
+        _forward_row(table, forms, weights, sums, values, slopes)
+        for k in range(out.shape[1]):
+            out[row, k] = sums[table[len(table) - 1, TARGET] + k]
+
+
+@compiled
+def online_epoch(
+    table: Indices,
+    forms: Array,
+    weights: Array,
+    work: Any,
+    examples: Any,
+    kind: int,
+    gamma: float,
+    order: Indices,
+    velocity: Array,
+    settings: tuple[float, float, float],
+) -> float:
+    """Back-propagate each row of `order` and update at once. Returns the sum of the errors met."""
+    (sums, values, slopes), (X, targets, importance), (rate, momentum, decay) = work, examples, settings
+    last, error, one = table[len(table) - 1, TARGET], 0.0, np.intp(1)
+    for turn in range(len(order)):
+        for i in range(X.shape[1]):
+            values[i] = X[np.uintp(order[turn]), i]
+        _forward_row(table, forms, weights, sums, values, slopes)
+        error += output_deltas(
+            kind, gamma, forms, sums, values, slopes, last, one, targets, importance, order, turn, one
+        )
+        for layer in range(len(table) - 1, -1, -1):
+            fan_in, stride = table[layer, FAN_IN], table[layer, STRIDE]
+            source, target = table[layer, SOURCE], table[layer, TARGET]
+            for i in range(fan_in + 1):
+                signal = -rate * values[np.uintp(source + i)] if i < fan_in else -rate
+                back = full(0.0)
+                for j in range(0, table[layer, FAN_OUT], LANES):
+                    at = table[layer, WEIGHTS] + i * stride + j
+                    old, delta = load(weights, at), load(sums, target + j)
+                    back += old * delta
+                    move = delta * signal - old * (rate * decay)
+                    if momentum:
+                        move += load(velocity, at) * momentum + old * NEGLIGIBLE
+                        store(velocity, at, move)
+                    store(weights, at, old + move)
+                if layer and i < fan_in:
+                    sums[np.uintp(source + i)] = total(back) * slopes[np.uintp(source + i)]
+    return error

@@ -1,0 +1,84 @@
+"""Preparing training rows, and what a fitted model remembers of them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.estimators import check_sample_weight
+from sinapsa.perceptrons.objective import Examples
+from sinapsa.rbf.region import Region
+
+_FEW_VALUES = 1000
+
+
+def weighted_examples(X: Array, targets: Array, sample_weight: ArrayLike | None) -> Examples:
+    """Without the rows of weight zero."""
+    examples = Examples(X, targets, check_sample_weight(sample_weight, len(X)))
+    return examples if examples.importance.all() else examples[np.flatnonzero(examples.importance)]
+
+
+def merged(examples: Examples) -> Examples:
+    """Each distinct row once, with its weights added, in an order that does not depend on the one given.
+
+    A copy of a row says nothing about the noise, and must not vouch for its twin in a validation set.
+    """
+    table = np.column_stack([examples.inputs, examples.targets]) + 0.0
+    bits = table.view(np.uint64)
+    mixers = np.random.default_rng(0).integers(2**63, size=table.shape[1], dtype=np.uint64) * 2 + 1
+    mixed = (bits ^ (bits >> 32)) * mixers
+    order = (mixed ^ (mixed >> 29)).sum(axis=1).argsort()
+    table = table[order]
+    firsts = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
+    kept = examples[order[firsts]]
+    return Examples(kept.inputs, kept.targets, np.add.reduceat(examples.importance[order], firsts))
+
+
+def split(examples: Examples, fraction: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """Training and validation rows. Taking them at even steps along the targets keeps classes in proportion."""
+    if len(examples) < 2:
+        raise ValueError("Early stopping needs 2 or more distinct rows; got 1 sample.")
+    order = np.lexsort((rng.random(len(examples)), *examples.targets.T))
+    count = int(np.clip(round(fraction * len(examples)), 1, len(examples) - 1))
+    held = np.zeros(len(examples), bool)
+    held[order[((np.arange(count) + 0.5) * len(examples) / count).astype(int)]] = True
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+class RowModel(BaseEstimator):
+    """An estimator that knows which region its training rows covered."""
+
+    n_features_in_: int
+
+    def _remember_region(self, X: Array, extend: bool = False) -> None:
+        columns = np.asfortranarray(X)
+        bounds = np.column_stack([columns.min(axis=0), columns.max(axis=0)])
+        if extend:
+            ends = np.hstack([bounds, self.bounds_])
+            bounds = np.column_stack([ends.min(axis=1), ends.max(axis=1)])
+            self.region_ = Region(bounds, np.zeros((len(bounds), 0)), np.zeros((0, 2)))
+            return
+        self.region_ = Region.around(X, bounds)
+        self.typical_ = np.quantile(X[:: len(X) // 1000 + 1], 0.5, axis=0, method="lower")
+
+    def _queries(self, X: Any) -> Array:
+        state = vars(self)
+        # scikit-learn's checks take ten times as long as a small network does.
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and 0 < X.size < _FEW_VALUES
+        unnamed = "report_" in state and "feature_names_in_" not in state
+        if plain and unnamed and X.shape[1] == self.n_features_in_ and np.isfinite(X).all():
+            return X
+        check_is_fitted(self, "report_")
+        return validate_data(self, X, reset=False, dtype=np.float64)
+
+    def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each row is an extrapolation, by the rule of `RBFRegressor.outside`."""
+        queries = self._queries(X)
+        return self.region_.excludes(queries)
+
+    @property
+    def bounds_(self) -> Array:
+        return self.region_.bounds
