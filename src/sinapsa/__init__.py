@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
     from sinapsa.comparison import compare
+    from sinapsa.perceptrons.adaline import Adaline
     from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
+    from sinapsa.perceptrons.threshold import McCullochPitts, Perceptron
     from sinapsa.rbf.classifier import RBFClassifier
     from sinapsa.rbf.compact.regressor import CompactRBFRegressor
     from sinapsa.rbf.interpolator import RBFInterpolator
@@ -18,9 +20,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ActiveSampler",
+    "Adaline",
     "CompactRBFRegressor",
     "MLPClassifier",
     "MLPRegressor",
+    "McCullochPitts",
+    "Perceptron",
     "RBFClassifier",
     "RBFInterpolator",
     "RBFRegressor",
@@ -38,6 +43,9 @@ _MODULES = {
     "approximate": "active.runner",
     "MLPClassifier": "perceptrons.mlp",
     "MLPRegressor": "perceptrons.mlp",
+    "Adaline": "perceptrons.adaline",
+    "McCullochPitts": "perceptrons.threshold",
+    "Perceptron": "perceptrons.threshold",
     "RBFClassifier": "rbf.classifier",
     "RBFInterpolator": "rbf.interpolator",
     "RBFRegressor": "rbf.regressor",

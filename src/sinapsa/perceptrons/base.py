@@ -33,6 +33,10 @@ class NetworkEstimator(RowModel):
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
         raise NotImplementedError
 
+    def _suited(self, recipe: Recipe, examples: Examples, streaming: bool) -> Recipe:
+        """A subclass may fit its recipe to the data."""
+        return recipe
+
     def _output(self, recipe: Recipe) -> Activation:
         raise NotImplementedError
 
@@ -63,7 +67,7 @@ class NetworkEstimator(RowModel):
         examples = self._examples(X, y, sample_weight, reset=True)
         validation = None if X_val is None else self._examples(X_val, y_val, sample_weight_val, reset=False)
         with showing_progress(recipe.verbose):
-            output = self._output(recipe)
+            recipe, output = self._suited(recipe, examples, streaming=False), self._output(recipe)
             training = train(recipe, examples, validation, output, self._scales_targets, self._generator(0))
         self.loss_curve_, self.n_iter_ = [], 0
         self._remember_region(examples.inputs)
@@ -76,11 +80,9 @@ class NetworkEstimator(RowModel):
             )
         return self
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "report_")
-
     def _update(self, examples: Examples, first: bool) -> Self:
-        recipe, rng = self._recipe(), self._generator(0 if first else self.n_iter_)
+        recipe = self._suited(self._recipe(), examples, streaming=True)
+        rng = self._generator(0 if first else self.n_iter_)
         if first:
             network = untrained(
                 recipe, examples, self._output(recipe), self._scales_targets, rng, streaming=True
@@ -169,6 +171,10 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
             scores["expected_rmse"] = rmse(validation, self.network_.values(validation.inputs))
             scores["error_method"] = f"{len(validation):,} validation rows"
         return scores
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
+        first = not self.__sklearn_is_fitted__()
+        return self._update(self._examples(X, y, sample_weight, reset=first), first)
 
     def predict(self, X: ArrayLike) -> Array:
         queries = self._queries(X)

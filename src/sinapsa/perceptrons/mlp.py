@@ -121,8 +121,7 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
     @available_if(_Multilayer._learns_in_parts)
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """One epoch on these rows; "auto" is Adam. The first rows that a model sees fix its scaling."""
-        first = not self.__sklearn_is_fitted__()
-        return self._update(self._examples(X, y, sample_weight, reset=first), first)
+        return self._partial_fit(X, y, sample_weight)
 
 
 class MLPClassifier(ClassifierMixin, _Multilayer):

@@ -53,6 +53,9 @@ class RowModel(BaseEstimator):
 
     n_features_in_: int
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "report_")
+
     def _remember_region(self, X: Array, extend: bool = False) -> None:
         columns = np.asfortranarray(X)
         bounds = np.column_stack([columns.min(axis=0), columns.max(axis=0)])

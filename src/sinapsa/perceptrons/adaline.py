@@ -1,0 +1,155 @@
+"""One layer of units under the delta rule."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lstsq
+
+from sinapsa.compute.arrays import Array
+from sinapsa.optimize import GradientDescent, Rule
+from sinapsa.optimize.problem import Memory, Watcher
+from sinapsa.perceptrons.activations import Activation
+from sinapsa.perceptrons.base import NetworkRegressor
+from sinapsa.perceptrons.errors import Loss
+from sinapsa.perceptrons.objective import Examples
+from sinapsa.perceptrons.recipe import Recipe
+from sinapsa.perceptrons.scaling import Encoding
+
+_SOLVERS = ("auto", "exact", "batch", "online")
+
+
+@dataclass(frozen=True)
+class _ClosedForm(Rule):
+    """Least squares by the pseudo-inverse, for one layer of linear units."""
+
+    incremental: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return "exact"
+
+    def run(
+        self, problem: Any, weights: Array, memory: Memory, rng: np.random.Generator, watch: Watcher
+    ) -> None:
+        roots = np.sqrt(problem.importance)[:, None]
+        design = np.hstack([problem.inputs * roots, roots]) * problem.output.slope
+        cutoff = max(design.shape) * np.finfo(float).eps
+        weights[:] = lstsq(design, problem.targets * roots, cond=cutoff)[0].ravel()
+
+
+class Adaline(NetworkRegressor):
+    """y = f(w . x + b), trained from zero by Widrow and Hoff's delta rule: dw = rate (z - y) f' x.
+
+    Choose it to teach the rule, or to follow a stream with `partial_fit`. To classify, give targets of
+    -1 and 1 and take the sign. An epoch costs rows * inputs * outputs.
+
+    Parameters
+    ----------
+    activation : f, by name or as an `Activation`.
+    solver : "online" updates after each row; "batch" takes the mean over the rows; "exact" is the closed
+        form, for linear units. "auto" is exact where possible, else batch, and online in `partial_fit`.
+    learning_rate_init : the rate. None takes one that is stable for the data.
+    max_iter, tol, goal, scale, random_state, verbose : as in `MLPRegressor`.
+    shuffle : False presents the rows in the order given.
+
+    Attributes
+    ----------
+    coef_, intercept_ : w and b for the user's inputs. For a linear unit they give the user's targets too;
+        any other's output is mapped by `network_.level` and `network_.size` if the targets exceed its range.
+
+    Examples
+    --------
+    >>> model = Adaline().fit([[0.0], [1.0], [2.0]], [1.0, 3.0, 5.0])
+    >>> model.coef_.round(6), float(model.intercept_.round(6))
+    (array([2.]), 1.0)
+    """
+
+    def __init__(
+        self,
+        activation: Any = "linear",
+        *,
+        solver: str = "auto",
+        learning_rate_init: float | None = None,
+        max_iter: int = 10_000,
+        tol: float | None = None,
+        goal: float = 1e-20,
+        shuffle: bool = True,
+        scale: bool = True,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.activation = activation
+        self.solver = solver
+        self.learning_rate_init = learning_rate_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.goal = goal
+        self.shuffle = shuffle
+        self.scale = scale
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _recipe(self) -> Recipe:
+        if self.solver not in _SOLVERS:
+            raise ValueError(f"solver must be one of {', '.join(_SOLVERS)}; got {self.solver!r}.")
+        shared = {name: getattr(self, name) for name in ("max_iter", "tol", "goal", "scale", "verbose")}
+        # A rectifier at zero has no gradient to start on.
+        start = None if Activation.of(self.activation).name == "relu" else 0.0
+        return Recipe((), "linear", loss=Loss(output=self.activation), init=start, **shared)
+
+    def _suited(self, recipe: Recipe, examples: Examples, streaming: bool) -> Recipe:
+        unit, solver = Activation.of(self.activation), self.solver
+        if solver == "auto":
+            solver = "online" if streaming else "exact" if unit.name == "linear" else "batch"
+        if solver == "exact":
+            if streaming or unit.name != "linear":
+                raise ValueError(
+                    "The closed form needs fit and a linear unit; use solver='batch' or 'online'."
+                )
+            return replace(recipe, solver=_ClosedForm())
+        rate = self.learning_rate_init
+        if rate is None:
+            known = streaming and self.__sklearn_is_fitted__()
+            encoding = (
+                self.network_.encoding
+                if known
+                else Encoding.suited_to(examples.inputs, examples.importance, unit, self.scale)
+            )
+            rate = _stable_rate(encoding(examples.inputs), examples.importance, unit, solver == "online")
+        return replace(recipe, solver=GradientDescent(rate, 1 if solver == "online" else "all", self.shuffle))
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """One epoch of the delta rule on these rows. The first rows that a model sees fix its scaling."""
+        return self._partial_fit(X, y, sample_weight)
+
+    def _affine(self) -> Array:
+        network = self.network_
+        matrix = network.layout.matrices(network.weights)[0].copy()
+        matrix[:-1] /= network.encoding.scales[:, None]
+        matrix[-1] -= network.encoding.origin @ matrix[:-1]
+        if (unit := network.layout.activations[-1]).name == "linear":
+            matrix *= network.size * unit.slope
+            matrix[-1] += network.level
+        return matrix if self.target_shape_ else matrix[:, 0]
+
+    @property
+    def coef_(self) -> Array:
+        return self._affine()[:-1].T
+
+    @property
+    def intercept_(self) -> Array:
+        return self._affine()[-1]
+
+
+def _stable_rate(inputs: Array, importance: Array, unit: Activation, online: bool) -> float:
+    """The rule is stable below 2 / (the largest curvature); online, less leaves less jitter at the end."""
+    steepest = float(np.abs(unit.with_derivative(np.array([-0.25, 0.0, 0.25]) / unit.slope)[1]).max()) or 1.0
+    rows = np.column_stack([inputs, np.ones(len(inputs))]) * np.sqrt(importance / importance.mean())[:, None]
+    if not online:
+        # The exponential is steeper wherever its output is larger.
+        margin = 4 if unit.name == "exponential" else 1
+        return float(len(rows) / (margin * steepest**2 * np.linalg.norm(rows, 2) ** 2))
+    squares = (rows**2).sum(axis=1)
+    return float(min(0.1 / squares.mean(), 1 / squares.max()) / steepest**2)

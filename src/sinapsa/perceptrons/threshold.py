@@ -1,0 +1,231 @@
+"""Threshold units: McCulloch and Pitts' with given weights, and Rosenblatt's, which learns them."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_expit, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.optimize import DivergenceError
+from sinapsa.optimize.problem import check_number, check_whole
+from sinapsa.perceptrons.objective import Examples
+from sinapsa.perceptrons.rosenblatt import Unit, train_stochastic_unit, train_threshold_unit
+from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
+from sinapsa.perceptrons.scaling import moments
+
+
+@dataclass(frozen=True, eq=False)
+class McCullochPitts:
+    """y = 1 if w . x >= threshold, else 0; or else -1, if `bipolar`. It does not learn.
+
+    `weights` is (inputs,) for one unit, or (units, inputs) for a layer, whose output can feed another.
+
+    >>> both = McCullochPitts([1, 1], threshold=1.5)
+    >>> both.predict([[0, 0], [0, 1], [1, 0], [1, 1]])
+    array([0, 0, 0, 1])
+    """
+
+    weights: Any
+    threshold: Any = 0.0
+    bipolar: bool = False
+
+    def __post_init__(self) -> None:
+        weights = check_array(
+            self.weights, ensure_2d=False, dtype=np.float64, copy=True, input_name="weights"
+        )
+        threshold = np.array(self.threshold, dtype=float)
+        if threshold.shape not in ((), weights.shape[:-1]) or not np.isfinite(threshold).all():
+            raise ValueError("threshold must be one finite number, or one for each unit.")
+        object.__setattr__(self, "weights", weights)
+        object.__setattr__(self, "threshold", threshold)
+
+    def predict(self, X: ArrayLike) -> Indices:
+        inputs = check_array(X, dtype=np.float64, input_name="X")
+        if inputs.shape[1] != self.weights.shape[-1]:
+            raise ValueError(f"X has {inputs.shape[1]} inputs, but the unit takes {self.weights.shape[-1]}.")
+        return np.where(inputs @ self.weights.T >= self.threshold, 1, -1 if self.bipolar else 0)
+
+
+class Perceptron(ClassifierMixin, RowModel):
+    """y = sign(w . x + b), trained from zero by Rosenblatt's rule: dw = rate (z - y) x.
+
+    If a plane separates the classes with margin D, and no row with its 1 for the bias is longer than R, the
+    rule ends after at most (R / D)^2 updates. With three or more classes, each has a unit against the rest,
+    and the largest sum wins. An epoch costs rows * inputs for each unit. Choose it to teach the rule or to
+    find a separating plane; `MLPClassifier` is more accurate.
+
+    Parameters
+    ----------
+    eta0 : the rate. It only scales a threshold unit's weights. None is 1/2, so that dw = z x; for a
+        stochastic unit it is temperature / (the largest squared length of a row).
+    max_iter : a cap on the epochs. Inseparable classes always reach it, with a warning.
+    pocket : if the rule does not converge, keep the weights that made the fewest mistakes, not the last.
+    temperature : T above 0 makes the unit stochastic: it gives 1 with probability 1 / (1 + e^(-2 u / T)), for
+        the sum u, and learns by dw = rate (z - tanh(u / T)) x.
+    shuffle : False presents the rows in the order given. True also merges repeated rows.
+    scale : standardise the inputs first. False runs the rule on the numbers as they are.
+    random_state : seeds the order of the rows.
+    verbose : show a progress bar.
+
+    Attributes
+    ----------
+    coef_, intercept_ : w, (units, inputs), and b, in the user's units.
+    converged_, n_updates_, margin_ : the margin is the least z u / |(w, b)| over the rows that the rule
+        saw, and is positive only if all are classified rightly. `report_["radius"]` is R.
+
+    Examples
+    --------
+    >>> model = Perceptron().fit([[0, 0], [0, 1], [1, 0], [1, 1]], ["no", "no", "no", "yes"])
+    >>> model.converged_, model.predict([[1, 1]]).tolist()
+    (True, ['yes'])
+    """
+
+    def __init__(
+        self,
+        *,
+        eta0: float | None = None,
+        max_iter: int = 1000,
+        pocket: bool = True,
+        temperature: float = 0.0,
+        shuffle: bool = True,
+        scale: bool = True,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.eta0 = eta0
+        self.max_iter = max_iter
+        self.pocket = pocket
+        self.temperature = temperature
+        self.shuffle = shuffle
+        self.scale = scale
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """A row's weight counts in the pocket's choice and in the stochastic rule. Zero leaves it out."""
+        check_number("eta0", 1 if self.eta0 is None else self.eta0)
+        check_number("temperature", self.temperature, zero=True)
+        check_whole("max_iter", self.max_iter)
+        vars(self).pop("report_", None)
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("The number of classes has to be greater than one; got 1 class.")
+        given = weighted_examples(X, labels[:, None].astype(float), sample_weight)
+        examples = merged(given) if self.shuffle else given
+        origin, scales = np.zeros(X.shape[1]), np.ones(X.shape[1])
+        if self.scale:
+            origin, scales = moments(examples.inputs, examples.importance)
+        rows = np.ascontiguousarray(
+            np.column_stack([(examples.inputs - origin) / scales, np.ones(len(examples))])
+        )
+        members = examples.targets == np.arange(len(self.classes_) == 2, len(self.classes_))
+        signs = np.where(members, 1.0, -1.0).T.copy()
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            radius = float(np.sqrt((rows**2).sum(axis=1).max()))
+            rate = float(self.eta0 or (self.temperature / radius**2 if self.temperature else 0.5))
+            units = self._train([Examples(rows, z, examples.importance.copy()) for z in signs], rate)
+            weights = np.array([unit.weights for unit in units])
+            lengths = np.linalg.norm(weights, axis=1)
+        if not np.isfinite(lengths * radius).all():
+            raise DivergenceError(
+                f"The weights overflowed at the rate {rate:g}; lower eta0, or scale the data."
+            )
+        self.coef_ = weights[:, :-1] / scales
+        self.intercept_ = weights[:, -1] - self.coef_ @ origin
+        self.margin_ = float(((signs * (weights @ rows.T)).min(axis=1) / np.where(lengths, lengths, 1)).min())
+        self.converged_ = all(unit.converged for unit in units)
+        self.n_iter_, self.n_updates_ = (
+            max(unit.epochs for unit in units),
+            sum(unit.updates for unit in units),
+        )
+        self._remember_region(given.inputs)
+        self._report(given, radius)
+        return self
+
+    def _train(self, problems: list[Examples], rate: float) -> list[Unit]:
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        count, units = len(problems[0]), []
+        with showing_progress(self.verbose), stage("Training the perceptron") as advance:
+            epochs = 0
+
+            def orders() -> Indices:
+                nonlocal epochs
+                epochs += 1
+                advance(epochs / (self.max_iter * len(problems)))
+                return rng.permutation(count) if self.shuffle else np.arange(count)
+
+            for problem in problems:
+                if self.temperature:
+                    units.append(
+                        train_stochastic_unit(problem, orders, rate, self.max_iter, self.temperature)
+                    )
+                else:
+                    units.append(
+                        train_threshold_unit(problem, orders, rate, self.max_iter, bool(self.pocket))
+                    )
+                epochs = len(units) * self.max_iter
+        return units
+
+    def _report(self, examples: Examples, radius: float) -> None:
+        labels = examples.targets[:, 0].astype(int)
+        accuracy = float(
+            np.average(self._sums(examples.inputs).argmax(axis=1) == labels, weights=examples.importance)
+        )
+        shares = np.bincount(labels, examples.importance)
+        self.report_ = {
+            "rows": len(examples),
+            "solver": "stochastic" if self.temperature else "pocket" if self.pocket else "rosenblatt",
+            "iterations": self.n_iter_,
+            "updates": self.n_updates_,
+            "converged": self.converged_,
+            "margin": self.margin_,
+            "radius": radius,
+            "loss": 1 - accuracy,
+            "training_accuracy": accuracy,
+            "baseline_accuracy": float(shares.max() / shares.sum()),
+            "stopped": "converged" if self.converged_ else "max_iter",
+        }
+        if not self.converged_:
+            cause = "Raise it." if self.temperature else "The classes may not be linearly separable."
+            message = f"The perceptron was still changing after max_iter={self.max_iter} epochs. {cause}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _sums(self, X: Array) -> Array:
+        """A column for each class; of two classes, the first gets minus the unit's sum."""
+        sums = X @ self.coef_.T + self.intercept_
+        return np.hstack([-sums, sums]) if len(self.coef_) == 1 else sums
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """The sums w . x + b: (rows,) for two classes, else (rows, classes)."""
+        sums = self._sums(self._queries(X))
+        return sums[:, 1] if len(self.coef_) == 1 else sums
+
+    def predict(self, X: ArrayLike) -> Any:
+        """The likeliest class. As in scikit-learn, a tie goes to the first."""
+        sums = self._sums(self._queries(X))
+        return self.classes_[sums.argmax(axis=1)]
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Each unit's probability of firing, scaled to add up to 1. At temperature 0, only 0 and 1."""
+        sums = self._sums(self._queries(X))
+        if self.temperature:
+            return softmax(log_expit(2 * sums / self.temperature), axis=1)
+        return (sums.argmax(axis=1)[:, None] == np.arange(len(self.classes_))).astype(float)
+
+    def sample(self, X: ArrayLike, random_state: Any = None) -> Any:
+        """One random answer of the stochastic unit for each row."""
+        cumulative = self.predict_proba(X).cumsum(axis=1)[:, :-1]
+        draws = check_random_state(random_state).random_sample((len(cumulative), 1))
+        return self.classes_[(cumulative <= draws).sum(axis=1)]
