@@ -15,13 +15,25 @@ if TYPE_CHECKING:
     from sinapsa.rbf.compact.regressor import CompactRBFRegressor
     from sinapsa.rbf.interpolator import RBFInterpolator
     from sinapsa.rbf.regressor import RBFRegressor
+    from sinapsa.selforganizing.competitive import CompetitiveLearning
+    from sinapsa.selforganizing.hebbian import HebbianPCA
+    from sinapsa.selforganizing.linsker import LinskerNetwork
+    from sinapsa.selforganizing.lvq import LVQClassifier
+    from sinapsa.selforganizing.neuron import HebbianNeuron
+    from sinapsa.selforganizing.som import SOM
     from sinapsa.storage import load, save
 
 __version__ = "0.1.0"
 __all__ = [
+    "SOM",
     "ActiveSampler",
     "Adaline",
     "CompactRBFRegressor",
+    "CompetitiveLearning",
+    "HebbianNeuron",
+    "HebbianPCA",
+    "LVQClassifier",
+    "LinskerNetwork",
     "MLPClassifier",
     "MLPRegressor",
     "McCullochPitts",
@@ -51,6 +63,12 @@ _MODULES = {
     "RBFRegressor": "rbf.regressor",
     "approximate_certified": "active.certified",
     "compare": "comparison",
+    "SOM": "selforganizing.som",
+    "LVQClassifier": "selforganizing.lvq",
+    "CompetitiveLearning": "selforganizing.competitive",
+    "HebbianPCA": "selforganizing.hebbian",
+    "HebbianNeuron": "selforganizing.neuron",
+    "LinskerNetwork": "selforganizing.linsker",
     "load": "storage",
     "save": "storage",
 }

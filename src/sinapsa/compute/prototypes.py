@@ -1,0 +1,240 @@
+"""The nearest-prototype search of maps, LVQ and competitive learning.
+
+`nearest` serves many rows against fixed prototypes. It shortlists in single precision, and settles in
+double precision whatever rounding could have decided, so the winners are exact. `measure` and `least`
+serve one row, inside loops that move the prototypes. NaN in a row is a blank, and is left out.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from sinapsa.compute import simd
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.lanes import LANES, Lanes
+from sinapsa.compute.shortlist import BLOCK_ROWS, PANEL_UNITS, shortlist
+from sinapsa.compute.threads import for_rows, row_blocks
+
+_UNSETTLED = -1
+_BLOCK_VALUES = 2**19
+
+
+def _lesser(left: Lanes, right: Lanes) -> Lanes:
+    return left._where("<", right, left, right)  # type: ignore[arg-type]
+
+
+@intrinsic
+def minimum(_: Any, left: Any, right: Any) -> Any:
+    return simd.PACK(left, right), simd.lowered(_lesser)
+
+
+@intrinsic
+def _least_lane(_: Any, pack: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, index = values[0], ir.IntType(32)
+        while (half := vector.type.count // 2) > 0:
+            low, high = (
+                builder.shuffle_vector(vector, vector, ir.VectorType(index, half)([*range(at, at + half)]))
+                for at in (0, half)
+            )
+            vector = builder.select(builder.fcmp_ordered("<", low, high), low, high)
+        return builder.extract_element(vector, index(0))
+
+    return types.float64(simd.PACK), generate
+
+
+def padding(units: int) -> Array:
+    """The `handicap` of `measure` that keeps the empty lanes of the last pack from winning."""
+    handicap = simd.aligned_zeros(-(-units // LANES) * LANES)
+    handicap[units:] = np.inf
+    return handicap
+
+
+@inline
+def measure(
+    packs: Array, X: Array, row: int, handicap: Array, squares: Array, relevance: Any, weigh: bool
+) -> None:
+    """Set `squares` to `handicap` plus the squared distances of X[row] from `simd.packed` prototypes."""
+    inputs = X.shape[1]
+    for pack in range(len(packs)):
+        total = simd.load(handicap, pack * LANES)
+        for k in range(inputs):
+            value = X[row, k]
+            if value == value:
+                gap = simd.load(packs, (pack * inputs + k) * LANES) - value
+                total += gap * relevance[k] * gap if weigh else gap * gap
+        simd.store(squares, pack * LANES, total)
+
+
+@inline
+def least(squares: Array) -> int:
+    """The first position of the least value."""
+    lows = simd.load(squares, 0)
+    for start in range(LANES, len(squares), LANES):
+        lows = minimum(lows, simd.load(squares, start))
+    low, found = _least_lane(lows), 0
+    # No early exit: a mispredicted branch costs more than the rest of the scan.
+    for start in range(len(squares) - LANES, -1, -LANES):
+        bits = ~simd.below(low - simd.load(squares, start), 0.0) & (2**LANES - 1)
+        found = start + simd.lowest_bit(bits) if bits else found
+    return found
+
+
+@inline
+def move(packs: Array, unit: int, X: Array, row: int, rate: float) -> None:
+    """w += rate (x - w) for one packed prototype."""
+    pack, lane = unit // LANES, unit % LANES
+    for k in range(X.shape[1]):
+        packs[pack, k, lane] += rate * (X[row, k] - packs[pack, k, lane])
+
+
+@compiled
+def _scan(X: Array, rows: Indices, packs: Array, handicap: Array, found: Indices) -> None:
+    squares = np.empty(len(handicap))
+    for row in rows:
+        measure(packs, X, row, handicap, squares, handicap, False)
+        for place in range(found.shape[1]):
+            found[row, place] = least(squares)
+            squares[found[row, place]] = np.inf
+
+
+@compiled
+def _square(X: Array, row: int, weights: Array, unit: int) -> float:
+    inputs, packed = X.shape[1], simd.full(0.0)
+    whole = inputs - inputs % LANES
+    for k in range(0, whole, LANES):
+        gaps = simd.load(X, row * inputs + k) - simd.load(weights, unit * inputs + k)
+        packed += gaps * gaps
+    total = simd.total(packed) if whole else 0.0
+    if total != total:
+        total, whole = 0.0, 0
+    for k in range(whole, inputs):
+        gap = X[row, k] - weights[unit, k]
+        total += gap * gap if gap == gap else 0.0
+    return total
+
+
+@compiled
+def _fill_panels(weights: Array, center: Array, panels: Any) -> float:
+    """Panels hold -w and |w|^2 / 2, centred and scaled to |w| <= 1. Returns the scale."""
+    units, inputs = weights.shape
+    origin, squares, greatest = center.reshape(1, inputs), np.empty(units), 1e-300
+    for unit in range(units):
+        squares[unit] = _square(weights, unit, origin, 0)
+        greatest = max(greatest, squares[unit])
+    scale = greatest**-0.5
+    for unit in range(units):
+        for k in range(inputs):
+            panels[unit // PANEL_UNITS, k, unit % PANEL_UNITS] = (center[k] - weights[unit, k]) * scale
+        panels[unit // PANEL_UNITS, inputs, unit % PANEL_UNITS] = squares[unit] / greatest / 2
+    for unit in range(units, len(panels) * PANEL_UNITS):
+        panels[unit // PANEL_UNITS, inputs, unit % PANEL_UNITS] = np.inf
+    return scale
+
+
+@compiled
+def _sift(X: Array, weights: Array, center: Array, scale: float, panels: Any, found: Indices) -> int:
+    """Fill `found` where the shortlist proves the answer, and count the other rows."""
+    inputs, places, unsettled = X.shape[1], found.shape[1], 0
+    memory = np.empty((inputs + 2) * BLOCK_ROWS, np.float32)
+    first = -np.intp(memory.ctypes.data) % 64 // 4
+    block = memory[first : first + (inputs + 1) * BLOCK_ROWS].reshape(inputs + 1, BLOCK_ROWS)
+    scores, units = np.empty((4, BLOCK_ROWS), np.float32), np.empty((2, BLOCK_ROWS), np.int32)
+    for lane in range(BLOCK_ROWS):
+        block[inputs, lane] = 1
+    for start in range(0, len(X), BLOCK_ROWS):
+        count = min(BLOCK_ROWS, len(X) - start)
+        for k in range(inputs):
+            for lane in range(BLOCK_ROWS):
+                block[k, lane] = (X[start + min(lane, count - 1), k] - center[k]) * scale
+        shortlist(block, panels, scores, units)
+        for lane in range(count):
+            row, winner, runner_up = start + lane, units[0, lane], units[1, lane]
+            # Twice the worst rounding error of a score. A blank or an overflow makes the tests below fail.
+            doubt = (inputs + 4) * 2.0**-23 * (np.sqrt(scores[3, lane]) + 0.5)
+            if not scores[2, lane] - scores[places - 1, lane] > doubt:
+                winner, unsettled = _UNSETTLED, unsettled + 1
+            elif scores[1, lane] - scores[0, lane] <= doubt:
+                lead = _square(X, row, weights, runner_up) - _square(X, row, weights, winner)
+                if lead < 0 or (lead == 0 and runner_up < winner):
+                    winner, runner_up = runner_up, winner
+            found[row, places - 1] = runner_up
+            found[row, 0] = winner
+    return unsettled
+
+
+def _plain(array: Any) -> Array:
+    flags = array.flags
+    ready = flags.c_contiguous and flags.writeable and array.dtype == np.float64
+    return array if ready else np.array(array, float, order="C")
+
+
+def _in_blocks(work: Any, X: Array, weights: Array, cost: float) -> list[Any]:
+    """Call `work(rows, X[rows])`. Rows of another type or layout are converted a block at a time."""
+    if weights.ndim != 2 or not weights.size or weights.shape[1] != X.shape[1]:
+        raise ValueError(f"Prototypes of shape {weights.shape} do not fit rows of {X.shape[1]} inputs.")
+
+    def run(piece: slice) -> list[Any]:
+        blocks = row_blocks(piece.stop - piece.start, max(BLOCK_ROWS * 8, _BLOCK_VALUES // X.shape[1]))
+        slices = [slice(piece.start + block.start, piece.start + block.stop) for block in blocks]
+        return [work(rows, _plain(X[rows])) for rows in slices]
+
+    return [result for results in for_rows(run, len(X), cost) for result in results]
+
+
+def ranked(X: Array, weights: Array, places: int) -> Indices:
+    """Each row's nearest prototype and, if `places` is 2, the next: (rows, places). Ties go to the first."""
+    weights = _plain(weights)
+    units, inputs = weights.shape
+    found, center = np.empty((len(X), places), np.intp), weights.sum(axis=0) / units
+    panels = np.zeros((-(-units // PANEL_UNITS), inputs + 1, PANEL_UNITS), np.float32)
+    scale = _fill_panels(weights, center, panels)
+
+    def sift(rows: slice, block: Array) -> int:
+        return int(_sift(block, weights, center, scale, panels, found[rows]))
+
+    if unsettled := sum(_in_blocks(sift, X, weights, (units + 50) * (inputs + 6) / 40)):
+        packs, handicap = simd.packed(weights), padding(units)
+
+        def scan(rows: slice, block: Array) -> None:
+            _scan(block, np.flatnonzero(found[rows, 0] == _UNSETTLED), packs, handicap, found[rows])
+
+        _in_blocks(scan, X, weights, packs.size / 6 * unsettled / len(X))
+    return found
+
+
+def nearest(X: Array, weights: Array) -> Indices:
+    return ranked(X, weights, 1)[:, 0]
+
+
+@compiled
+def _squares(X: Array, weights: Array, units: Indices, out: Array) -> None:
+    for row in range(len(X)):
+        out[row] = _square(X, row, weights, units[row])
+
+
+def squared_distances(X: Array, weights: Array, units: Indices) -> Array:
+    """From each row to the prototype that `nearest` named for it."""
+    out, weights, units = np.empty(len(X)), _plain(weights), np.ascontiguousarray(units)
+    _in_blocks(lambda rows, block: _squares(block, weights, units[rows], out[rows]), X, weights, X.shape[1])
+    return out
+
+
+@compiled
+def _fill_table(X: Array, packs: Array, handicap: Array, out: Array) -> None:
+    squares = np.empty(len(handicap))
+    for row in range(len(X)):
+        measure(packs, X, row, handicap, squares, handicap, False)
+        for unit in range(out.shape[1]):
+            out[row, unit] = squares[unit]
+
+
+def distance_table(X: Array, weights: Array) -> Array:
+    """Squared distances from every row to every prototype, (rows, units)."""
+    out, packs, handicap = np.empty((len(X), len(weights))), simd.packed(weights), padding(len(weights))
+    _in_blocks(lambda rows, block: _fill_table(block, packs, handicap, out[rows]), X, weights, packs.size / 6)
+    return out

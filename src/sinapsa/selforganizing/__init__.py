@@ -1,0 +1,1 @@
+"""Learning without a teacher, and prototype classifiers: maps, LVQ, competitive and Hebbian rules."""

@@ -1,0 +1,117 @@
+"""Checks of data and settings that the prototype and Hebbian models share."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import assert_all_finite, check_array, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from sinapsa.compute.arrays import Array, Indices
+
+# Fourth powers of distances must stay finite.
+LARGEST_VALUE = 1e60
+
+
+def has_blanks(X: Array, allowed: bool) -> bool:
+    """Whether X holds NaN. Refuses values that no distance can be taken from."""
+    with np.errstate(all="ignore"):
+        if float(np.einsum("ij,ij->", X, X)) < LARGEST_VALUE**2:
+            return False
+    assert_all_finite(X, allow_nan=allowed, input_name="X")
+    blank = np.isnan(X)
+    if (empty := blank.all(axis=1)).any():
+        raise ValueError(
+            f"Row {empty.argmax()} of X is blank in every input, so it has no nearest unit; drop it."
+        )
+    if max(float(np.nanmax(X)), -float(np.nanmin(X))) > LARGEST_VALUE:
+        raise ValueError(f"X holds values beyond {LARGEST_VALUE:g}, whose distances overflow; rescale it.")
+    return bool(blank.any())
+
+
+def training_rows(model: Any, X: ArrayLike, reset: bool = True, blanks: bool = False) -> tuple[Array, bool]:
+    """Rows as compiled loops need them, and whether any is incomplete."""
+    if reset:  # if this fit fails, the last one must not answer for the new columns
+        vars(model).pop("report_", None)
+    rows = validate_data(model, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False)
+    return np.require(rows, requirements="W"), has_blanks(rows, blanks)
+
+
+def query_rows(model: Any, X: ArrayLike, blanks: bool = False) -> Array:
+    """Rows in their own precision and layout, so that a large table is not copied."""
+    check_is_fitted(model, "report_")
+    rows = validate_data(model, X, reset=False, dtype=(np.float64, np.float32), ensure_all_finite=False)
+    has_blanks(rows, blanks)
+    return rows
+
+
+def class_codes(model: Any, X: Any, y: Any) -> tuple[np.ndarray, Indices]:
+    """The classes, and each row's index among them."""
+    if y is None:
+        raise ValueError(f"{type(model).__name__} requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_consistent_length(X, labels)
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"y holds only one class, {classes[0]}; classifying needs two or more.")
+    return classes, codes
+
+
+def given_weights(init: Any, units: int, inputs: int) -> Array:
+    weights = check_array(init, dtype=np.float64, order="C", copy=True, input_name="init")
+    if weights.shape != (units, inputs):
+        raise ValueError(
+            f"init has shape {weights.shape}; expected ({units}, {inputs}), a row for each unit."
+        )
+    has_blanks(weights, False)
+    return weights
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Without a seed, fresh entropy: NumPy's global state is never drawn from."""
+    if random_state is None or isinstance(random_state, Integral):
+        return np.random.default_rng(random_state)  # type: ignore[arg-type]
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> int:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return choices.index(value)
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def count(name: str, value: Any, auto: int | None = None) -> int:
+    if auto is not None and is_auto(value):
+        return auto
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float, high: float = math.inf) -> float:
+    if not isinstance(value, Real) or not (low <= float(value) <= high and math.isfinite(value)):
+        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}; got {value!r}.")
+    return float(value)
+
+
+def schedule(name: str, value: Any, auto: tuple[float, float], high: float) -> tuple[float, float]:
+    """The first and last value of a geometric decay. One number is the first, and decays as `auto` does."""
+    if is_auto(value):
+        return auto
+    if np.shape(value) == (2,):
+        return number(name, value[0], 1e-9, high), number(name, value[1], 1e-9, high)
+    first = number(name, value, 1e-9, high)
+    return first, min(first, auto[1])
+
+
+def decayed(ends: tuple[float, float], progress: Any) -> Any:
+    return ends[0] * np.exp(math.log(ends[1] / ends[0]) * progress)

@@ -1,0 +1,129 @@
+"""Labelled prototypes: training them, choosing how many, and turning their distances into probabilities."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape
+from sinapsa.compute.progress import stage
+from sinapsa.compute.prototypes import nearest, squared_distances
+from sinapsa.compute.threads import parallel_map
+from sinapsa.selforganizing import start
+from sinapsa.selforganizing.lvq_rules import Rule
+from sinapsa.selforganizing.presentation import epochs_for
+
+SIZES = (1, 2, 5, 10, 20, 50)
+_FOLDS, _ENOUGH_HELD_OUT, _MOST_FOLD_ROWS, _CALIBRATION_ROWS = 5, 2000, 50_000, 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook(Record):
+    """Prototypes in the user's units. The distance is |(x - w) * stretch|."""
+
+    weights: Array
+    owners: Indices
+    stretch: Array
+
+    def __post_init__(self) -> None:
+        check_shape("weights", self.weights, len(self.owners), len(self.stretch))
+
+    def _stretched(self, X: Array) -> tuple[Array, Array]:
+        if not np.ptp(self.stretch):
+            return X, self.weights
+        return X * self.stretch, self.weights * self.stretch
+
+    def classify(self, X: Array) -> Indices:
+        return self.owners[nearest(*self._stretched(X))]
+
+    def evidence(self, X: Array) -> Array:
+        """For each class, log(d_least / d_class) of the squared distances to the nearest prototypes."""
+        X, weights = self._stretched(X)
+        groups = [weights[self.owners == code] for code in range(self.owners[-1] + 1)]
+        squares = np.column_stack([squared_distances(X, own, nearest(X, own)) for own in groups]) + 1e-300
+        return np.asarray(np.log(np.maximum(squares.min(axis=1, keepdims=True) / squares, 1e-12)))
+
+
+def sharpness(evidence: Array, codes: Indices) -> float:
+    """The likeliest factor in softmax(factor * evidence). One imagined mistake keeps it finite."""
+    evidence, codes = evidence[:_CALIBRATION_ROWS], codes[:_CALIBRATION_ROWS]
+
+    def loss(exponent: float) -> float:
+        logs = log_softmax(np.exp(exponent) * evidence, axis=1)
+        return -float(logs[np.arange(len(codes)), codes].sum() + logs.mean())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-4, 5), method="bounded", options={"xatol": 0.02}).x))
+
+
+@dataclass(frozen=True)
+class Trial:
+    size: int
+    right: np.ndarray
+    evidence: Array
+    codes: Indices
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rule: Rule
+    epochs: int | None
+    from_samples: bool
+    scale: bool
+
+    def train(
+        self, X: Array, codes: Indices, size: int, rng: np.random.Generator
+    ) -> tuple[Codebook, Array, int]:
+        """The codebook, the relevances and the epochs run. A class gets no more prototypes than it has rows."""
+        spread = (
+            np.where(np.ptp(X, axis=0) > 0, X.std(axis=0) + 1e-300, 1) if self.scale else np.ones(X.shape[1])
+        )
+        X, place = X / spread if self.scale else X, start.sampled if self.from_samples else start.k_means
+        classes = (X[codes == code] for code in range(codes.max() + 1))
+        groups = [np.unique(place(rows, min(size, len(rows)), rng), axis=0) for rows in classes]
+        owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        epochs = self.epochs or min(epochs_for(self.rule.default_steps(len(owners)), len(X), 5), 30)
+        weights, relevance = self.rule.train(np.vstack(groups), owners, X, codes, epochs, rng)
+        return Codebook(weights * spread, owners, np.sqrt(relevance) / spread), relevance, epochs
+
+    def race(
+        self, X: Array, codes: Indices, sizes: tuple[int, ...], rng: np.random.Generator
+    ) -> Trial | None:
+        """The size that does best on held-out rows; of near equals, the least. None if no row can be spared."""
+        folds, seed = list(_folds(codes, rng)), rng.integers(2**31)
+        if not folds:
+            return None
+        held, trials = np.concatenate([test for _, test in folds]), []
+        with stage("Trying sizes on held-out rows") as advance:
+            for size in sizes:
+
+                def judge(fold: tuple[Indices, Indices], size: int = size) -> Array:
+                    codebook = self.train(X[fold[0]], codes[fold[0]], size, np.random.default_rng(seed))[0]
+                    return codebook.evidence(X[fold[1]])
+
+                evidence = np.vstack(parallel_map(judge, folds))
+                trials.append(Trial(size, evidence.argmax(axis=1) == codes[held], evidence, codes[held]))
+                scores = [trial.right.mean() for trial in trials]
+                if (
+                    max(scores) == 1
+                    or np.argmax(scores) < len(scores) - 3
+                    or size >= np.bincount(codes).max()
+                ):
+                    break
+                advance(len(trials) / len(sizes))
+        slack = 0.5 * np.sqrt(max(scores) * (1 - max(scores)) / len(held))
+        return next(trial for trial in trials if trial.right.mean() >= max(scores) - slack)
+
+
+def _folds(codes: Indices, rng: np.random.Generator) -> Iterator[tuple[Indices, Indices]]:
+    """Stratified folds, only as many as the estimate needs. A class's only row always trains."""
+    shuffled = rng.permutation(len(codes))
+    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    counts, thinning = np.bincount(codes), -(-len(codes) // _MOST_FOLD_ROWS)
+    kept = (np.arange(len(codes)) - (np.cumsum(counts) - counts)[codes[by_class]]) % thinning == 0
+    rows = by_class[kept]
+    fold = np.where(np.bincount(codes[rows])[codes[rows]] > 1, np.arange(len(rows)) % _FOLDS, -1)
+    for index in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(rows)))):
+        if (fold == index).any():
+            yield rows[fold != index], rng.permutation(rows[fold == index])

@@ -1,0 +1,187 @@
+"""Winner-take-all learning."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+
+from sinapsa.compute import simd
+from sinapsa.compute.arrays import Array, Indices, check_shape
+from sinapsa.compute.jit import compiled
+from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import showing_progress
+from sinapsa.compute.prototypes import (
+    distance_table,
+    least,
+    measure,
+    move,
+    nearest,
+    padding,
+    squared_distances,
+)
+from sinapsa.compute.threads import serial_blas
+from sinapsa.selforganizing import checks, start
+from sinapsa.selforganizing.presentation import epochs_for, presentations
+
+# The conscience looks back over about this many wins of each unit.
+_MEMORY = 100
+
+
+@compiled
+def _compete(
+    packs: Array,
+    handicap: Array,
+    X: Array,
+    order: Indices,
+    state: Array,
+    settings: tuple[float, float, float],
+) -> None:
+    """The rows of `state`: each unit's wins, its recent share of them, and its recent squared miss."""
+    fixed_rate, leak, conscience = settings
+    units, squares = state.shape[1], np.empty(len(handicap))
+    wins, shares, misses = state[0], state[1], state[2]
+    for row in order:
+        measure(packs, X, row, handicap, squares, handicap, False)
+        winner = least(squares)
+        if conscience:
+            misses[winner] += (squares[winner] - misses[winner]) / min(wins[winner] + 1, _MEMORY)
+            typical = 0.0
+            for unit in range(units):
+                typical += shares[unit] * misses[unit]
+            for unit in range(units):
+                squares[unit] += conscience * typical * (units * shares[unit] - 1)
+            winner = least(squares)
+            for unit in range(units):
+                shares[unit] += ((unit == winner) - shares[unit]) / (_MEMORY * units)
+        wins[winner] += 1
+        for unit in range(0 if leak else winner, units if leak else winner + 1):
+            # Rate 1 / (wins + 1) keeps a unit at the mean of its start and the rows it won.
+            rate = fixed_rate if fixed_rate else 1 / (wins[unit] + 1)
+            move(packs, unit, X, row, rate if unit == winner else leak * rate)
+
+
+class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """Clustering in which only the nearest unit learns from each row: w += rate (x - w).
+
+    With the default rate, one over the unit's wins, this is online k-means. Choose it for streams, or
+    with a conscience for units that share the rows about equally. A step costs units x inputs.
+
+    Parameters
+    ----------
+    n_clusters : the number of units.
+    learning_rate : "auto" for 1 / (wins + 1), or a constant, which follows a drifting stream.
+    leak : losers also move, at this share of their rate, so that a unit far from the data comes in. It
+        draws every unit towards the mean; keep it well under 1 / n_clusters.
+    conscience : C. The winner has the least |x - w|^2 + C m (K p - 1), where p is a unit's recent share of
+        the wins, K the number of units and m the mean squared miss. About 10 evens the wins out.
+    init : "k-means++", "sample", or an array (n_clusters, inputs).
+    epochs : "auto" is enough for 500 steps a unit, and at least 3.
+
+    Attributes
+    ----------
+    weights_, cluster_centers_ : the units, (n_clusters, inputs).
+    labels_ : the nearest unit of each row last trained on. Prediction has no conscience.
+    report_ : solver, iterations, loss (the mean squared miss), dead_units, stopped.
+
+    Examples
+    --------
+    >>> X = np.repeat([[0.0], [10.0]], 50, axis=0)
+    >>> np.sort(CompetitiveLearning(2, random_state=0).fit(X).weights_.ravel()).tolist()
+    [0.0, 10.0]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        learning_rate: float | str = "auto",
+        leak: float = 0.0,
+        conscience: float = 0.0,
+        init: Any = "k-means++",
+        epochs: int | str = "auto",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.learning_rate = learning_rate
+        self.leak = leak
+        self.conscience = conscience
+        self.init = init
+        self.epochs = epochs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        self._start(rows, rng)
+        epochs = checks.count("epochs", self.epochs, epochs_for(500 * len(self.weights_), len(rows), 3))
+        with showing_progress(self.verbose):
+            runs = presentations(len(rows), epochs, rng, self.weights_.size)
+            return self._learn(rows, (order for order, _ in runs), epochs, "end of the schedule")
+
+    def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """One step for each row, in the order given. The units start among the rows of the first call."""
+        first = not hasattr(self, "report_")
+        rows = checks.training_rows(self, X, reset=first)[0]
+        if first:
+            self._start(rows, checks.generator(self.random_state))
+        calls = 1 if first else self.report_["iterations"] + 1
+        return self._learn(rows, [np.arange(len(rows))], calls, "end of the rows given")
+
+    def _start(self, X: Array, rng: np.random.Generator) -> None:
+        units = checks.count("n_clusters", self.n_clusters)
+        require_memory(32 * units * X.shape[1], "This many units", "Lower n_clusters.")
+        if isinstance(self.init, str):
+            place = (start.spread_out, start.sampled)[
+                checks.one_of("init", self.init, ("k-means++", "sample"))
+            ]
+            with serial_blas():
+                self.weights_ = place(X, units, rng)
+        else:
+            self.weights_ = checks.given_weights(self.init, units, X.shape[1])
+        self.state_ = np.repeat([[0.0], [1 / units], [0.0]], units, axis=1)
+
+    def _learn(self, X: Array, runs: Iterable[Indices], iterations: int, stopped: str) -> Self:
+        rate = self.learning_rate
+        settings = (
+            0.0 if checks.is_auto(rate) else checks.number("learning_rate", rate, 1e-9, 1),
+            checks.number("leak", self.leak, 0, 1),
+            checks.number("conscience", self.conscience, 0, 1e9),
+        )
+        units, packs, state = len(self.weights_), simd.packed(self.weights_), self.state_.copy()
+        check_shape("weights_", self.weights_, None, X.shape[1])
+        check_shape("state_", state, 3, units)
+        for order in runs:
+            _compete(packs, padding(units), X, order, state, settings)
+        self.weights_, self.state_ = np.ascontiguousarray(simd.unpacked(packs, units)), state
+        self.labels_ = nearest(X, self.weights_)
+        self.report_ = {
+            "solver": "winner-take-all",
+            "iterations": iterations,
+            "loss": float(squared_distances(X, self.weights_, self.labels_).mean()),
+            "dead_units": int(np.sum(state[0] == 0)),
+            "stopped": stopped,
+        }
+        return self
+
+    def predict(self, X: ArrayLike) -> Indices:
+        return nearest(checks.query_rows(self, X), self.weights_)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Distances to every unit, (rows, n_clusters)."""
+        return np.sqrt(distance_table(checks.query_rows(self, X), self.weights_))
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Minus the sum of squared distances to the nearest units, as for k-means."""
+        rows = checks.query_rows(self, X)
+        return -float(squared_distances(rows, self.weights_, nearest(rows, self.weights_)).sum())
+
+    @property
+    def cluster_centers_(self) -> Array:
+        return self.weights_
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.weights_)

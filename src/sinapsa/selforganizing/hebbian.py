@@ -1,0 +1,147 @@
+"""Principal components learned one row at a time."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from sinapsa.compute.arrays import Array, Indices, check_shape
+from sinapsa.compute.progress import showing_progress
+from sinapsa.selforganizing import checks
+from sinapsa.selforganizing.hebbian_rules import RULES, YUILLE, principal_steps
+from sinapsa.selforganizing.presentation import epochs_for, presentations
+
+
+class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Linear units y = W x that learn the principal components of centred rows.
+
+    A step costs components x inputs, and no covariance matrix is formed. Choose it for streams; for a
+    table in memory, scikit-learn's PCA is exact.
+
+    Parameters
+    ----------
+    n_components : the number of units; None for 2, or 1 if there is one input.
+    rule : "oja" is w += rate y (x - y w), which finds the unit top eigenvector. "yuille" is
+        w += rate (y x - |w|^2 w), whose length reaches sqrt(eigenvalue). With either, each further unit
+        sees what those before it leave. "sanger" is w_i += rate y_i (x - sum_{k <= i} y_k w_k), for ordered
+        eigenvectors. "subspace" sums over all k, and finds some orthonormal basis of their span.
+    learning_rate : "auto" adapts to the data's scale and decays; a constant follows a drifting stream.
+    epochs : "auto" is enough for 50,000 steps, and at least 2.
+
+    Attributes
+    ----------
+    weights_ : the rule's own weights after the last step, (components, inputs).
+    components_ : the recent average of the weights, made orthonormal.
+    mean_, explained_variance_, explained_variance_ratio_ : as in PCA; after `partial_fit`, running estimates.
+    report_ : solver, iterations, loss (the share of the variance left unexplained), stopped.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 3)) * [1, 5, 2]
+    >>> np.abs(HebbianPCA(n_components=2, random_state=0).fit(X).components_).round().tolist()
+    [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        rule: str = "sanger",
+        learning_rate: float | str = "auto",
+        epochs: int | str = "auto",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.rule = rule
+        self.learning_rate = learning_rate
+        self.epochs = epochs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        epochs = checks.count("epochs", self.epochs, epochs_for(50_000, len(rows), 2))
+        self._start(rows.shape[1], rng)
+        with showing_progress(self.verbose):
+            runs = presentations(len(rows), epochs, rng, 10 * self.weights_.size)
+            return self._learn(rows, (order for order, _ in runs), epochs, "end of the schedule")
+
+    def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """One step for each row, in the order given, about the mean of all rows so far."""
+        first = not hasattr(self, "report_")
+        rows = checks.training_rows(self, X, reset=first)[0]
+        if first:
+            self._start(rows.shape[1], checks.generator(self.random_state))
+        calls = 1 if first else self.report_["iterations"] + 1
+        return self._learn(rows, [np.arange(len(rows))], calls, "end of the rows given")
+
+    def _start(self, inputs: int, rng: np.random.Generator) -> None:
+        units = (
+            min(2, inputs) if self.n_components is None else checks.count("n_components", self.n_components)
+        )
+        if units > inputs:
+            raise ValueError(f"n_components={units} is more than the inputs of X, n_features={inputs}.")
+        self.weights_ = np.ascontiguousarray(np.linalg.qr(rng.normal(size=(inputs, units)))[0].T)
+        self.average_, self.power_, self.mean_ = self.weights_.copy(), np.zeros(units), np.zeros(inputs)
+        self.explained_variance_, self.total_variance_ = np.zeros(units), 0.0
+        self.n_samples_seen_ = self.steps_ = 0
+
+    def _learn(self, X: Array, runs: Iterable[Indices], iterations: int, stopped: str) -> Self:
+        kind, auto = checks.one_of("rule", self.rule, RULES), checks.is_auto(self.learning_rate)
+        rate = 0.0 if auto else checks.number("learning_rate", self.learning_rate, 1e-300)
+        seen, steps = self.n_samples_seen_ + len(X), self.steps_
+        mean = self.mean_ + (X.mean(axis=0) - self.mean_) * (len(X) / seen)
+        X, (weights, average, power) = (
+            X - mean,
+            (a.copy() for a in (self.weights_, self.average_, self.power_)),
+        )
+        check_shape("weights_", weights, len(power), X.shape[1])
+        check_shape("average_", average, *weights.shape)
+        variance = float(np.einsum("ij,ij->", X, X)) / len(X)
+        if kind == YUILLE and not self.total_variance_ and variance:
+            weights *= np.sqrt(variance / X.shape[1])  # these weights carry the data's units
+        for order in runs if variance else ():
+            principal_steps(weights, average, power, X, order, steps, kind, rate)
+            steps += len(order)
+        if not np.isfinite(weights).all():
+            raise ValueError(
+                f"The weights diverged at learning_rate={self.learning_rate}; lower it or use 'auto'."
+            )
+        basis, triangle = np.linalg.qr((average if auto else weights).T)
+        self.components_ = np.ascontiguousarray((basis * np.where(np.diag(triangle) < 0, -1, 1)).T)
+        self.weights_, self.average_, self.power_, self.mean_ = weights, average, power, mean
+        # Early batches met poorer components, so they count for less.
+        recent = 1 - (self.n_samples_seen_ / seen) ** 2
+        explained = np.mean((X @ self.components_.T) ** 2, axis=0)
+        self.explained_variance_ = self.explained_variance_ + recent * (explained - self.explained_variance_)
+        self.total_variance_ += recent * (variance - self.total_variance_)
+        self.n_samples_seen_, self.steps_ = seen, steps
+        loss = max(0.0, 1 - float(self.explained_variance_ratio_.sum())) if self.total_variance_ else 0.0
+        self.report_ = {"solver": self.rule, "iterations": iterations, "loss": loss, "stopped": stopped}
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Coordinates along the components, (rows, components)."""
+        return np.asarray((checks.query_rows(self, X) - self.mean_) @ self.components_.T)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The rows that these coordinates stand for."""
+        check_is_fitted(self, "report_")
+        scores = check_array(X, dtype=np.float64)
+        if scores.shape[1] != len(self.components_):
+            raise ValueError(
+                f"X has {scores.shape[1]} columns, but there are {len(self.components_)} components."
+            )
+        return np.asarray(scores @ self.components_ + self.mean_)
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        return np.asarray(self.explained_variance_ / (self.total_variance_ or 1.0))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)

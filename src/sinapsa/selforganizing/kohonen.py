@@ -1,0 +1,182 @@
+"""Kohonen's rule, w_i += rate h(i, winner) (x - w_i), one row at a time or a whole epoch at once."""
+
+from typing import Any
+
+import numpy as np
+
+from sinapsa.compute import simd
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.prototypes import least, measure, minimum, nearest, padding
+from sinapsa.compute.threads import for_rows, row_blocks
+from sinapsa.selforganizing.lattice import Lattice, around
+
+NEIGHBORHOODS = ("gaussian", "bubble", "mexican_hat")
+GAUSSIAN, BUBBLE, MEXICAN_HAT = range(3)
+# An online step skips units whose Gaussian is below exp(-28), about 1e-12.
+_REACH = 56.0
+_LONGEST_SEPARABLE_SIDE = 512
+_around = inline(around)
+
+
+@inline
+def _strength(squares: Any, sigma: float, kind: int) -> Any:
+    """h for a pack of squared lattice distances."""
+    if kind == BUBBLE:
+        # A ramp too steep for any lattice distance to fall on, just beyond the radius.
+        return 1.0 - minimum(0.0 - minimum((sigma**2 + 1e-7 - squares) * 1e20, 0.0), 1.0)
+    half = squares * (0.5 / sigma**2)
+    bell = simd.exp(0.0 - half)
+    return bell * (1.0 - 0.5 * half) if kind == MEXICAN_HAT else bell
+
+
+@compiled
+def _apply_strength(squares: Array, sigma: float, kind: int) -> None:
+    for start in range(0, len(squares), LANES):
+        simd.store(squares, start, _strength(simd.load(squares, start), sigma, kind))
+
+
+def neighborhood(squares: Array, sigma: float, kind: int) -> Array:
+    """h for an array of squared lattice distances."""
+    flat = np.zeros(squares.size + -squares.size % LANES)
+    flat[: squares.size] = squares.ravel()
+    _apply_strength(flat, sigma, kind)
+    return flat[: squares.size].reshape(squares.shape)
+
+
+@compiled
+def _online(
+    packs: Array,
+    handicap: Array,
+    places: Array,
+    half_periods: Array,
+    X: Array,
+    order: Indices,
+    rates: Array,
+    sigmas: Array,
+    kind: int,
+    box: Array,
+    spherical: bool,
+) -> None:
+    inputs, squares = X.shape[1], np.empty(len(handicap))
+    for step in range(len(order)):
+        row, sigma = order[step], sigmas[step]
+        measure(packs, X, row, handicap, squares, handicap, False)
+        winner = least(squares)
+        x, y = places[winner // LANES, 0, winner % LANES], places[winner // LANES, 1, winner % LANES]
+        reach = sigma**2 * (1.0 if kind == BUBBLE else _REACH) + 1e-6
+        for pack in range(len(packs)):
+            across = _around(simd.load(places, 2 * pack * LANES) - x, half_periods[0])
+            down = _around(simd.load(places, (2 * pack + 1) * LANES) - y, half_periods[1])
+            gaps = across * across + down * down
+            if not simd.below(gaps, reach):
+                continue
+            pull, norms = _strength(gaps, sigma, kind) * rates[step], simd.full(1e-300)
+            for k in range(inputs):
+                value, at = X[row, k], (pack * inputs + k) * LANES
+                if value == value:
+                    weights = simd.load(packs, at)
+                    simd.store(packs, at, weights + pull * (value - weights))
+            if kind == MEXICAN_HAT or spherical:
+                for k in range(inputs):
+                    at = (pack * inputs + k) * LANES
+                    weights = minimum(0.0 - minimum(0.0 - simd.load(packs, at), -box[0, k]), box[1, k])
+                    simd.store(packs, at, weights)
+                    norms += weights * weights
+            if spherical:
+                shrink = 1.0 / simd.sqrt(norms)
+                for at in range(pack * inputs * LANES, (pack + 1) * inputs * LANES, LANES):
+                    simd.store(packs, at, simd.load(packs, at) * shrink)
+
+
+@compiled
+def _add_rows(X: Array, shares: Array, winners: Indices, first: int, stop: int, sums: Array) -> None:
+    """Columns of `sums`: the inputs, then the mass behind each input, or one mass if no row has blanks."""
+    inputs = X.shape[1]
+    for row in range(len(X)):
+        unit, share = winners[row], shares[row]
+        if not first <= unit < stop:
+            continue
+        if sums.shape[1] == inputs + 1:
+            for k in range(inputs):
+                sums[unit, k] += share * X[row, k] if X[row, k] == X[row, k] else 0.0
+            sums[unit, inputs] += share
+        else:
+            for k in range(inputs):
+                known = X[row, k] == X[row, k]
+                sums[unit, k] += share * X[row, k] if known else 0.0
+                sums[unit, inputs + k] += share if known else 0.0
+
+
+def winner_sums(X: Array, shares: Array, weights: Array, blanks: bool = False) -> Array:
+    """Each unit's sum of the rows it wins, then their mass: one column, or with blanks one for each input."""
+    (units, inputs), winners = weights.shape, nearest(X, weights)
+    sums = np.zeros((units, inputs + (inputs if blanks else 1)))
+    # Threads own units, not rows, so each sum keeps the order of the rows. Each reads all the winners.
+    cost = X.size / units * (inputs >= 64)
+    for_rows(lambda own: _add_rows(X, shares, winners, own.start, own.stop, sums), units, cost)
+    return sums
+
+
+def unit_length(rows: Array) -> Array:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300))
+
+
+class Training:
+    """The fixed parts of one map's training. `box` (2, inputs) confines units that are pushed away."""
+
+    def __init__(self, lattice: Lattice, kind: int, spherical: bool, box: Array) -> None:
+        self.lattice, self.kind, self.spherical, self.box = lattice, kind, spherical, box
+        self._factors: list[Array] = []
+
+    def online(self, weights: Array, X: Array, runs: Any) -> Array:
+        """`runs` yields row numbers with a rate and a radius for each."""
+        packs, handicap = simd.packed(weights), padding(len(weights))
+        lattice = simd.packed(self.lattice.positions), self.lattice.half_periods
+        for run in runs:
+            _online(packs, handicap, *lattice, X, *run, self.kind, self.box, self.spherical)
+        return np.ascontiguousarray(simd.unpacked(packs, len(weights)))
+
+    def batch(self, weights: Array, X: Array, shares: Array, blanks: bool, sigma: float) -> Array:
+        """One epoch: w_i += sum h (x - w_i) / sum |h|, which for h >= 0 is the weighted mean of the rows."""
+        inputs, sums = X.shape[1], winner_sums(X, shares, weights, blanks)
+        if self.kind == GAUSSIAN and max(self.lattice.rows, self.lattice.columns) <= _LONGEST_SEPARABLE_SIDE:
+            smooth = self._smooth_by_axis(sums, sigma)
+            totals, mass = smooth[:, :inputs], smooth[:, inputs:]
+        else:
+            totals, mass = self._smooth(sums, weights, sigma)
+        # A unit that no row reaches stays where it is.
+        moved = totals / mass if mass.all() else np.divide(totals, mass, out=weights.copy(), where=mass > 0)
+        if self.kind == MEXICAN_HAT:
+            moved = np.clip(moved, *self.box)
+        return unit_length(moved) if self.spherical else moved
+
+    def _smooth(self, sums: Array, weights: Array, sigma: float) -> tuple[Array, Array]:
+        units, inputs = weights.shape
+        hit = np.flatnonzero(sums[:, inputs:].any(axis=1))
+        totals, mass, sums = np.empty(weights.shape), np.empty(sums[:, inputs:].shape), sums[hit]
+        for block in row_blocks(units, 2**16 // len(hit)):
+            h = neighborhood(self.lattice.squared_gaps(np.arange(units)[block, None], hit), sigma, self.kind)
+            smooth, mass[block] = h @ sums, np.abs(h) @ sums[:, inputs:]
+            totals[block] = smooth[:, :inputs] + (mass[block] - smooth[:, inputs:]) * weights[block]
+        return totals, mass
+
+    def _smooth_by_axis(self, sums: Array, sigma: float) -> Array:
+        """A Gaussian is a product over the axes. Hexagonal rows come in two kinds, shifted and not."""
+        lattice = self.lattice
+        rows, columns, kinds = lattice.rows, lattice.columns, 1 + (lattice.hexagonal and lattice.rows > 1)
+        if not self._factors:
+            lines = np.arange(kinds * columns), np.arange(rows) * columns
+            self._factors = [
+                lattice.squared_gaps(line[:, None], line, axis) for axis, line in enumerate(lines)
+            ]
+        across, down = (neighborhood(squares, sigma, GAUSSIAN) for squares in self._factors)
+        if kinds == 1:
+            return (down @ (across @ sums.reshape(rows, columns, -1)).reshape(rows, -1)).reshape(sums.shape)
+        grid, out = sums.reshape(rows, columns, -1), np.zeros((rows, sums.size // rows))
+        across = across.reshape(2, columns, 2, columns)
+        for to, source in np.ndindex(2, 2):
+            spread = across[to, :, source] @ grid[source::2]
+            out[to::2] += down[to::2, source::2].copy() @ spread.reshape(len(spread), -1)
+        return out.reshape(sums.shape)

@@ -1,0 +1,149 @@
+"""Learning vector quantization."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.progress import showing_progress
+from sinapsa.compute.threads import serial_blas
+from sinapsa.rbf.region import Region
+from sinapsa.selforganizing import checks
+from sinapsa.selforganizing.codebook import SIZES, Recipe, sharpness
+from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
+
+
+class LVQClassifier(ClassifierMixin, BaseEstimator):
+    """A few labelled prototypes for each class; a row takes the class of the nearest.
+
+    Training pulls prototypes of the right class towards a row, w += rate (x - w), and pushes wrong ones
+    away. Choose it for nearly the accuracy of nearest neighbours from a small, quick model whose
+    prototypes can be read as typical rows. An epoch costs rows x prototypes x inputs.
+
+    Parameters
+    ----------
+    prototypes_per_class : a number, or "auto" to pick among 1, 2, 5, 10, 20 and 50 on held-out rows.
+        A class with fewer different rows gets one prototype for each.
+    rule : "lvq1" moves the nearest prototype, and "olvq1" gives each its own optimal rate. "lvq2" corrects
+        the nearest two when the first is wrong, the second right and the row in the window; "lvq2.1" takes
+        them in either order; "lvq3" also pulls two right ones. "glvq" descends a logistic function of
+        (d_right - d_wrong) / (d_right + d_wrong), and "grlvq" also learns each input's weight in d.
+    epochs : "auto" is 5 to 30, more when rows are few for each prototype.
+    learning_rate : (first, last), decaying geometrically. "olvq1" uses the first alone.
+    window : L. A row is in the window if its two distances have a ratio above (1 - L) / (1 + L).
+    epsilon : the share of the rate with which "lvq3" pulls two right prototypes.
+    init : "k-means" within each class, or "sample".
+    scale : measure each input in its standard deviations. Otherwise inputs count in the units given.
+    validate : estimate the accuracy on held-out rows, and calibrate the probabilities there, as "auto"
+        always does. Otherwise they are calibrated on training rows, and are too confident.
+
+    Attributes
+    ----------
+    weights_, prototype_labels_ : the prototypes (prototypes, inputs) in the user's units, and their classes.
+    relevance_ : with "grlvq", each input's weight in the squared distance. They sum to 1.
+    report_ : solver, iterations, loss (the training error), stopped, and any expected_accuracy.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = LVQClassifier(prototypes_per_class=2, random_state=0).fit(X, np.abs(X[:, 0]) > 0.7)
+    >>> model.predict([[2, 0, 0], [0, 2, 2]]).tolist(), int(model.relevance_.argmax())
+    ([True, False], 0)
+    """
+
+    def __init__(
+        self,
+        prototypes_per_class: int | str = "auto",
+        *,
+        rule: str = "grlvq",
+        epochs: int | str = "auto",
+        learning_rate: Any = "auto",
+        window: float = 0.3,
+        epsilon: float = 0.3,
+        init: str = "k-means",
+        scale: bool = False,
+        validate: bool = False,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.rule = rule
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.window = window
+        self.epsilon = epsilon
+        self.init = init
+        self.scale = scale
+        self.validate = validate
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rule = Rule.named(self.rule, self.learning_rate, self.window, self.epsilon)
+        from_samples = bool(checks.one_of("init", self.init, ("k-means", "sample")))
+        recipe = Recipe(rule, checks.count("epochs", self.epochs, 0) or None, from_samples, self.scale)
+        size = checks.count("prototypes_per_class", self.prototypes_per_class, 0)
+        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        classes, codes = checks.class_codes(self, rows, y)
+        some = rng.permutation(len(rows))[:5000]
+        with serial_blas(), showing_progress(self.verbose):
+            trial = (
+                recipe.race(rows, codes, (size,) if size else SIZES, rng)
+                if self.validate or not size
+                else None
+            )
+            size = trial.size if trial else size or 1
+            self.codebook_, relevance, epochs = recipe.train(rows, codes, size, rng)
+            self.region_ = Region.around(rows, np.column_stack([rows.min(axis=0), rows.max(axis=0)]))
+        judged = (
+            (trial.evidence, trial.codes) if trial else (self.codebook_.evidence(rows[some]), codes[some])
+        )
+        self.classes_, self.sharpness_ = classes, sharpness(*judged)
+        self.typical_ = np.quantile(rows[some], 0.5, axis=0, method="lower")
+        vars(self).pop("relevance_", None)
+        if rule.kind == GRLVQ:
+            self.relevance_ = relevance
+        self.report_ = {
+            "solver": self.rule,
+            "iterations": epochs,
+            "loss": float(np.mean(self.codebook_.classify(rows) != codes)),
+            "stopped": "end of the schedule",
+            "rows": len(rows),
+            "prototypes": len(self.codebook_.weights),
+            "prototypes_per_class": size,
+        }
+        if trial:
+            self.report_["expected_accuracy"] = float(trial.right.mean())
+            self.report_["baseline_accuracy"] = float(np.bincount(codes).max() / len(codes))
+            self.report_["error_method"] = f"{len(trial.right):,} rows held out of training"
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        rows = checks.query_rows(self, X)
+        return np.asarray(self.classes_[self.codebook_.classify(rows)])
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """In proportion to a fitted negative power of the distance to each class's nearest prototype."""
+        rows = checks.query_rows(self, X)
+        return np.asarray(softmax(self.sharpness_ * self.codebook_.evidence(rows), axis=1))
+
+    def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each row lies beyond the range or the correlations of the training rows."""
+        rows = checks.query_rows(self, X)
+        return self.region_.excludes(rows)
+
+    @property
+    def weights_(self) -> Array:
+        return self.codebook_.weights
+
+    @property
+    def prototype_labels_(self) -> np.ndarray:
+        return np.asarray(self.classes_[self.codebook_.owners])
+
+    @property
+    def bounds_(self) -> Array:
+        """The least and greatest training value of each input, shape (inputs, 2)."""
+        return self.region_.bounds

@@ -1,0 +1,100 @@
+"""One linear neuron under the unnormalised Hebbian rules."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from sinapsa.compute.arrays import Array
+from sinapsa.selforganizing import checks
+from sinapsa.selforganizing.hebbian_rules import plain_steps
+from sinapsa.selforganizing.presentation import presentations
+
+
+class HebbianNeuron(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A neuron y = w . x under the rules that `HebbianPCA` improves on. Choose it to study or teach them.
+
+    Rows are not centred, so the weights follow the matrix of second moments. A step costs one pass over
+    the inputs.
+
+    Parameters
+    ----------
+    rule : "hebb" is w += rate y x, which turns to the top eigenvector and grows without bound. "anti" is
+        w -= rate y x, which shrinks towards the direction of least variance, so that only novel rows get
+        an answer. "linsker" is y = a + w . x and w += rate (x y + b x + c y + d), clipped to `bounds`.
+    learning_rate : "auto" is the rate at which an epoch of "hebb" lengthens w at most e-fold.
+    terms, bounds : Linsker's (a, b, c, d), and the least and greatest weight.
+
+    Attributes
+    ----------
+    weights_ : (inputs,).
+    norms_ : the length of the weights at the start and after each epoch.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2)) * [3, 1]
+    >>> neuron = HebbianNeuron(random_state=0).fit(X)
+    >>> bool(neuron.norms_[-1] > 1e6), int(np.abs(neuron.weights_).argmax())
+    (True, 0)
+    """
+
+    def __init__(
+        self,
+        rule: str = "hebb",
+        *,
+        learning_rate: float | str = "auto",
+        epochs: int = 30,
+        terms: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0),
+        bounds: tuple[float, float] = (-1.0, 1.0),
+        random_state: Any = None,
+    ) -> None:
+        self.rule = rule
+        self.learning_rate = learning_rate
+        self.epochs = epochs
+        self.terms = terms
+        self.bounds = bounds
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        checks.one_of("rule", self.rule, ("hebb", "anti", "linsker"))
+        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        epochs, (terms, low, high) = checks.count("epochs", self.epochs), self._linsker_settings()
+        auto = 1 / (float(np.einsum("ij,ij->", rows, rows)) + 1e-300)
+        rate = (
+            auto
+            if checks.is_auto(self.learning_rate)
+            else checks.number("learning_rate", self.learning_rate, 0)
+        )
+        weights = np.clip(rng.normal(0, 0.1 / np.sqrt(rows.shape[1]), rows.shape[1]), low, high)
+        norms = [np.linalg.norm(weights)]
+        for epoch in range(epochs):
+            for order, _ in presentations(len(rows), 1, rng, len(weights)):
+                plain_steps(weights, rows, order, -rate if self.rule == "anti" else rate, terms, low, high)
+            if not np.abs(weights).max() < 1e150:
+                raise ValueError(
+                    f"The weights overflowed in epoch {epoch + 1}: this rule does not bound them. "
+                    "Lower epochs or learning_rate, or use HebbianPCA."
+                )
+            norms.append(np.linalg.norm(weights))
+        self.weights_, self.intercept_, self.norms_ = weights, float(terms[0]), np.array(norms)
+        self.report_ = {"solver": self.rule, "iterations": epochs, "stopped": "end of the schedule"}
+        self.report_["residual"] = float(abs(norms[-1] - norms[-2]))
+        return self
+
+    def _linsker_settings(self) -> tuple[Array, float, float]:
+        if self.rule != "linsker":
+            return np.zeros(4), -np.inf, np.inf
+        if np.shape(self.terms) != (4,) or np.shape(self.bounds) != (2,):
+            raise ValueError("terms must be four numbers (a, b, c, d), and bounds two (least, greatest).")
+        low = checks.number("bounds[0]", self.bounds[0], -np.inf)
+        terms = np.array([checks.number("terms", term, -np.inf) for term in self.terms])
+        return terms, low, checks.number("bounds[1]", self.bounds[1], low)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The neuron's output, (rows, 1)."""
+        return np.asarray(checks.query_rows(self, X) @ self.weights_[:, None] + self.intercept_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.weights_.ndim

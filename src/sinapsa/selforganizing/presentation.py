@@ -1,0 +1,35 @@
+"""The order in which online rules see the rows."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.progress import stage
+
+
+def epochs_for(steps: float, rows: int, least: int) -> int:
+    return max(least, math.ceil(steps / rows))
+
+
+def presentations(
+    rows: int, epochs: int, rng: np.random.Generator, step_cost: int, shares: Array | None = None
+) -> Iterator[tuple[Indices, Array]]:
+    """Runs of row numbers, with the fraction of the training done at each. Every epoch is shuffled anew.
+
+    Runs are short enough for Ctrl-C and a progress bar. With `shares`, rows are drawn in proportion.
+    """
+    run, last = min(max(10**9 // step_cost, 16), 2**14), max(rows * epochs - 1, 1)
+    together = max(1, run // rows)
+    with stage("Training") as advance:
+        for epoch in range(0, epochs, together):
+            shape = min(together, epochs - epoch), rows
+            if shares is None:
+                order = rng.permuted(np.broadcast_to(np.arange(rows), shape), axis=1).ravel()
+            else:
+                order = rng.choice(rows, math.prod(shape), p=shares / shares.sum())
+            for start in range(0, len(order), run):
+                part, done = order[start : start + run], epoch * rows + start
+                yield part, np.arange(done, done + len(part), dtype=float) / last
+                advance((done + len(part)) / last)

@@ -1,0 +1,60 @@
+"""What a trained map shows: borders, labels and clusters."""
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.metrics import silhouette_score
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.prototypes import nearest
+from sinapsa.selforganizing.lattice import Lattice
+
+_MOST_AUTO_CLUSTERS, _SILHOUETTE_ROWS = 10, 1000
+
+
+def neighbor_distances(weights: Array, lattice: Lattice) -> Array:
+    """Each unit's mean distance from the units it touches."""
+    ends, units = lattice.edges, len(lattice)
+    lengths = np.linalg.norm(weights[ends[:, 0]] - weights[ends[:, 1]], axis=1)
+    totals = np.bincount(ends.ravel(), np.repeat(lengths, 2), units)
+    return np.asarray(totals / np.maximum(np.bincount(ends.ravel(), minlength=units), 1))
+
+
+def class_votes(weights: Array, winners: Indices, codes: Indices) -> Array:
+    """The rows of each class that each unit wins. A unit that wins none copies the nearest that does."""
+    votes = np.zeros((len(weights), codes.max() + 1))
+    np.add.at(votes, (winners, codes), 1)
+    hit = votes.any(axis=1)
+    if not hit.all():
+        votes[~hit] = votes[hit][nearest(weights[~hit], weights[hit])]
+    return votes
+
+
+def unit_clusters(weights: Array, hits: Array, clusters: int | None) -> Indices:
+    """k-means on the units, each counted as often as it wins. Cluster 0 has the most rows.
+
+    Without a number of `clusters`, the one from 2 to 10 with the best silhouette.
+    """
+    points, inverse = np.unique(weights[hits > 0], axis=0, return_inverse=True)
+    mass = np.bincount(inverse.ravel(), hits[hits > 0])
+    if clusters is not None and clusters > len(points):
+        raise ValueError(f"Cannot form {clusters} clusters: only {len(points)} different units win any row.")
+    if len(points) == 1 or clusters == 1:
+        return np.zeros(len(weights), np.intp)
+    origin, spread = points.mean(axis=0), np.ptp(points, axis=0).max()
+    points, weights = (points - origin) / spread, (weights - origin) / spread
+    quantiles = (np.arange(_SILHOUETTE_ROWS) + 0.5) / _SILHOUETTE_ROWS
+    sample = points[np.searchsorted(np.cumsum(mass) / mass.sum(), quantiles)]
+
+    def quality(centers: Array) -> float:
+        labels = nearest(sample, centers)
+        return float(silhouette_score(sample, labels)) if np.ptp(labels) else -1.0
+
+    # Near one cluster a unit, every silhouette is perfect.
+    most = min(_MOST_AUTO_CLUSTERS, max(2, len(points) // 3))
+    options = [
+        KMeans(size, n_init=4, random_state=0).fit(points, sample_weight=mass).cluster_centers_
+        for size in ([clusters] if clusters else range(2, most + 1))
+    ]
+    centers = options[0] if len(options) == 1 else max(options, key=quality)
+    sizes = np.bincount(nearest(points, centers), mass, len(centers))
+    return nearest(weights, centers[np.argsort(-sizes, kind="stable")])

@@ -1,0 +1,297 @@
+"""The self-organizing map."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from sinapsa.compute.arrays import Array, Indices, check_shape
+from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.compute.prototypes import distance_table, nearest, ranked, squared_distances
+from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import check_sample_weight
+from sinapsa.selforganizing import checks, kohonen, reading, start
+from sinapsa.selforganizing.lattice import Lattice
+from sinapsa.selforganizing.presentation import epochs_for, presentations
+
+_BATCH_EPOCHS, _STEPS_A_UNIT, _LAST_SIGMA, _RATES = 30, 200, 0.7, (0.5, 0.01)
+
+
+class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Kohonen's map: prototypes on a lattice, ordered so that neighbouring units stand for similar rows.
+
+    Each row x pulls its nearest unit c and those around it, w_i += rate h(r_ic) (x - w_i), where r is the
+    distance on the lattice. Choose it to look at a table of many inputs, to cluster it or to fill its
+    gaps. Inputs count in the units given, so scale them first. NaN marks a missing value. An epoch costs
+    rows x units x inputs.
+
+    Parameters
+    ----------
+    shape : (rows, columns), a number for a chain, or "auto" for about 5 sqrt(rows) units.
+    topology : "rectangular" or "hexagonal".
+    wrap : join opposite edges, into a ring or a torus.
+    algorithm : "batch" sets each unit to the h-weighted mean of the rows; "online" takes a row at a time.
+    epochs : "auto" is 30 in batch, and online enough for 200 steps a unit.
+    sigma : (first, last) radius of h, decaying geometrically. "auto" is a third of the longer side, to 0.7.
+    learning_rate : (first, last), for online training. "auto" is (0.5, 0.01).
+    neighborhood : "gaussian" is g = exp(-r^2 / 2 sigma^2), "bubble" is 1 up to r = sigma, and
+        "mexican_hat" is (1 - r^2 / 4 sigma^2) g.
+    metric : "euclidean" or "cosine", which keeps rows and units at length 1.
+    init : "pca", "sample", or an array (units, inputs).
+
+    Attributes
+    ----------
+    weights_ : (units, inputs). Unit `row * columns + column`.
+    shape_, lattice_ : the lattice's (rows, columns), and its `positions` and `edges`.
+    hits_ : the training rows that each unit wins.
+    report_ : solver, iterations, loss (the quantization error), topographic_error, stopped.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((1000, 2))
+    >>> som = SOM(shape=(10, 10), random_state=0).fit(X)
+    >>> som.weights_.shape, som.u_matrix().shape, som.topographic_error(X) < 0.1
+    ((100, 2), (10, 10), True)
+    """
+
+    def __init__(
+        self,
+        shape: Any = "auto",
+        *,
+        topology: str = "rectangular",
+        wrap: bool = False,
+        algorithm: str = "batch",
+        epochs: int | str = "auto",
+        sigma: Any = "auto",
+        learning_rate: Any = "auto",
+        neighborhood: str = "gaussian",
+        metric: str = "euclidean",
+        init: Any = "pca",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.shape = shape
+        self.topology = topology
+        self.wrap = wrap
+        self.algorithm = algorithm
+        self.epochs = epochs
+        self.sigma = sigma
+        self.learning_rate = learning_rate
+        self.neighborhood = neighborhood
+        self.metric = metric
+        self.init = init
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train from the start. A row of weight 2 counts as two rows."""
+        online = checks.one_of("algorithm", self.algorithm, ("batch", "online"))
+        rows, blanks = checks.training_rows(self, X, blanks=True)
+        shares, rng = check_sample_weight(sample_weight, len(rows)), checks.generator(self.random_state)
+        if not shares.all():
+            rows, shares = rows[shares > 0], shares[shares > 0]
+        rows = self._directions(rows)
+        with serial_blas(), showing_progress(self.verbose):
+            lattice, weights = self._start(rows, shares, blanks, rng)
+            training, (rates, sigmas) = self._training(lattice, rows), self._schedules(lattice)
+            if online:
+                epochs = checks.count(
+                    "epochs", self.epochs, epochs_for(_STEPS_A_UNIT * len(lattice), len(rows), 2)
+                )
+                order = presentations(
+                    len(rows), epochs, rng, weights.size, shares if np.ptp(shares) else None
+                )
+                runs = (
+                    (run, checks.decayed(rates, done), checks.decayed(sigmas, done)) for run, done in order
+                )
+                weights = training.online(weights, rows, runs)
+            else:
+                epochs = checks.count("epochs", self.epochs, _BATCH_EPOCHS)
+                with stage("Training") as advance:
+                    for epoch in range(epochs):
+                        sigma = checks.decayed(sigmas, epoch / (epochs - 1) if epochs > 1 else 1.0)
+                        weights = training.batch(weights, rows, shares, blanks, sigma)
+                        advance((epoch + 1) / epochs)
+        self.lattice_, self.weights_, self.hits_ = lattice, weights, np.zeros(len(lattice))
+        self.progress_ = 1.0
+        return self._record(rows, shares, self.algorithm, epochs)
+
+    def partial_fit(self, X: ArrayLike, y: Any = None, total_rows: int | None = None) -> Self:
+        """One online step for each row, in the order given.
+
+        Rate and radius decay over `total_rows`, the expected length of the stream (by default 200 rows a
+        unit), then stay at their last values, as they do after `fit`. The first call fixes the shape.
+        """
+        first = not hasattr(self, "report_")
+        rows, blanks = checks.training_rows(self, X, reset=first, blanks=True)
+        rows, shares = self._directions(rows), np.ones(len(rows))
+        total = None if total_rows is None else checks.count("total_rows", total_rows)
+        if first:
+            with serial_blas():
+                rng = checks.generator(self.random_state)
+                self.lattice_, self.weights_ = self._start(rows, shares, blanks, rng, total)
+            self.hits_, self.progress_ = np.zeros(len(self.lattice_)), 0.0
+        check_shape("weights_", self.weights_, len(self.lattice_), rows.shape[1])
+        steps = np.arange(len(rows) + 1) / (total or _STEPS_A_UNIT * len(self.lattice_))
+        done = np.minimum(self.progress_ + steps, 1.0)
+        run = (
+            np.arange(len(rows)),
+            *(checks.decayed(ends, done[:-1]) for ends in self._schedules(self.lattice_)),
+        )
+        training = self._training(self.lattice_, np.vstack([rows, self.weights_]))
+        self.weights_, self.progress_ = training.online(self.weights_, rows, [run]), float(done[-1])
+        return self._record(rows, shares, "online", 1 if first else self.report_["iterations"] + 1)
+
+    def _start(
+        self, X: Array, shares: Array, blanks: bool, rng: np.random.Generator, total: int | None = None
+    ) -> tuple[Lattice, Array]:
+        if blanks and (empty := np.isnan(X).all(axis=0)).any():
+            raise ValueError(f"Column {empty.argmax()} of X is blank in every row; drop it.")
+        named = isinstance(self.init, str)
+        flat = named and checks.one_of("init", self.init, ("sample", "pca"))
+        plane: Any = start.Plane.through(X, shares, rng) if flat or checks.is_auto(self.shape) else None
+        if checks.is_auto(self.shape):
+            shape = plane.shape(
+                total or max(len(X), shares.sum()), self.wrap and self.topology == "hexagonal"
+            )
+        elif np.shape(self.shape) in ((), (1,), (2,)):
+            shape = (1, *(checks.count("shape", side) for side in np.ravel(self.shape).tolist()))[-2:]
+        else:
+            raise ValueError(
+                f"shape must be (rows, columns), the length of a chain or 'auto'; got {self.shape!r}."
+            )
+        lattice = Lattice(*shape, self.topology, bool(self.wrap))
+        require_memory(64 * len(lattice) * X.shape[1], "This map", "Choose a smaller shape.")
+        if named:
+            weights = plane.sheet(lattice) if flat else start.sampled(X, len(lattice), rng)
+        else:
+            weights = checks.given_weights(self.init, len(lattice), X.shape[1])
+        return lattice, kohonen.unit_length(weights) if self.metric == "cosine" else weights
+
+    def _training(self, lattice: Lattice, X: Array) -> kohonen.Training:
+        kind = checks.one_of("neighborhood", self.neighborhood, kohonen.NEIGHBORHOODS)
+        box = np.repeat([[-np.inf], [np.inf]], X.shape[1], axis=1)
+        if kind == kohonen.MEXICAN_HAT:
+            box = np.array([np.nanmin(X, axis=0), np.nanmax(X, axis=0)])
+        return kohonen.Training(lattice, kind, self.metric == "cosine", box)
+
+    def _schedules(self, lattice: Lattice) -> tuple[tuple[float, float], tuple[float, float]]:
+        # A bubble narrower than 1 holds the winner alone, and keeps no order.
+        last = 1.0 if self.neighborhood == "bubble" else _LAST_SIGMA
+        first = max(lattice.rows, lattice.columns) / (6 if self.wrap else 3) * last / _LAST_SIGMA
+        sigmas = checks.schedule("sigma", self.sigma, (max(first, last), last), 1e9)
+        return checks.schedule("learning_rate", self.learning_rate, _RATES, 1.0), sigmas
+
+    def _record(self, X: Array, shares: Array, solver: str, iterations: int) -> Self:
+        best = ranked(X, self.weights_, 2)
+        self.hits_ = self.hits_ + np.bincount(best[:, 0], shares, len(self.weights_))
+        self.report_ = {
+            "solver": solver,
+            "iterations": iterations,
+            "loss": float((self._misses(X, best[:, 0]) * shares).sum() / shares.sum()),
+            "topographic_error": float(shares[~self.lattice_.touch(*best.T)].sum() / shares.sum()),
+            "stopped": "end of the schedule" if self.progress_ >= 1 else "end of the rows given",
+            "rows": len(X),
+        }
+        return self
+
+    def _directions(self, X: Array) -> Array:
+        if not checks.one_of("metric", self.metric, ("euclidean", "cosine")):
+            return X
+        if (lost := np.isnan(X).any(axis=1) | ~X.any(axis=1)).any():
+            raise ValueError(
+                f"Row {lost.argmax()} of X is all zeros or has a blank (NaN), so it has no direction; "
+                "drop it or use metric='euclidean'."
+            )
+        return kohonen.unit_length(np.asarray(X, float))
+
+    def _queries(self, X: ArrayLike) -> Array:
+        return self._directions(checks.query_rows(self, X, blanks=True))
+
+    def _distances(self, squares: Array) -> Array:
+        return squares / 2 if self.metric == "cosine" else np.sqrt(squares, out=squares)
+
+    def _misses(self, X: Array, winners: Indices) -> Array:
+        return self._distances(squared_distances(X, self.weights_, winners))
+
+    def predict(self, X: ArrayLike) -> Indices:
+        """Each row's winning unit. `np.divmod(units, som.shape_[1])` gives its row and column."""
+        return nearest(self._queries(X), self.weights_)
+
+    def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Indices:
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Distances to every unit, (rows, units). Under the cosine metric, 1 - cos."""
+        return self._distances(distance_table(self._queries(X), self.weights_))
+
+    def winner_distances(self, X: ArrayLike) -> Array:
+        """Each row's distance from its winner, over the inputs it has. Large for an unusual row."""
+        rows = self._queries(X)
+        return self._misses(rows, nearest(rows, self.weights_))
+
+    def quantization_error(self, X: ArrayLike) -> float:
+        """The mean distance from a row to its winner."""
+        return float(self.winner_distances(X).mean())
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Minus the quantization error."""
+        return -self.quantization_error(X)
+
+    def topographic_error(self, X: ArrayLike) -> float:
+        """The share of rows whose two nearest units do not touch. Squares touch at corners too."""
+        best = ranked(self._queries(X), self.weights_, 2)
+        return float(np.mean(~self.lattice_.touch(*best.T)))
+
+    def impute(self, X: ArrayLike) -> Array:
+        """A copy of X whose blanks hold the winner's weights."""
+        rows = checks.query_rows(self, X, blanks=True)
+        return np.where(np.isnan(rows), self.weights_[nearest(self._directions(rows), self.weights_)], rows)
+
+    def u_matrix(self) -> Array:
+        """Each unit's mean distance from the units it touches, in the map's shape. Ridges part clusters."""
+        shape = self.shape_
+        return reading.neighbor_distances(self.weights_, self.lattice_).reshape(shape)
+
+    def hits(self, X: ArrayLike | None = None) -> np.ndarray:
+        """The rows that each unit wins, in the map's shape; without X, the training rows."""
+        shape = self.shape_
+        counts = self.hits_ if X is None else np.bincount(self.predict(X), minlength=len(self.weights_))
+        return counts.reshape(shape)
+
+    def label_units(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+        """Each unit's commonest label, (units,). A unit that wins no row follows the nearest that does."""
+        check_consistent_length(X, y)
+        winners, (labels, codes) = self.predict(X), np.unique(column_or_1d(y), return_inverse=True)
+        return np.asarray(labels[reading.class_votes(self.weights_, winners, codes).argmax(axis=1)])
+
+    def cluster_units(self, n_clusters: int | str = "auto") -> Indices:
+        """Each unit's cluster, (units,), by k-means on the units weighted by their hits.
+
+        "auto" takes the number from 2 to 10 with the best silhouette. Cluster 0 has the most rows.
+        """
+        check_is_fitted(self, "report_")
+        return reading.unit_clusters(
+            self.weights_, self.hits_, checks.count("n_clusters", n_clusters, 0) or None
+        )
+
+    def predict_cluster(self, X: ArrayLike, n_clusters: int | str = "auto") -> Indices:
+        """The cluster of each row's winner."""
+        return self.cluster_units(n_clusters)[self.predict(X)]
+
+    @property
+    def shape_(self) -> tuple[int, int]:
+        check_is_fitted(self, "report_")
+        return self.lattice_.rows, self.lattice_.columns
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.weights_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.metric != "cosine"
+        return tags
