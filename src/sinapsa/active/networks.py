@@ -35,6 +35,8 @@ ROUNDING = 1e-13
 _SHAPED = "multiquadric", "inverse_quadratic"
 # The mean of |z| over the root mean square of z is 0.8 for normal noise, and far less for a missed feature.
 _EVENNESS_OF_NOISE = 0.65
+# Less smoothing than this is there only for rounding.
+_LEAST_NOISE = 1e-11
 
 
 def output_variances(y: Array, shares: Array) -> Array:
@@ -52,12 +54,8 @@ def factor(settings: Settings, X: Array) -> tuple[Settings, Cholesky]:
                 System(settings.kernel, points, np.full(len(X), settings.smoothing), tail)
             )
         except LinAlgError:
-            settings = _smoother(settings)
+            settings = replace(settings, smoothing=10 * max(settings.smoothing, EPSILON))
     raise LinAlgError("No smoothing makes the kernel matrix of these samples positive definite.")
-
-
-def _smoother(settings: Settings) -> Settings:
-    return replace(settings, smoothing=10 * max(settings.smoothing, EPSILON))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +87,7 @@ class Trial:
         """For each output, whether what the network smooths away is spread evenly, as noise is."""
         evenness = np.sqrt(self.roughness).mean(axis=0) / np.sqrt(self.roughness.mean(axis=0) + 1e-300)
         smooths = self.settings.smoothing * np.median(self.precisions) > 0.2
-        return (evenness > _EVENNESS_OF_NOISE) & smooths & (self.settings.smoothing > 1e-11)
+        return (evenness > _EVENNESS_OF_NOISE) & smooths & (self.settings.smoothing > _LEAST_NOISE)
 
     @property
     def noise(self) -> Array:
@@ -182,12 +180,13 @@ def _tune(box: Box, X: Array, y: Array) -> Settings:
     return replace(settings, low=low, span=high - low, bends=settings.span * box.log)
 
 
-def regressor(settings: Settings, X: Array, y: Array) -> RBFRegressor:
+def regressor(settings: Settings, X: Array, y: Array, shares: Array) -> RBFRegressor:
     """An ordinary fitted network with these settings."""
-    while True:
-        try:
-            return RBFRegressor()._fit(X, y, None, settings)
-        except LinAlgError:
-            if settings.smoothing > 1:
-                raise
-            settings = _smoother(settings)
+    # The regressor orders the rows its own way. At the edge of rounding that can break a factorisation that
+    # worked here, and it would then add far more smoothing than is needed.
+    steps = (1, 3, 10) if settings.smoothing < _LEAST_NOISE else (1,)
+    models = [
+        RBFRegressor()._fit(X, y, None, replace(settings, smoothing=k * settings.smoothing)) for k in steps
+    ]
+    variances = output_variances(y.reshape(len(y), -1), shares)
+    return min(models, key=lambda model: np.sum(shares @ model.loo_residuals_**2 / variances))
