@@ -34,14 +34,14 @@ def _memory(field: str) -> float:
     )
 
 
-def measure(work: Callable[[], Any], repeats: int = 3, enough: float = 5.0) -> Run:
+def measure(work: Callable[[], Any], repeats: int = 3, enough: float = 5.0, settle: bool = True) -> Run:
     """The best of a first call and up to `repeats` more, stopping once `enough` seconds are spent.
 
     Memory is the peak of the last call above what was held before it, where Linux reports that.
     """
     times, megabytes = [], np.nan
     # Threads that the previous entrant left spinning would be charged to this one.
-    time.sleep(0.15)
+    time.sleep(0.15 * settle)
     while len(times) <= repeats and sum(times) < enough:
         result = None
         gc.collect()

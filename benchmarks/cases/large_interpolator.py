@@ -25,8 +25,12 @@ def _beside_peer(label, points, values, kernel, truth=None):
     warm = slice(None, None, len(points) // 25_000)
     sinapsa.RBFInterpolator(points[warm], values[warm], kernel=kernel, tol=1e-3)(queries[warm])
 
-    ours = measure(lambda: sinapsa.RBFInterpolator(points, values, kernel=kernel, tol=1e-6), repeats=1, enough=3)
-    peer = measure(lambda: ferreus_rbf.RBFInterpolator(points, values[:, None], settings), repeats=1, enough=3)
+    ours = measure(
+        lambda: sinapsa.RBFInterpolator(points, values, kernel=kernel, tol=1e-6), repeats=1, enough=3
+    )
+    peer = measure(
+        lambda: ferreus_rbf.RBFInterpolator(points, values[:, None], settings), repeats=1, enough=3
+    )
     rows, report = rng.choice(len(points), 2000, replace=False), ours.result.report_
     tail = np.c_[np.ones(len(points)), points - points.mean(axis=0)][:, : len(ours.result.powers)]
     scale = np.std(values - tail @ np.linalg.lstsq(tail, values)[0])

@@ -13,8 +13,16 @@ Indices = NDArray[np.intp]
 def check_shape(name: str, array: Any, *shape: int | None) -> None:
     """Require a float64 array of this shape; None allows any length."""
     fits = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.ndim == len(shape)
-    if not fits or any(size not in (None, found) for size, found in zip(shape, array.shape, strict=True)):
+    if not fits or (
+        array.shape != shape and any(a not in (None, b) for a, b in zip(shape, array.shape, strict=True))
+    ):
         raise ValueError(f"{name} must be a float64 array of shape {shape}.")
+
+
+def extent(points: Array) -> tuple[Array, Array]:
+    """Each column's least and greatest value. NumPy's own reduction is slow on a few long columns."""
+    columns = np.ascontiguousarray(points.T) if points.shape[1] < 8 and len(points) > 500 else points.T
+    return columns.min(axis=1), columns.max(axis=1)
 
 
 class Record:

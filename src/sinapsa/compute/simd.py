@@ -130,6 +130,11 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     )
 
 
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
 def aligned_zeros(*shape: int) -> Array:
     """Zeros that start on a cache line: a load that straddles two lines costs double."""
     size = math.prod(shape)

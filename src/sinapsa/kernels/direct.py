@@ -19,8 +19,8 @@ class DirectSum:
 
     def __init__(self, kernel: Kernel, centers: Array, weights: Array) -> None:
         self.kernel, self.centers, self.weights = kernel, centers, weights
-        self._terms = [(term, packed(term.scaled(centers))) for term in kernel.terms]
-        self._packed_weights = packed(weights)
+        self.terms = [(term, packed(term.scaled(centers))) for term in kernel.terms]
+        self.packed_weights = packed(weights)
         self._work = len(centers) * (kernel.cost + 0.1 * weights.shape[1])
 
     def __call__(self, points: Array) -> Array:
@@ -40,13 +40,13 @@ class DirectSum:
         return out
 
     def _values(self, points: Array, out: Array) -> None:
-        for term, centers in self._terms:
-            product_loop(*term.key, term.shares, term.scaled(points), centers, self._packed_weights, out)
+        for term, centers in self.terms:
+            product_loop(*term.key, term.shares, term.scaled(points), centers, self.packed_weights, out)
 
     def _slopes(self, points: Array, out: Array) -> None:
-        for term, centers in self._terms:
+        for term, centers in self.terms:
             slopes = np.zeros_like(out)
-            gradient_loop(*term.key, term.shares, term.scaled(points), centers, self._packed_weights, slopes)
+            gradient_loop(*term.key, term.shares, term.scaled(points), centers, self.packed_weights, slopes)
             out += slopes * term.scales
 
     def _by_blocks(self, points: Array, out: Array) -> None:
@@ -70,7 +70,9 @@ def symmetric_sum(kernel: Kernel, points: Array, weights: Array) -> Array:
                 own = slice(rows.start // LANES, rows.start // LANES + _MIRRORED_PACKS)
                 later, part = slice(own.stop, None), (*term.key, term.shares, scaled[rows])
                 product_loop(*part, centers[own], packed_weights[own], out[rows])
-                mirrored_loop(*part, weights[rows], centers[later], packed_weights[later], out[rows], returns[later])
+                mirrored_loop(
+                    *part, weights[rows], centers[later], packed_weights[later], out[rows], returns[later]
+                )
         out += unpacked(returns, len(points))
 
     return sum_of_shares(add_blocks, weights.shape, len(points) ** 2 * kernel.cost / 2)

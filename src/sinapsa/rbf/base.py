@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -13,12 +13,16 @@ from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import check_sample_weight
 from sinapsa.rbf.choices import read_choices
 from sinapsa.rbf.fitting import fit_network
-from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.network import Network
+from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.region import Region
-from sinapsa.rbf.samples import Samples, merge_rows
+from sinapsa.rbf.samples import LARGEST, Samples, merge_rows
 from sinapsa.rbf.settings import Settings
 from sinapsa.solvers.system import sample_rows
+
+
+def _moderate(array: Array) -> bool:
+    return float(array.min()) >= -LARGEST and float(array.max()) <= LARGEST
 
 
 class BaseRBF(BaseEstimator):
@@ -31,7 +35,7 @@ class BaseRBF(BaseEstimator):
         self, X: Array, targets: Array, sample_weight: ArrayLike | None, settings: Settings | None = None
     ) -> tuple[Fit, Samples, Array]:
         """Fit the network. Also returns the samples, and each row's leave-one-out value."""
-        choices = read_choices(self.get_params(deep=False), X.shape[1])
+        choices = read_choices(self.get_params(deep=False), X.shape[1], labels=is_classifier(self))
         weights = check_sample_weight(sample_weight, len(X))
         samples, point_of_row = merge_rows(X, targets, weights)
         seed = int(check_random_state(self.random_state).randint(2**31))
@@ -62,10 +66,13 @@ class BaseRBF(BaseEstimator):
         plain = type(X) is np.ndarray and X.dtype == np.float64 and "feature_names_in_" not in state
         if plain and "network_" in state:
             array: Any = X
-            if array.shape[1:] == (self.n_features_in_,) and len(array) and np.isfinite(array).all():
+            if array.shape[1:] == (self.n_features_in_,) and len(array) and _moderate(array):
                 return array
         check_is_fitted(self, "network_")
-        return validate_data(self, X, reset=False, dtype=(np.float64, np.float32))
+        queries = validate_data(self, X, reset=False, dtype=(np.float64, np.float32))
+        if not _moderate(queries):
+            raise ValueError(f"X holds a value beyond the limit of {LARGEST:g} in size.")
+        return queries
 
     def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Whether each row is an extrapolation.

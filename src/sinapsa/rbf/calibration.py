@@ -6,6 +6,9 @@ import numpy as np
 from scipy import optimize, special
 
 from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.rbf.paths import Fit
+from sinapsa.rbf.samples import Samples
+from sinapsa.rbf.settings import transform_targets
 from sinapsa.solvers.system import sample_rows
 
 _KEPT_QUANTILES = 1000
@@ -26,16 +29,34 @@ class Spread(Record):
         check_shape("quantiles", self.quantiles, None, len(self.variances))
 
     @classmethod
-    def from_residuals(cls, residuals: Array, unit_variances: Array, optimism: float) -> "Spread":
-        known = np.isfinite(unit_variances)
-        if not known.any():
-            return cls(np.full(residuals.shape[1], np.inf), np.ones((1, residuals.shape[1])), 1.0)
-        scores = np.abs(residuals[known]) / np.sqrt(unit_variances[known, None])
-        sizes = np.sqrt(np.mean(scores**2, axis=0))
-        kept = min(len(scores), _KEPT_QUANTILES)
-        levels = (np.arange(kept) + 0.5) / kept
-        quantiles = np.quantile(scores / np.where(sizes > 0, sizes, 1), levels, axis=0, method="inverted_cdf")
-        return cls((optimism * sizes) ** 2, quantiles, len(scores) / optimism)
+    def from_fit(cls, fit: Fit, samples: Samples, with_noise: bool) -> "Spread":
+        """Without `with_noise` the smoothing is no measure of noise, and repeats are not consulted."""
+        settings, outputs = fit.network.settings, fit.values.shape[1]
+        known = np.isfinite(fit.loo_variances)
+        offsets = transform_targets(samples.targets, settings.logged) - fit.values[samples.owners]
+        # Two independent measures of one variance: each point's error, and the scatter of repeats at a point.
+        energy = (1 / (fit.loo_variances + settings.smoothing / samples.weights)) @ fit.loo_residuals**2
+        count = float(known.sum())
+        if with_noise:
+            energy += samples.record_weights @ offsets**2 / settings.smoothing
+            count += samples.repeats.sum()
+        if not count:
+            return cls(np.full(outputs, np.inf), np.ones((1, outputs)), 1.0)
+        sizes = np.sqrt(energy / count)
+
+        used = known[samples.owners] | ~known.any()
+        offsets *= with_noise
+        variances = (
+            fit.loo_variances[samples.owners] + settings.smoothing * samples.counts / samples.record_weights
+        )
+        scores = np.abs(offsets + fit.loo_residuals[samples.owners])[used] / np.sqrt(variances[used, None])
+        levels = (np.arange(kept := min(len(scores), _KEPT_QUANTILES)) + 0.5) / kept
+        quantiles = np.quantile(scores, levels, axis=0, method="inverted_cdf", weights=samples.counts[used])
+        return cls(
+            (fit.optimism * sizes) ** 2,
+            quantiles / np.where(sizes > 0, sizes, 1),
+            max(1.0, float(known.sum() / fit.optimism)),
+        )
 
     def multipliers(self, level: float) -> Array:
         """For each output, how many standard deviations hold this fraction of the errors."""

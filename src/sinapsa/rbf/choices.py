@@ -27,6 +27,9 @@ class Choices:
     centers: int | None
     solver: str | None
     tol: float | None
+    labels: bool
+    """Whether the targets are class indicators. Their evidence rewards fitting 0 and 1 exactly far beyond
+    what helps to classify, so tuning is held closer to one width and some noise."""
 
     @property
     def all_fixed(self) -> bool:
@@ -38,7 +41,7 @@ class Choices:
         )
 
 
-def read_choices(parameters: dict[str, Any], inputs: int) -> Choices:
+def read_choices(parameters: dict[str, Any], inputs: int, labels: bool) -> Choices:
     given = {name: value for name, value in parameters.items() if not _is_auto(value)}
     kernel = _one_of(given, "kernel", tuple(PROFILES))
     stabilizer = _one_of(given, "stabilizer", STABILIZERS)
@@ -66,6 +69,8 @@ def read_choices(parameters: dict[str, Any], inputs: int) -> Choices:
     if centers is not None and solver not in (None, "reduced"):
         raise ValueError(f"centers={centers} needs the reduced solver; solver={solver!r} uses every row.")
 
+    if labels:
+        additive, warp = bool(additive), bool(warp)
     if kernel:
         stabilizer = stabilizer or "radial"
     if width is not None:
@@ -73,7 +78,9 @@ def read_choices(parameters: dict[str, Any], inputs: int) -> Choices:
         stabilizer, additive, warp = stabilizer or "radial", bool(additive), bool(warp)
         if kernel and smoothing is not None:
             log, degree = bool(log), max(0, least_degree) if degree is None else degree
-    return Choices(kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol)
+    return Choices(
+        kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol, labels
+    )
 
 
 def _is_auto(value: Any) -> bool:

@@ -23,6 +23,8 @@ from sinapsa.solvers.system import relative_size
 # Without a multipole method, a product over more rows than this takes seconds.
 _MOST_DIRECT_ROWS = 100_000
 _FEW_CENTERS, _MANY_CENTERS = 2000, 4000
+# Below this, rounding in the products of a smooth kernel stalls conjugate gradients.
+_LEAST_ITERATED_SMOOTHING = 1e-9
 # With smoothing=0, a fit that misses the samples by more than this, relative to their spread, warns.
 _EXACT = 1e-5
 
@@ -39,20 +41,20 @@ def fit_network(samples: Samples, choices: Choices, seed: int, settings: Setting
             samples,
             choices,
             seed,
-            radial_only=solver != "dense" and len(samples) > DENSE_ROWS,
+            radial_only=solver == "iterative" or (solver == "reduced" and len(samples) > DENSE_ROWS),
             local=solver != "reduced",
         )
     else:
         tuned = Tuned(settings.supported_by(samples))
     # Iterating far below the model's own error would change nothing but the time.
-    tol = choices.tol or float(np.clip(0.02 * (tuned.relative_error or 1e-4), 1e-8, 1e-2))
+    tol = choices.tol or float(np.clip(0.02 * (tuned.relative_error or 1e-4), 1e-6, 1e-2))
 
     if solver == "dense":
         fit = fit_dense(samples, tuned.settings)
     elif solver == "reduced":
         fit = fit_reduced(samples, tuned.settings, *place_centers(samples, tuned.settings, count, seed), tol)
     elif choices.solver == "iterative":
-        fit = fit_iterative(samples, tuned.settings, tol)
+        fit = _iterate(samples, choices, tuned.settings, tol)
     else:
         fit = _fit_large(samples, choices, tuned, tol, seed)
     _warn_of_shortfall(fit, choices)
@@ -93,6 +95,18 @@ def _fit_large(samples: Samples, choices: Choices, tuned: Tuned, tol: float, see
             0.05 * tuned.relative_error**2, 1e-12 * bool(tuned.steps)
         ):
             return fit_reduced(samples, settings, centers, masses, tol)
+    fit = _iterate(samples, choices, settings, tol)
+    if fit.report["converged"] or choices.smoothing == 0 or choices.centers:
+        return fit
+    other = fit_reduced(
+        samples, settings, *place_centers(samples, settings, min(_MANY_CENTERS, len(samples)), seed), tol
+    )
+    return min(fit, other, key=lambda fit: float(np.linalg.norm(fit.loo_residuals)))
+
+
+def _iterate(samples: Samples, choices: Choices, settings: Settings, tol: float) -> Fit:
+    if choices.smoothing is None and settings.kernel.min_degree < 0:
+        settings = replace(settings, smoothing=max(settings.smoothing, _LEAST_ITERATED_SMOOTHING))
     return fit_iterative(samples, settings, tol)
 
 

@@ -6,17 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, Indices, Record, check_shape
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape, extent
+from sinapsa.compute.jit import compiled
 from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.loops import product_loop
+from sinapsa.kernels.pairs import RADIAL
 from sinapsa.kernels.polynomials import add_polynomial, check_powers, monomials, polynomial_gradient
 from sinapsa.kernels.sums import KernelSum
 from sinapsa.solvers.automatic import solve_to_tolerance
 from sinapsa.solvers.system import System
 
+_FEW_TERMS = 100_000
+
 
 def unit_tail(points: Array, powers: Indices) -> tuple[Array, Array, Array]:
     """The middle and half-width of the points' box, and the monomials of the points scaled into [-1, 1]."""
-    low, high = points.min(axis=0), points.max(axis=0)
+    low, high = extent(points)
     middle, reach = (low + high) / 2, np.where(high == low, 1.0, (high - low) / 2)
     return middle, reach, monomials((points - middle) / reach, powers)
 
@@ -59,16 +64,54 @@ class Interpolant(Record):
             kernel, powers, middle, reach, system.points, solved.weights, solved.coefficients, solved.order
         ), solved.report
 
+    def residual(self, smoothing: Array, values: Array) -> float:
+        if not (np.isfinite(self.weights).all() and np.isfinite(self.centers).all()):
+            return np.nan
+        check_shape("values", values, *self.weights.shape)
+        system = System(
+            self.kernel, self.centers, smoothing, monomials(self.centers / self.reach, self.powers)
+        )
+        return system.checked_residual(values, self.weights, self.coefficients)
+
     @cached_property
     def _sum(self) -> KernelSum:
         return KernelSum(self.kernel, self.centers, self.weights, self.order)
 
+    @cached_property
+    def _arrays(self) -> tuple:
+        (term, centers), weights = self._sum.direct.terms[0], self._sum.direct.packed_weights
+        coefficients = np.ascontiguousarray(self.coefficients)
+        return term.key[0], term.scales, self.middle, self.reach, centers, weights, self.powers, coefficients
+
     def evaluate(self, queries: Array, gradient: bool) -> Array:
+        if not gradient and 0 < len(queries) * self.weights.size < _FEW_TERMS:
+            out = np.zeros((len(queries), self.weights.shape[1]))
+            _evaluate_few(*self._arrays, queries, out)
+            return out
         centered = queries - self.middle
-        if gradient:
-            out = self._sum.gradient(centered)
-            out += polynomial_gradient(centered / self.reach, self.powers, self.coefficients) / self.reach
-        else:
+        with np.errstate(invalid="ignore", over="ignore"):
+            if gradient:
+                by_tail = (
+                    polynomial_gradient(centered / self.reach, self.powers, self.coefficients) / self.reach
+                )
+                return self._sum.gradient(centered) + by_tail
             out = self._sum(centered)
-            add_polynomial(centered / self.reach, self.powers, self.coefficients, out)
+        add_polynomial(centered / self.reach, self.powers, self.coefficients, out)
         return out
+
+
+@compiled
+def _evaluate_few(
+    profile: int, scales: Array, middle: Array, reach: Array, centers: Array, weights: Array, powers: Indices,
+    coefficients: Array, queries: Array, out: Array,
+) -> None:  # fmt: skip
+    """One compiled call: for a single point, each NumPy operation would take as long as the sum."""
+    scaled, unit = np.empty(queries.shape), np.empty(queries.shape)
+    for i in range(len(queries)):
+        for k in range(len(scales)):
+            scaled[i, k], unit[i, k] = (
+                (queries[i, k] - middle[k]) * scales[k],
+                (queries[i, k] - middle[k]) / reach[k],
+            )
+    product_loop(profile, np.intp(RADIAL), scales, scaled, centers, weights, out)
+    add_polynomial(unit, powers, coefficients, out)

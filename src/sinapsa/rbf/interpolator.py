@@ -87,10 +87,10 @@ class RBFInterpolator:
         self.powers = monomial_powers(inputs, degree)
 
         self._global: Interpolant | None = None
-        self.report_: dict[str, Any] = {"solver": "neighbors"}
+        self._report: dict[str, Any] = {"solver": "neighbors"}
         if self.neighbors is None:
             with showing_progress(verbose):
-                self._global, self.report_ = Interpolant.fit(
+                self._global, self._report = Interpolant.fit(
                     self._kernel(), self.powers, self.y, self.smoothing, self.d, tol
                 )
         else:
@@ -99,6 +99,13 @@ class RBFInterpolator:
     @property
     def d_dtype(self) -> type:
         return np.float64 if self.d.shape[1] == np.prod(self.d_shape) else np.complex128
+
+    @property
+    def report_(self) -> dict[str, Any]:
+        """The solver, its iterations, why it stopped, and the residual by direct sums on up to 2,000 points."""
+        if self._global and "residual" not in self._report:
+            self._report["residual"] = self._global.residual(self.smoothing, self.d)
+        return self._report
 
     def _kernel(self) -> Kernel:
         return Kernel.radial(self.kernel, np.full(self.y.shape[1], self.epsilon))

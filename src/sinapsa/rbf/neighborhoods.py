@@ -1,18 +1,23 @@
 """Interpolation from each query's nearest points: SciPy's `neighbors`."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.neighbors import spatial_order
+from sinapsa.compute.neighbors import NeighborSearch
+from sinapsa.compute.ordering import spatial_order
 from sinapsa.compute.threads import for_rows, row_blocks
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.rbf.interpolant import Interpolant, unit_tail
 from sinapsa.solvers.dense import singular_error
 from sinapsa.solvers.local import SingularNeighborhood, interpolate_locally
+from sinapsa.solvers.lockstep import interpolate_in_lockstep
 
 # Beyond these, LAPACK on one neighbourhood at a time is faster than the compiled elimination.
 _MOST_COMPILED_POINTS, _MOST_COMPILED_OUTPUTS = 200, 64
+_MOST_LOCKSTEP_POINTS = 70
 
 
 class Neighborhoods:
@@ -20,9 +25,12 @@ class Neighborhoods:
         self, kernel: Kernel, powers: Indices, points: Array, smoothing: Array, values: Array, size: int
     ) -> None:
         self.kernel, self.powers, self.size = kernel, powers, size
-        # SciPy's own tree, so that ties between equally distant points fall the same way.
-        self.tree = KDTree(points)
+        self.search = NeighborSearch(points)
         self.data = tuple(np.require(array, requirements="CW") for array in (points, smoothing, values))
+
+    @cached_property
+    def _scipy_tree(self) -> KDTree:
+        return KDTree(self.data[0])
 
     def evaluate(self, queries: Array, gradient: bool) -> Array:
         if not np.isfinite(queries).all():
@@ -39,11 +47,37 @@ class Neighborhoods:
         for_rows(fill, len(queries), 400.0 * self.size * (self.size <= _MOST_COMPILED_POINTS))
         return out
 
-    def _evaluate_block(self, queries: Array, gradient: bool) -> Array:
-        points, smoothing, values = self.data
-        neighbors = np.sort(self.tree.query(queries, self.size)[1].reshape(len(queries), -1), axis=1)
-        if neighbors[:, -1].max() >= len(points):
+    def _neighbors(self, queries: Array) -> Indices:
+        squares, found = self.search.query(queries, self.size + 1)
+        if (found[:, -2] < 0).any():
             raise ValueError("'x' lies so far from the data that its distances overflow.")
+        # Where the last place is tied, as on a grid, SciPy's search decides, so that the results are SciPy's.
+        tied, found = squares[:, -1] <= squares[:, -2] * (1 + 1e-12), found[:, :-1]
+        if tied.any():
+            found[tied] = self._scipy_tree.query(queries[tied], self.size)[1].reshape(-1, self.size)
+        return np.sort(found, axis=1)
+
+    def _evaluate_block(self, queries: Array, gradient: bool) -> Array:
+        neighbors = self._neighbors(queries)
+        # Lockstep is several times faster, unless most queries can share their neighbour's solve.
+        distinct = np.count_nonzero(np.diff(neighbors.sum(axis=1)))
+        if (
+            gradient
+            or self.data[2].shape[1] != 1
+            or self.size > _MOST_LOCKSTEP_POINTS
+            or distinct < 8 + len(queries) / 4
+        ):
+            return self._solve_each(queries, neighbors, gradient)
+        out = interpolate_in_lockstep(self.kernel.terms[0], self.powers, self.data, queries, neighbors)[
+            :, None
+        ]
+        failed = ~np.isfinite(out[:, 0])
+        if failed.any():
+            out[failed] = self._solve_each(queries[failed], neighbors[failed], gradient)
+        return out
+
+    def _solve_each(self, queries: Array, neighbors: Indices, gradient: bool) -> Array:
+        points, smoothing, values = self.data
         if self.size <= _MOST_COMPILED_POINTS and values.shape[1] <= _MOST_COMPILED_OUTPUTS:
             try:
                 return interpolate_locally(

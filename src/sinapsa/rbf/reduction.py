@@ -22,7 +22,7 @@ from sinapsa.solvers.reduced import ReducedSolver, Rows
 from sinapsa.solvers.system import CHECKED_ROWS, System, relative_size, root_mean_square, sample_rows
 
 _CLUSTERED_ROWS_PER_CENTER = 10
-_STREAMED_ROWS = 2**15
+_STREAMED_NUMBERS = 2**19
 # Up to this many rows times centres squared, the normal equations are formed whole.
 _WHOLE_WORK = 5e10
 
@@ -83,7 +83,7 @@ def fit_reduced(samples: Samples, settings: Settings, centers: Array, masses: Ar
     )
     # Blocks follow the order of the user's array, which may be a file.
     stored = np.argsort(samples.rows)
-    parts = [stored[rows] for rows in row_blocks(size, _STREAMED_ROWS)]
+    parts = [stored[rows] for rows in row_blocks(size, _STREAMED_NUMBERS // len(settings.low))]
     scales = np.maximum(values.std(axis=0), 1e-6 * root_mean_square(values))
     solved = solver.solve(lambda: map(block, parts), tol * np.append(scales, 2 * scales[0]), total)
 

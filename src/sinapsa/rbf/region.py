@@ -37,7 +37,7 @@ class Region(Record):
             variances, directions = np.linalg.eigh(np.cov(sample / deviations, rowvar=False))
             axes = directions[:, variances < 0.25] / deviations[:, None]
         ends = []
-        for rows in row_blocks(len(used), 2**16):
+        for rows in row_blocks(len(used), 2**19 // inputs):
             along = (points[used[rows]] - bounds[:, 0]) @ axes
             ends += [along.min(axis=0), along.max(axis=0)]
         return cls(bounds, axes, np.stack([np.min(ends, axis=0) - 1e-6, np.max(ends, axis=0) + 1e-6], axis=1))

@@ -115,8 +115,7 @@ class RBFRegressor(RegressorMixin, BaseRBF):
         settings, weights = fit.network.settings, samples.record_weights
         held_out = fit.held_out[samples.owners]
         residuals = transform_targets(samples.targets, settings.logged) - held_out
-        variances = fit.loo_variances[samples.owners] + settings.smoothing / weights
-        self.spread_ = Spread.from_residuals(residuals, variances, fit.optimism)
+        self.spread_ = Spread.from_fit(fit, samples, with_noise=self.smoothing != 0)
 
         # exp of the mean logarithm is the median; Duan's smearing lifts it to the mean. An exact fit stays exact.
         self.log_shifts_ = np.zeros(len(settings.logged))
@@ -131,7 +130,9 @@ class RBFRegressor(RegressorMixin, BaseRBF):
         errors = sizes(samples.targets - self._means(held_out))
         noise = np.sqrt(self.spread_.variances * settings.smoothing) / fit.optimism
         self.report_ |= {
-            "expected_rmse": np.where(np.isfinite(variances).any(), errors * fit.optimism, np.inf).tolist(),
+            "expected_rmse": np.where(
+                np.isfinite(self.spread_.variances), errors * fit.optimism, np.inf
+            ).tolist(),
             "loo_rmse": errors.tolist(),
             "target_std": sizes(
                 samples.targets - np.average(samples.targets, axis=0, weights=weights)

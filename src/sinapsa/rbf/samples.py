@@ -14,7 +14,7 @@ from sinapsa.compute.threads import row_blocks
 # Inputs closer than this fraction of their range are one point: no kernel could tell them apart.
 _RESOLUTION = 2.0**-33
 # Squares of anything larger would overflow.
-_LARGEST = 1e100
+LARGEST = 1e100
 _BLOCK_NUMBERS = 2**18
 
 
@@ -37,8 +37,8 @@ class Samples:
     """The point of each record, ascending."""
     record_weights: Array
     """Scaled so that an ordinary observation weighs 1."""
-    repeats: Array
-    """For each point, the degrees of freedom of its records about their mean."""
+    counts: Array
+    """The number of observations that each record stands for."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,6 +49,11 @@ class Samples:
     @cached_property
     def weights(self) -> Array:
         return np.bincount(self.owners, self.record_weights).astype(float)
+
+    @cached_property
+    def repeats(self) -> Array:
+        """For each point, the degrees of freedom of its observations about their mean."""
+        return np.bincount(self.owners, self.counts) - 1.0
 
     @cached_property
     def positive(self) -> NDArray[np.bool_]:
@@ -77,9 +82,9 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indic
     ends = np.array([(part.min(axis=0), part.max(axis=0)) for part in map(X.__getitem__, blocks)], float)
     bounds = np.stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], axis=1)
     for name, size in (("X", np.abs(bounds).max()), ("y", np.abs(targets[rows]).max())):
-        if size > _LARGEST:
+        if size > LARGEST:
             raise ValueError(
-                f"{name} holds a value of size {size:.3g}; the limit is {_LARGEST:g}. Rescale it."
+                f"{name} holds a value of size {size:.3g}; the limit is {LARGEST:g}. Rescale it."
             )
     cell = np.where(bounds[:, 1] > bounds[:, 0], np.ptp(bounds, axis=1), 1) * _RESOLUTION
     cells = (np.rint((X[block] - bounds[:, 0]) / cell).astype(np.uint64) for block in blocks)
@@ -95,15 +100,13 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indic
     owners = point_of_row[rows[new_record]]
     record_weights = np.add.reduceat(weights[rows], np.flatnonzero(new_record))
 
-    observations = np.bincount(owners).astype(float)
+    counts = np.ones(len(owners))
     if np.all(record_weights == np.round(record_weights)):
         # Where targets differ, equal ones are chance ties rather than copies, so each of them counts.
-        observations = np.where(observations > 1, np.bincount(owners, record_weights), 1.0)
-    record_weights *= observations.sum() / record_weights.sum()
+        counts = np.where(np.bincount(owners)[owners] > 1, record_weights, 1.0)
+    record_weights *= counts.sum() / record_weights.sum()
     records = targets[rows[new_record]]
-    return Samples(
-        X, rows[new_point], bounds, records, owners, record_weights, observations - 1
-    ), point_of_row
+    return Samples(X, rows[new_point], bounds, records, owners, record_weights, counts), point_of_row
 
 
 def _fingerprints(words: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -86,7 +86,7 @@ class Settings(Record):
             raise ValueError(
                 "These settings need as many outputs as before, positive where their logarithm is fitted."
             )
-        unit = self.unit(samples.points(sample_rows(len(samples), 20_000)))
+        unit = self.unit(samples.points(sample_rows(len(samples), 5000)))
         return replace(self, powers=determined_powers(2 * unit - 1, self.powers))
 
     @property

@@ -11,9 +11,9 @@ from sinapsa.compute.threads import serial_blas
 from sinapsa.kernels.direct import symmetric_sum
 from sinapsa.kernels.multipole.product import HIGHEST_ORDERS, Multipole
 from sinapsa.kernels.sums import has_multipole, multipole_pays
-from sinapsa.solvers.preconditioner import Preconditioner, neighborhood_sizes
 from sinapsa.solvers.conjugate import MOST_ITERATIONS, Iterate, Show, conjugate_gradients
 from sinapsa.solvers.dense import orthonormalize
+from sinapsa.solvers.preconditioner import Preconditioner, neighborhood_sizes
 from sinapsa.solvers.system import Solution, System, relative_size, root_mean_square, sample_rows
 
 # The shares of the tolerance that go to the iteration and to the multipole sums. The check is on a sample

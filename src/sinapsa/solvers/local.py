@@ -13,36 +13,38 @@ from sinapsa.kernels.polynomials import fill_monomials, monomial
 
 
 @compiled
-def _eliminate(matrix: Array, size: int, columns: int) -> bool:
+def _eliminate(matrix: Array, size: int, columns: int, factors: Array) -> bool:
     """Solve by partial pivoting, in place; the right sides are columns `size` to `columns`. False if singular.
 
-    Rows need LANES spare entries after `columns`. What lies below the diagonal is left as garbage.
+    Rows, and the scratch `factors`, need LANES spare entries. What lies below the diagonal is left as garbage.
     """
     stride = matrix.shape[1]
     for j in range(size):
-        best, largest = j, abs(matrix[j, j])
-        for i in range(j + 1, size):
-            if abs(matrix[i, j]) > largest:
-                best, largest = i, abs(matrix[i, j])
+        best, largest = j, 0.0
+        for i in range(j, size):
+            factors[np.uintp(i)] = entry = matrix[np.uintp(i), np.uintp(j)]
+            if not abs(entry) <= largest:
+                best, largest = i, abs(entry)
         if largest == 0:
             return False
-        first = j - j % 8
-        for at in range(first, columns, LANES):
-            moved = simd.load(matrix, best * stride + at)
+        pivot, factors[best] = factors[best], factors[j]
+        # True division, so that a repeated point leaves an exact zero and is reported.
+        for at in range(j, size, LANES):
+            simd.store(factors, at, simd.load(factors, at) / pivot)
+        for at in range(j - j % 8, columns, LANES):
+            row = simd.load(matrix, best * stride + at)
             simd.store(matrix, best * stride + at, simd.load(matrix, j * stride + at))
-            simd.store(matrix, j * stride + at, moved)
-        pivot = matrix[j, j]
-        for i in range(j + 1, size):
-            factor = matrix[i, j] / pivot
-            for at in range(first, columns, LANES):
-                change = factor * simd.load(matrix, j * stride + at)
-                simd.store(matrix, i * stride + at, simd.load(matrix, i * stride + at) - change)
+            simd.store(matrix, j * stride + at, row)
+            for i in range(j + 1, size):
+                simd.store(
+                    matrix, i * stride + at, simd.load(matrix, i * stride + at) - factors[np.uintp(i)] * row
+                )
     for column in range(size, columns):
         for j in range(size - 1, -1, -1):
             known = matrix[j, column] / matrix[j, j]
             matrix[j, column] = known
             for i in range(j):
-                matrix[i, column] -= matrix[i, j] * known
+                matrix[np.uintp(i), np.uintp(column)] -= matrix[np.uintp(i), np.uintp(j)] * known
     return True
 
 
@@ -128,6 +130,7 @@ def _krige(
     matrix, block, _, _, tail, _ = work
     terms, inputs = powers.shape
     near, right = np.empty((neighbors.shape[1] + 1, inputs)), np.empty(len(matrix))
+    factors = np.zeros(len(matrix) + LANES)
     for i in range(len(queries)):
         size = 0
         while size < neighbors.shape[1] and neighbors[i, size] >= 0:
@@ -143,7 +146,7 @@ def _krige(
         for j in range(full):
             right[j] = matrix[j, full] = block[size, j] if j < size else tail[size, j - size]
         variances[i] = np.inf
-        if size >= terms and _eliminate(matrix, full, full + 1):
+        if size >= terms and _eliminate(matrix, full, full + 1, factors):
             variance, magnitude = block[size, size], 0.0
             for j in range(full):
                 variance -= right[j] * matrix[j, full]
@@ -196,6 +199,7 @@ def _interpolate(
         np.empty((1, inputs)),
         np.empty((1, inputs)),
     )
+    factors = np.zeros(len(matrix) + LANES)
     for i in range(len(queries)):
         same = i > 0
         for j in range(size):
@@ -211,7 +215,7 @@ def _interpolate(
                     matrix[j, full + output] = values[neighbors[i, j], output] if j < size else 0.0
             for j in range(size):
                 matrix[j, j] += smoothing[neighbors[i, j]]
-            if not _eliminate(matrix, full, full + outputs):
+            if not _eliminate(matrix, full, full + outputs, factors):
                 return i
             for j in range(size):
                 for output in range(outputs):

@@ -15,7 +15,8 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.neighbors import NeighborSearch, coarse_to_fine
+from sinapsa.compute.neighbors import NeighborSearch
+from sinapsa.compute.ordering import coarse_to_fine
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks, sum_of_shares
 from sinapsa.solvers.cardinal import cardinal_functions, gather_neighbors
@@ -28,7 +29,7 @@ _PACKS_PER_PART = 2048
 
 def neighborhood_sizes(inputs: int) -> tuple[int, int]:
     """The neighbours sought for each point, and the most points in a pack's system."""
-    return {1: (8, 64), 2: (28, 160), 3: (40, 300)}.get(inputs, (32, 480))
+    return {1: (6, 64), 2: (20, 160), 3: (32, 300)}.get(inputs, (32, 480))
 
 
 class _Part(NamedTuple):

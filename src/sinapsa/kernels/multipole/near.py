@@ -52,7 +52,17 @@ def _sum_ranges(
             elif mode == _VALUES:
                 product_loop(profile, stabilizer, shares, own, centers, packed_weights, out[first:last])
             else:
-                mirrored_loop(profile, stabilizer, shares, own, weights[first:last], centers, packed_weights, out[first:last], returns)
+                mirrored_loop(
+                    profile,
+                    stabilizer,
+                    shares,
+                    own,
+                    weights[first:last],
+                    centers,
+                    packed_weights,
+                    out[first:last],
+                    returns,
+                )
                 for j in range(held):
                     if origins[j] >= last:
                         for k in range(outputs):
@@ -66,7 +76,13 @@ class RangeSums:
     kernel entry is then computed once; there is no gradient.
     """
 
-    def __init__(self, pairs: tuple[Indices, Indices], target_ranges: Indices, source_ranges: Indices, mirrored: bool = False) -> None:
+    def __init__(
+        self,
+        pairs: tuple[Indices, Indices],
+        target_ranges: Indices,
+        source_ranges: Indices,
+        mirrored: bool = False,
+    ) -> None:
         self.mirrored, order = mirrored, np.lexsort(pairs[::-1])
         if mirrored:
             order = order[source_ranges[pairs[1][order], 0] >= target_ranges[pairs[0][order], 0]]
@@ -84,7 +100,17 @@ class RangeSums:
             widths = sources.shape[1], weights.shape[1], weights.shape[1]
             scratch = tuple(simd.aligned_zeros(_GATHERED_PACKS, width, LANES) for width in widths)
             outs = (np.empty((0, 1)), out) if mode == _SLOPES else (out, np.empty((0, 1, 1)))
-            _sum_ranges(mode, (*term.key, term.shares), np.arange(*chosen.indices(count)), self.lists, targets, sources, weights, scratch, *outs)
+            _sum_ranges(
+                mode,
+                (*term.key, term.shares),
+                np.arange(*chosen.indices(count)),
+                self.lists,
+                targets,
+                sources,
+                weights,
+                scratch,
+                *outs,
+            )
 
         if self.mirrored:
             out += sum_of_shares(run, out.shape, self.work)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.neighbors import morton_keys
+from sinapsa.compute.ordering import morton_keys
 
 Pairs = tuple[Indices, Indices]
 

@@ -26,7 +26,7 @@ def choose_blocks(
     if local:
         seeds = (samples.points(rng.choice(total, count - broad)) - samples.bounds[:, 0]) * scales
         distances = np.empty((len(seeds), total))
-        for rows in row_blocks(total, 2**15):
+        for rows in row_blocks(total, 2**19 // len(scales)):
             distances[:, rows] = cdist(seeds, (samples.points(rows) - samples.bounds[:, 0]) * scales)
         for row in distances:
             blocks.append(np.argpartition(row, size)[:size])

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from sinapsa.compute.arrays import Array
 from sinapsa.rbf.tuning.objective import ADDITIVE_SCALES, SCALES, Form, Objective, Problem, Trial, grouped
-from sinapsa.rbf.tuning.prior import Prior, prior_means
+from sinapsa.rbf.tuning.prior import Prior, first_spreads, prior_means
 
 # The length of a full step in each group of parameters, and in the smoothing.
 _STRIDES = np.array([1.0, 1.5, 1.5, 1.5, 3.0])
@@ -51,7 +51,8 @@ class Candidate:
     @property
     def optimism(self) -> float:
         """How much larger the error on new rows is than leave-one-out error on the rows that were tuned to."""
-        return 1 / max(1 / 3, 1 - (self.determined.sum() + _FORM_PARAMETERS) / len(self.residuals))
+        observations = len(self.residuals) + self.objective.repeats
+        return 1 / max(1 / 3, 1 - (self.determined.sum() + _FORM_PARAMETERS) / observations)
 
     @property
     def entry(self) -> Entry:
@@ -88,7 +89,9 @@ class Candidate:
         lower = _factor(self.information + self.prior.precision)
         self.determined = _solve(lower, self.information).diagonal()
         if self.steps:
-            self.prior = self.prior.adapted(self.offsets, self.determined)
+            self.prior = self.prior.adapted(
+                self.offsets, self.determined, first_spreads(self.objective.problem.labels)
+            )
             lower = _factor(self.information + self.prior.precision)
         occam = np.log(lower.diagonal()).sum() + self.prior.log_volume
         self.score = self.cost + self.prior.penalty(self.offsets) + occam

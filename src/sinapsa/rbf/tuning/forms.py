@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sinapsa.compute.arrays import Array
+from sinapsa.kernels.polynomials import monomial_count, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
 from sinapsa.rbf.choices import Choices
+from sinapsa.rbf.settings import tail_at
 from sinapsa.rbf.tuning.candidate import Candidate, Entry
 from sinapsa.rbf.tuning.objective import ADDITIVE_SCALES, SCALES, SHARES, Form, Problem, grouped
-from sinapsa.rbf.tuning.prior import FIRST_SPREADS, prior_means
+from sinapsa.rbf.tuning.prior import first_spreads, prior_means
 
 _RIVALS = (
     ("matern52", "radial"),
@@ -39,6 +41,9 @@ class Forms:
         """The form closest to this one that the user's choices allow."""
         choices = self.choices
         plain = self.radial_only or not 1 < self.inputs <= _MOST_INPUTS_FOR_EXTRAS
+        if self.radial_only and choices.smoothing == 0 and profile in ("gaussian", "matern52"):
+            # No iteration could meet every sample with a kernel this smooth.
+            profile = "matern32"
         profile = choices.kernel or profile
         stabilizer = choices.stabilizer or ("radial" if plain else stabilizer)
         additive = additive and not plain if choices.additive is None else choices.additive
@@ -54,11 +59,34 @@ class Forms:
         partner = profile if least < 0 else "matern32"
         return Form(profile, stabilizer, partner if additive else None, warp, log, degree)
 
+    def polynomial(self, problem: Problem) -> Form | None:
+        """If the samples lie exactly on a polynomial of low degree, a form whose tail is that polynomial.
+
+        Evidence would otherwise chase it with ever wider kernels, whose sums are rough with rounding.
+        """
+        if (
+            self.choices.degree is not None
+            or self.choices.log
+            or self.choices.labels
+            or problem.samples.repeats.any()
+        ):
+            return None
+        values = problem.samples.targets[problem.rows]
+        for degree in (1, 2, 3):
+            if 2 * monomial_count(self.inputs, degree) + 2 > min(len(values), 1000):
+                return None
+            tail = tail_at(problem.unit, monomial_powers(self.inputs, degree))
+            left = values - tail @ np.linalg.lstsq(tail, values, rcond=None)[0]
+            if np.all(np.abs(left) <= 1e-12 * np.abs(values).max(axis=0)):
+                form = self.nearest("matern32", "radial", False, False)
+                return replace(form, degree=max(degree, form.degree))
+        return None
+
     def openings(self) -> list[Entry]:
         start = prior_means(self.inputs)
         start[-1] = -3.0
         forms = (self.nearest("matern52", "radial", False, log) for log in (False, True))
-        return [Entry(form, start, FIRST_SPREADS) for form in dict.fromkeys(forms)]
+        return [Entry(form, start, first_spreads(self.choices.labels)) for form in dict.fromkeys(forms)]
 
     def rivals(self, leader: Candidate) -> list[Entry]:
         """Each profile and stabiliser, with an additive part."""
@@ -89,7 +117,12 @@ class Forms:
 
         Such an input acts as a label, a batch or a day, and no climb from a broad width would find that.
         """
-        if self.choices.width is not None or not leader.form.profile or self.inputs == 1:
+        if (
+            self.choices.width is not None
+            or self.choices.labels
+            or not leader.form.profile
+            or self.inputs == 1
+        ):
             return
         ranks = np.argsort(np.argsort(leader.residuals[:, 0]))
         ordered = ((ranks - ranks.mean()) / ranks.std())[np.argsort(unit, axis=0, kind="stable")]
@@ -102,7 +135,7 @@ class Forms:
                 form = replace(form, degree=max(1, form.degree))
             start = prior_means(self.inputs)
             grouped(start)[SCALES, k], grouped(start)[SHARES], start[-1] = np.log(levels[k] / 4), 0.5, -1.0
-            yield Entry(form, start, FIRST_SPREADS * [2.5, 1, 1, 1, 1])
+            yield Entry(form, start, first_spreads(self.choices.labels) * [2.5, 1, 1, 1, 1])
 
 
 def _adapted_start(leader: Candidate, form: Form) -> Array:

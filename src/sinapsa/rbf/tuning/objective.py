@@ -23,6 +23,7 @@ _EXACT_FIT = 1e-7
 # With more inputs than this, all inputs share each parameter.
 _MOST_SEPARATE_INPUTS = 500
 _BEND_STEP = 1e-5
+_LEAST_LABEL_NOISE = 0.01
 
 
 def grouped(parameters: Array) -> Array:
@@ -46,9 +47,14 @@ class Problem:
     """The rows that tuning looks at, and the numbers that the user has fixed."""
 
     def __init__(
-        self, samples: Samples, blocks: list[Indices], width: Array | None, smoothing: float | None
+        self,
+        samples: Samples,
+        blocks: list[Indices],
+        width: Array | None,
+        smoothing: float | None,
+        labels: bool = False,
     ) -> None:
-        self.samples, self.smoothing = samples, smoothing
+        self.samples, self.smoothing, self.labels = samples, smoothing, labels
         self.low, span = samples.bounds[:, 0], np.ptp(samples.bounds, axis=1)
         self.inputs, self.varies, self.span = len(span), span > 0, np.where(span > 0, span, 1.0)
         self.fixed_scales = None if width is None else self.span / width
@@ -146,6 +152,8 @@ class Objective:
         kernel = Kernel(tuple(terms))
         tuned = float(np.exp(parameters[-1])) if problem.smoothing is None else 0.0
         least = least_smoothing(kernel, problem.blocks[0].stop)
+        if problem.labels and problem.smoothing is None:
+            least = max(least, _LEAST_LABEL_NOISE)
         return points, kernel, max(problem.smoothing or 0.0, least) + tuned, tuned
 
     def evaluate(self, parameters: Array) -> Trial | None:

@@ -13,9 +13,13 @@ from sinapsa.compute.arrays import Array, Indices
 # For scales, bends, additive scales, shares and smoothing: the spread of the common value, and the first
 # guess at the spread about it.
 _COMMON_SPREADS = np.array([2.0, 0.3, 1.5, 3.0, 8.0])
-FIRST_SPREADS = np.array([1.0, 1.0, 0.7, 1.5, 1.0])
+_GUESSES, _GUESSES_FOR_LABELS = np.array([[1.0, 1.0, 0.7, 1.5, 1.0], [0.15, 0.5, 0.3, 0.5, 1.0]])
 # The first guess counts as this many well-measured parameters.
 _GUESS_WEIGHT = 2.0
+
+
+def first_spreads(labels: bool) -> Array:
+    return _GUESSES_FOR_LABELS if labels else _GUESSES
 
 
 def prior_means(inputs: int) -> Array:
@@ -45,13 +49,11 @@ class Prior:
     def penalty(self, offsets: Array) -> float:
         return 0.5 * float(offsets @ self.precision @ offsets)
 
-    def adapted(self, offsets: Array, determined: Array) -> "Prior":
+    def adapted(self, offsets: Array, determined: Array, guesses: Array) -> "Prior":
         """MacKay's rule: a group's scatter over the number of its members that the data determine."""
         count = len(self.spreads)
         common = np.bincount(self.groups, offsets, count) * self.pull
         scatter = np.bincount(self.groups, (offsets - common[self.groups]) ** 2, count)
         measured = np.maximum(np.bincount(self.groups, determined, count) * (1 - self.pull), 0)
-        spreads = np.sqrt((scatter + _GUESS_WEIGHT * FIRST_SPREADS**2) / (measured + _GUESS_WEIGHT))
-        return Prior(
-            self.groups, np.where(self.sizes > 0, np.minimum(spreads, 3 * FIRST_SPREADS), self.spreads)
-        )
+        spreads = np.sqrt((scatter + _GUESS_WEIGHT * guesses**2) / (measured + _GUESS_WEIGHT))
+        return Prior(self.groups, np.where(self.sizes > 0, np.minimum(spreads, 3 * guesses), self.spreads))

@@ -47,7 +47,7 @@ class _Search:
     def __init__(self, samples: Samples, choices: Choices, seed: int, radial_only: bool, local: bool) -> None:
         self.samples, self.choices, self.seed, self.local = samples, choices, seed, local
         self.steps = 0
-        spread = samples.points(sample_rows(len(samples), 10_000)).std(axis=0)
+        spread = samples.points(sample_rows(len(samples), 5000)).std(axis=0)
         self._look(
             np.where((spread > 0) & (np.ptp(samples.bounds, axis=1) > 0), 1 / spread, 0), *_RACE_BLOCKS
         )
@@ -56,13 +56,19 @@ class _Search:
     def _look(self, scales: Array, size: int, count: int) -> None:
         size = len(self.samples) if len(self.samples) <= 1.4 * size else size
         blocks = choose_blocks(self.samples, scales, size, count, self.seed, self.local)
-        self.problem = Problem(self.samples, blocks, self.choices.width, self.choices.smoothing)
+        self.problem = Problem(
+            self.samples, blocks, self.choices.width, self.choices.smoothing, self.choices.labels
+        )
 
     def run(self, show: Callable[[float], None]) -> Tuned:
         openings = self.forms.openings()
         untuned = Objective(self.problem, openings[0].form)
         if not untuned.can_tune or (len(openings) == 1 and self.choices.all_fixed):
             return Tuned(self._settings(untuned, np.append(openings[0].start[:-1], -30.0)))
+        if len(self.problem.rows) == len(self.samples) and (exact := self.forms.polynomial(self.problem)):
+            return Tuned(
+                self._settings(Objective(self.problem, exact), np.append(openings[0].start[:-1], -30.0))
+            )
         field = self._race(openings, [], rounds=3)
         leader = _pick(field)
         if not np.isfinite(leader.score):
@@ -159,7 +165,8 @@ def _pick(field: list[Candidate]) -> Candidate:
 
 def _clearly_closer(one: Candidate, other: Candidate) -> bool:
     """Whether leave-one-out error is lower by 2% and by two standard errors, row for row."""
-    if not one.error * one.optimism < 0.98 * other.error * other.optimism:
+    # With few rows for its parameters, a form's leave-one-out error is too flattered to overrule evidence.
+    if one.optimism > 1.05 or not one.error * one.optimism < 0.98 * other.error * other.optimism:
         return False
     gains = other.row_errors * other.optimism**2 - one.row_errors * one.optimism**2
     return bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+
+from sinapsa import RBFRegressor
+from sinapsa.rbf.samples import merge_rows
+from sinapsa.rbf.tuning.objective import Form, Objective, Problem
+from sinapsa.rbf.tuning.prior import prior_means
+
+FORMS = [
+    Form("matern52", "radial", "matern32", warp=True),
+    Form("gaussian", "radial", log=True, degree=1),
+    Form("matern12", "tensor", "matern12", warp=True),
+    Form("matern32", "tensor", degree=-1),
+    Form("thin_plate_spline", "radial", "matern32", degree=1),
+    Form(None, "additive", "inverse_quadratic", warp=True),
+]
+
+
+def rmse(a, b):
+    return np.sqrt(np.mean((a - b) ** 2))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_gradient_of_the_evidence_matches_differences(form, outputs):
+    rng = np.random.default_rng(0)
+    X = rng.random((90, 3))[rng.integers(90, size=130)]
+    targets = 3 + np.sin(X @ rng.normal(size=(3, outputs))) + 0.1 * rng.normal(size=(130, outputs))
+    samples, _ = merge_rows(X, targets, 10 ** rng.uniform(-5, 1, 130))
+    objective = Objective(Problem(samples, np.array_split(np.arange(len(samples)), 2), None, None), form)
+    start = prior_means(3) + 0.5 * rng.normal(size=13)
+    gradient, information, _ = objective.derivatives(objective.evaluate(start))
+    steps = 1e-5 * np.eye(13)[objective.free]
+    differences = [
+        (objective.evaluate(start + s).cost - objective.evaluate(start - s).cost) / 2e-5 for s in steps
+    ]
+    np.testing.assert_allclose(gradient, differences, rtol=1e-3, atol=2e-3)
+    assert np.linalg.eigvalsh(information).min() > -1e-6
+
+
+def test_idle_inputs_get_no_relevance_and_the_noise_is_found():
+    rng = np.random.default_rng(0)
+    X = rng.random((250, 6))
+    model = RBFRegressor().fit(X, 2 * np.sin(5 * X[:, 1]) + 3 * X[:, 4] + 0.2 * rng.normal(size=250))
+    assert model.relevance_.sum() == pytest.approx(1)
+    assert model.relevance_[1] > model.relevance_[4] > 0.15 > 10 * model.relevance_[[0, 2, 3, 5]].max()
+    assert model.report_["noise"][0] == pytest.approx(0.2, rel=0.2)
+
+
+def test_the_profile_follows_the_smoothness():
+    x = np.linspace(0, 1, 200)[:, None]
+    walk = np.random.default_rng(0).normal(size=200).cumsum()
+    assert RBFRegressor().fit(x, np.sin(9 * x[:, 0])).kernel_ == "gaussian"
+    assert RBFRegressor().fit(x, walk).kernel_ in ("matern12", "thin_plate_spline")
+
+
+def test_an_additive_function_gets_an_additive_part():
+    X = np.random.default_rng(0).random((700, 6))
+    y = np.sin(7 * X + np.arange(6)).sum(axis=1)
+    model = RBFRegressor().fit(X[:150], y[:150])
+    assert model.report_["additive"]
+    assert rmse(model.predict(X), y) < 0.05 * rmse(
+        RBFRegressor(additive=False).fit(X[:150], y[:150]).predict(X), y
+    )
+
+
+def test_multiplicative_noise_gets_a_logarithm_and_still_predicts_the_mean():
+    rng = np.random.default_rng(0)
+    X = rng.random((1400, 2))
+    median = np.exp(3 * X[:, 0] - X[:, 1])
+    y = median * rng.lognormal(0, 0.5, 1400)
+    model = RBFRegressor().fit(X[:400], y[:400])
+    assert model.report_["log_target"] == [True]
+    assert np.mean(model.predict(X) / median) == pytest.approx(np.exp(0.125), rel=0.05)
+    low, high = model.predict_interval(X[400:])
+    assert 0.92 < np.mean((low < y[400:]) & (y[400:] < high)) < 0.98
+    assert np.all((low > 0) & (high - model.predict(X[400:]) > model.predict(X[400:]) - low))
+    assert RBFRegressor(target_transform=None).fit(X[:400], y[:400]).report_["log_target"] == [False]
+
+
+def test_skewed_inputs_are_warped():
+    X = np.random.default_rng(0).lognormal(0, 1.5, (600, 2))
+    y, inner = np.sin(np.log(X)).prod(axis=1), ((X > 0.1) & (X < 10)).all(axis=1)
+    errors = [
+        rmse(RBFRegressor(warp=warp).fit(X[:100], y[:100]).predict(X[inner]), y[inner])
+        for warp in ("auto", False)
+    ]
+    assert errors[0] < 0.3 * errors[1]
+
+
+def test_an_input_that_labels_batches_is_found():
+    rng = np.random.default_rng(0)
+    batches, X = rng.integers(80, size=900), rng.random((900, 3))
+    X[:, 1] = rng.random(80)[batches]
+    y = 5 * X[:, 0] + rng.normal(size=80)[batches] + 0.3 * rng.normal(size=900)
+    assert rmse(RBFRegressor().fit(X[:400], y[:400]).predict(X[400:]), y[400:]) < 0.6
+
+
+@pytest.mark.parametrize("inputs", [60, 700])
+def test_wide_tables_are_not_overfitted(inputs):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(600, 4))
+    X = factors @ rng.normal(size=(4, inputs)) + rng.normal(size=(600, inputs))
+    y = factors[:, 0] + 0.3 * rng.normal(size=600)
+    model = RBFRegressor().fit(X[:90], y[:90])
+    error = rmse(model.predict(X[90:]), y[90:])
+    assert error < 0.45
+    assert error < 1.3 * model.report_["expected_rmse"][0]
+
+
+def test_the_expected_error_of_a_small_sample_allows_for_tuning():
+    ratios, covered = [], []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = rng.random((430, 6))
+        y = np.sin(X @ rng.normal(size=6)) + (X @ rng.normal(size=6)) ** 2 / 4
+        model = RBFRegressor().fit(X[:30], y[:30])
+        assert model.report_["expected_rmse"] > model.report_["loo_rmse"]
+        ratios.append(rmse(model.predict(X[30:]), y[30:]) / model.report_["expected_rmse"][0])
+        low, high = model.predict_interval(X[30:])
+        covered.append(np.mean((low < y[30:]) & (y[30:] < high)))
+    assert abs(np.log(ratios).mean()) < np.log(1.3)
+    assert np.mean(covered) > 0.88
