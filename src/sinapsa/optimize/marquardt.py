@@ -17,6 +17,7 @@ from sinapsa.optimize.problem import Memory, Problem, Rule, Watcher, check_numbe
 _HIDES_SINGLE, _HIDES_DOUBLE = 3e-6, 1e-15
 _HOPELESS_DAMPING = 1e12
 _WORTH_SINGLE = 100
+_FIRST_DECAY = 0.1
 
 
 @dataclass(frozen=True)
@@ -121,10 +122,5 @@ class BayesianRegularization(LevenbergMarquardt):
             merit = loss * math.exp(log_volume / count)
         memory.update(effective_parameters=effective, merit=merit)
         wanted = variance * effective / (problem.rows * square) if square else decay
-        # Far from a minimum the misfit passes for noise, and the decay would smother the network.
-        ceiling = 2 * decay if memory["damping"] < _SETTLED * decay else decay
-        problem.decay = max(min(wanted, ceiling), decay / 4, 1e3 * _HIDES_DOUBLE * curvature.largest)
-
-
-_FIRST_DECAY = 0.01
-_SETTLED = 1e9
+        # Far from a minimum the misfit passes for noise, and a sudden decay would smother the network.
+        problem.decay = max(min(wanted, 2 * decay), decay / 4, 1e3 * _HIDES_DOUBLE * curvature.largest)

@@ -12,7 +12,7 @@ from sinapsa.compute.simd import full, load, store
 from sinapsa.compute.squashing import capped_exp, heaviside, quarter_cosine, quarter_sine, ramp, tanh
 from sinapsa.optimize.problem import check_number, check_whole
 
-LINEAR, TANH, RELU, RAMP, STEP, EXP, COSINE = range(7)
+LINEAR, TANH, RELU, RAMP, STEP, EXP, COSINE, SILU = range(8)
 
 # Name -> a curve c, and the numbers in f(u) = lift + height * c(gain * u).
 _FORMS = {
@@ -23,6 +23,7 @@ _FORMS = {
     "logistic": (TANH, 0.5, 0.5, 0.5),
     "tanh": (TANH, 1.0, 1.0, 0.0),
     "relu": (RELU, 1.0, 1.0, 0.0),
+    "silu": (SILU, 0.5, 1.0, 0.0),
     "exponential": (EXP, -1.0, 1.0, 0.0),
     "cosine": (COSINE, 4.0, 0.5, 0.5),
     "product": (EXP, 1.0, 1.0, 0.0),
@@ -34,7 +35,8 @@ class Activation:
     """y = f(slope * u), where u is the unit's weighted sum and `name` picks f.
 
     "linear", "step" (0 or 1), "sign" (-1 or 1), "ramp" (u within -1 and 1), "logistic", "tanh", "relu",
-    "exponential" (e^-u), or "cosine" ((1 + cos 2 pi u) / 2 from -1/2 to 0, and level outside).
+    "silu" (u times the logistic), "exponential" (e^-u), or "cosine" ((1 + cos 2 pi u) / 2 from -1/2 to 0,
+    and level outside).
 
     Two kinds multiply their inputs, and so belong to the first layer. A "product" unit is e^b prod x_j^w_j.
     With `degree` above 1 a unit is sigma-pi: u sums over all products of up to that many inputs.
@@ -72,7 +74,7 @@ class Activation:
     def limits(self) -> tuple[float, float] | None:
         """The least and the greatest output, if both exist."""
         curve, _, height, lift = _FORMS[self.name]
-        if curve in (LINEAR, RELU, EXP):
+        if curve in (LINEAR, RELU, SILU, EXP):
             return None
         return lift - height * (curve != STEP), lift + height
 
@@ -104,9 +106,11 @@ def activate(
     curve, gain, height, lift = forms[layer, 0], forms[layer, 1], forms[layer, 2], forms[layer, 3]
     for at in range(start, stop, LANES):
         u = load(sums, at) * gain
-        if curve == TANH:
+        if curve in (TANH, SILU):
             value = tanh(u)
             slope = 1.0 - value * value
+            if curve == SILU:
+                value, slope = u * (1.0 + value), 1.0 + value + u * slope
         elif curve == LINEAR:
             value, slope = u, full(1.0)
         elif curve == RELU:

@@ -107,6 +107,7 @@ class NetworkEstimator(RowModel):
             "layers": [self.n_features_in_, *layout.sizes[1:]],
             "activations": [unit.name for unit in layout.activations],
             "weights": layout.weight_count,
+            "members": training.members,
             "solver": training.rule.name,
             "iterations": self.n_iter_,
             "loss": self.loss_,

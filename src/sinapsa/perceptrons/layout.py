@@ -39,6 +39,11 @@ class Layout(Record):
         """A forward pass, in the units of `compute.threads`."""
         return self.weight_count / 16 + 2.0 * sum(self.sizes) + 10
 
+    def marquardt_work(self, rows: int) -> float:
+        """The multiplications in an iteration of Levenberg-Marquardt."""
+        residuals = rows * self.sizes[-1]
+        return residuals * self.weight_count * min(residuals, self.weight_count)
+
     @cached_property
     def forms(self) -> Array:
         return np.array([activation.form for activation in self.activations])

@@ -28,7 +28,7 @@ class _Multilayer(NetworkEstimator):
     def __init__(
         self,
         hidden_layer_sizes: Any = "auto",
-        activation: Any = "tanh",
+        activation: Any = "auto",
         *,
         solver: Any = "auto",
         loss: Any = "auto",

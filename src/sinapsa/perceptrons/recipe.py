@@ -22,7 +22,7 @@ _WIDE = 64
 @dataclass(frozen=True)
 class Recipe:
     hidden_layer_sizes: Any = "auto"
-    activation: Any = "tanh"
+    activation: Any = "auto"
     solver: Any = "auto"
     loss: Any = "squared"
     alpha: float = 0.0
@@ -77,7 +77,7 @@ class Recipe:
             if any(unit.multiplies for unit in units[1:]):
                 raise ValueError("Product and sigma-pi units can only be in the first layer.")
             return units
-        first = Activation.of(self.activation)
+        first = self.first_activation()
         shallow = first.multiplies or first.is_threshold or first.name == "exponential"
         depth = 2 - shallow if sizes is None else len(sizes)
         later = Activation() if first.name == "product" else replace(first, degree=1)
@@ -85,7 +85,15 @@ class Recipe:
 
     def first_activation(self) -> Activation:
         """It decides how the inputs are encoded, even with no hidden layer."""
-        return Activation.of([*self.activation, "linear"][0] if self._per_layer else self.activation)
+        first = [*self.activation, "linear"][0] if self._per_layer else self.activation
+        return Activation.of("tanh" if first == "auto" else first)
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the user has left both the network's size and its training to us."""
+        return (
+            self._given_sizes() is None and self.solver == "auto" and self.init is None and self.n_init == 1
+        )
 
     def layout(self, rows: int, inputs: int, outputs: int, output: Activation, streaming: bool) -> Layout:
         units = self.hidden_activations()
@@ -95,7 +103,7 @@ class Recipe:
 
         if (sizes := self._given_sizes()) is not None:
             return Layout((inputs, *sizes, outputs), (*units, output))
-        narrow = of_width(int(np.clip(round(math.sqrt(rows) / 2), 8, 20)))
+        narrow = of_width(int(np.clip(round(math.sqrt(rows) / 3), 8, 20)))
         return narrow if not streaming and _suits_marquardt(narrow, rows) else of_width(_WIDE)
 
     def rule(self, layout: Layout, rows: int, streaming: bool) -> Rule:
@@ -134,9 +142,8 @@ class Recipe:
 
 
 def _suits_marquardt(layout: Layout, rows: int) -> bool:
-    residuals, weights = rows * layout.sizes[-1], layout.weight_count
-    order = min(residuals, weights)
-    return order <= _MOST_ORDER and residuals * weights * order <= _MOST_OPERATIONS
+    order = min(rows * layout.sizes[-1], layout.weight_count)
+    return order <= _MOST_ORDER and layout.marquardt_work(rows) <= _MOST_OPERATIONS
 
 
 def _check_compatible(rule: Rule, layout: Layout, loss: Loss) -> None:

@@ -2,15 +2,20 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import stage
+from sinapsa.compute.threads import parallel_map
 from sinapsa.optimize import Outcome, Rule, Stopping, minimize, rule_named
 from sinapsa.optimize.problem import Memory
 from sinapsa.perceptrons.activations import Activation
+from sinapsa.perceptrons.committee import MEMBER_ACTIVATION, committee_size, side_by_side
 from sinapsa.perceptrons.errors import Loss
+from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
 from sinapsa.perceptrons.objective import Examples, Objective
 from sinapsa.perceptrons.recipe import Recipe
@@ -25,6 +30,7 @@ class Training:
     outcome: Outcome
     alpha: float
     validation: Examples | None = None
+    members: int = 1
 
 
 def train(
@@ -35,7 +41,7 @@ def train(
     scale_targets: bool,
     rng: np.random.Generator,
 ) -> Training:
-    """Train `recipe.n_init` networks, and keep the best."""
+    """Train `recipe.n_init` networks, and keep the best; or a committee, if that is left to us."""
     # Online and mini-batch rules that the user names see the rows as given.
     if recipe.solver == "auto" or recipe.early_stopping is True or not _in_batches(recipe):
         examples = merged(examples)
@@ -50,15 +56,33 @@ def train(
         plain = Loss("entropic" if recipe.error.name == "entropic" else "squared")
         judge = Objective(network.layout, _scaled(network, validation), plain).error
 
-    attempts = []
     total = float(examples.importance.sum())
-    for attempt in range(recipe.n_init):
-        start = _start(recipe, network, examples, rng) if attempt else network.weights
-        problem = Objective(network.layout, scaled, recipe.error, recipe.alpha / total)
-        outcome = minimize(problem, start, rule, recipe.stopping, validation=judge, seed=rng)
-        attempts.append((outcome, problem.decay * total))
-    outcome, alpha = min(attempts, key=lambda pair: pair[0].merit)
-    return Training(replace(network, weights=outcome.weights), rule, outcome, alpha, validation)
+
+    def attempt(start: Network, rng: np.random.Generator) -> Training:
+        problem = Objective(start.layout, scaled, recipe.error, recipe.alpha / total)
+        outcome = minimize(problem, start.weights, rule, recipe.stopping, validation=judge, seed=rng)
+        return Training(
+            replace(start, weights=outcome.weights), rule, outcome, problem.decay * total, validation
+        )
+
+    def afresh(like: Network, rng: np.random.Generator) -> Training:
+        return attempt(replace(like, weights=_start(recipe, like, examples, rng)), rng)
+
+    attempts = [attempt(network, rng), *(afresh(network, rng) for _ in range(recipe.n_init - 1))]
+    best = min(attempts, key=lambda training: training.outcome.merit)
+    if not recipe.is_automatic or rule.name != "bayesian" or validation is not None:
+        return best
+    if not (size := committee_size(network.layout, len(examples), best.outcome)):
+        return best
+    if recipe.activation == "auto":
+        *hidden, output = network.layout.activations
+        network = replace(
+            network, layout=Layout(network.layout.sizes, (*[MEMBER_ACTIVATION] * len(hidden), output))
+        )
+    with stage(f"Training a committee of {size}"):
+        members = parallel_map(partial(afresh, network), rng.spawn(size))
+    longest = max(members, key=lambda member: len(member.outcome.errors))
+    return replace(longest, network=side_by_side([member.network for member in members]), members=size)
 
 
 def train_further(
