@@ -86,9 +86,8 @@ class Row:
 
 
 HEADER = (
-    "| Work | Peer | Ours, s | First call, s | Peer, s | Ratio | Our error | Peer's error | Our MB | Peer's MB | |\n"
-    + "|---" * 11
-    + "|"
+    "| Work | Peer | Ours, s | First call, s | Peer, s | Ratio "
+    "| Our error | Peer's error | Our MB | Peer's MB | |\n" + "|---" * 11 + "|"
 )
 
 
@@ -118,7 +117,7 @@ class Data:
         return np.ascontiguousarray(frame.iloc[:, :-1], float), frame.iloc[:, -1].to_numpy()
 
     def splits(self, name: str, count: int):
-        """Training inputs and targets, then test inputs and targets, for the first `count` customary splits."""
+        """For the first `count` customary splits: training inputs and targets, then the test ones."""
         X, y = self.table(name)
         for line in self._path(f"splits/{name}_test_rows.txt").read_text().splitlines()[:count]:
             test = np.isin(np.arange(len(y)), np.array(line.replace(",", " ").split(), int))

@@ -80,7 +80,7 @@ def interpolator_small(data):
 
     yield _both(one_at_a_time, lambda v: rmse(v, wave(singles[:, 0])), "50 centres, 2,000 calls of one point")
     yield _both(
-        lambda kind: lambda: [kind(few, wave(few)) for _ in range(200)][0],
+        lambda kind: lambda: [kind(few, wave(few)) for _ in range(200)].pop(),
         lambda f: rmse(f(singles[:, 0]), wave(singles[:, 0])),
         "200 fits of 50 points",
     )

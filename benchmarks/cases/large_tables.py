@@ -1,4 +1,4 @@
-"""The estimators on many rows, tuning included. Errors are on held-out rows: RMSE, or the share misclassified."""
+"""The estimators on many rows, tuning included. Errors are RMSE, or the share misclassified, on new rows."""
 
 import numpy as np
 from sklearn.kernel_approximation import Nystroem
@@ -19,7 +19,8 @@ def _beside_nystroem(label, split, centers, peer_centers):
         RBFRegressor(**warming).fit(X[:500], y[:500])
     ours = measure(lambda: RBFRegressor(centers=centers).fit(X, y), repeats=0)
     report = ours.result.report_
-    note = f"{report['solver']}, expected {report['expected_rmse'][0]:.3g}, coverage {coverage(ours.result, queries, truth):.1%}"
+    note = f"{report['solver']}, expected {report['expected_rmse'][0]:.3g}"
+    note += f", coverage {coverage(ours.result, queries, truth):.1%}"
     row = Row(label, ours, rmse(ours.result.predict(queries), truth), note=note)
     if peer_centers:
         # Its width and penalty are picked on a sample beforehand, and that time is not charged to it.
@@ -63,7 +64,7 @@ def rows_centers(data):
 
 @case
 def rows_million(data):
-    """3,000 centres, where the peer's matrix alone is 24 GB. Goals: under 1 GB; ten times the rows in 13 times the time."""
+    """3,000 centres; the peer would need 48 GB. Goals: under 1 GB; ten times the rows, 13 times the time."""
     for rows, inputs in ((100_000, 8), (1_000_000, 8), (1_000_000, 25)):
         yield _beside_nystroem(f"{rows:,} generated rows of {inputs}", _generated(rows, inputs), 3000, 0)
 

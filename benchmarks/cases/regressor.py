@@ -64,9 +64,7 @@ def _table_case(name, count, small):
         )
 
     run.__name__ = f"table_{name}"
-    run.__doc__ = (
-        "Goals: error ratio 0.85 in geometric mean over the tables, none above 1.05; coverage 90 to 98%."
-    )
+    X
     case(run)
 
 
@@ -89,7 +87,7 @@ def _random_splits(X, y, count, training):
 
 @case
 def table_others(data):
-    """Small, wide, one-hot and skewed tables, beside the best of boosting, extra trees and ridge regression."""
+    """Small, wide, one-hot and skewed tables, beside the best of boosting, extra trees and ridge."""
     rng = np.random.default_rng(7)
     wide = (
         rng.normal(size=(1200, 100))
@@ -201,4 +199,5 @@ def few_samples(data):
                 model = RBFRegressor().fit(X, y)
                 ratios.append(rmse(model.predict(queries), truth) / model.report_["expected_rmse"][0])
                 covered.append(coverage(model, queries, truth))
-        yield f"{each} an input: true over reported error {geometric_mean(ratios):.2f}, coverage {np.mean(covered):.1%}"
+        ratio = geometric_mean(ratios)
+        yield f"{each} an input: true over reported error {ratio:.2f}, coverage {np.mean(covered):.1%}"

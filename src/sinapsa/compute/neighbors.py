@@ -97,7 +97,7 @@ def _search(
 
 class NeighborSearch:
     def __init__(self, points: Array) -> None:
-        points = np.require(points, float, "CW")
+        points = np.require(points, float, ["C", "W"])
         self.size, ends = len(points), np.array([0, len(points)])
         while np.diff(ends).max() > LANES:
             ends = np.insert(ends, np.arange(1, len(ends)), (ends[:-1] + ends[1:]) // 2)
@@ -117,7 +117,7 @@ class NeighborSearch:
 
         `before` confines each query to the points with a lower index.
         """
-        queries = np.require(queries, float, "CW")
+        queries = np.require(queries, float, ["C", "W"])
         if queries.shape[1] != self._tree[0].shape[1] or count < 1:
             raise ValueError("Queries must have the points' width and ask for at least one neighbour.")
         limits = np.full(len(queries), self.size) if before is None else before

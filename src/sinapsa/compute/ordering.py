@@ -25,7 +25,7 @@ def _interleave(points: Array, low: Array, scale: float, bits: int, keys: Indice
 def morton_keys(points: Array, low: Array, side: float, bits: int) -> Indices:
     """Positions along the Z-order curve through a cube cut into 2**bits cells a side, for up to 7 inputs."""
     keys = np.empty(len(points), np.int64)
-    _interleave(np.require(points, requirements="CW"), low, 2.0**bits / side, bits, keys)
+    _interleave(np.require(points, requirements=["C", "W"]), low, 2.0**bits / side, bits, keys)
     return keys
 
 
@@ -76,7 +76,7 @@ def coarse_to_fine(points: Array) -> Indices:
         return rng.permutation(count)
     low, high = extent(points)
     extents = high - low + 1e-300
-    unit, chosen, ranks = (points - low) / extents, np.arange(count), rng.random(count)
+    unit, chosen, ranks = (points - low) / extents, np.arange(count), rng.uniform(size=(count,))
     for level in range(int(np.log2(count) / inputs) + 3, -1, -1):
         chosen = chosen[: _promote(unit, chosen, np.ceil(2.0**level * extents / extents.max() - 1e-3))]
         ranks[chosen] -= 1

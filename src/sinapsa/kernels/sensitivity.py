@@ -96,7 +96,7 @@ def sensitivity(
     """sum(W * D) and D @ vector for each derivative D of the term's matrix: shapes (3, d) and (3, d, n).
 
     Along the first axis the derivatives are by log scale, by moving one input at the rate `motion`, and by
-    log share. W = shrink (S - update.T @ update) shrink, with S symmetric and given by its lower triangle.
+    log share. W = shrink (S - update.T @ update) shrink, and `lower` is the lower triangle of S.
     """
     size, inputs = points.shape
     points, motion = term.scaled(points), term.scaled(motion)

@@ -55,6 +55,8 @@ def fit_network(samples: Samples, choices: Choices, seed: int, settings: Setting
         fit = fit_reduced(samples, tuned.settings, *place_centers(samples, tuned.settings, count, seed), tol)
     elif choices.solver == "iterative":
         fit = _iterate(samples, choices, tuned.settings, tol)
+        if not (fit.report["converged"] or choices.kernel or settings):
+            return fit_network(samples, replace(choices, kernel="matern32"), seed, None)
     else:
         fit = _fit_large(samples, choices, tuned, tol, seed)
     _warn_of_shortfall(fit, choices)
@@ -62,7 +64,7 @@ def fit_network(samples: Samples, choices: Choices, seed: int, settings: Setting
 
 
 def _solver_for(samples: Samples, choices: Choices) -> tuple[str, int]:
-    """The solver and the number of centres. Refuses a job that cannot fit in memory before any work is done."""
+    """The solver and the number of centres. Refuses, before any work, a job too large for memory."""
     size, (inputs, outputs) = len(samples), (len(samples.bounds), samples.targets.shape[1])
     solver, count = choices.solver, min(size, choices.centers or min(_MANY_CENTERS, size // 2 + 1))
     if solver == "reduced" or (choices.centers and count < size):
@@ -116,9 +118,11 @@ def _warn_of_shortfall(fit: Fit, choices: Choices) -> None:
     missed = max(relative_size(fit.misfits, scale), report["residual"])
     if choices.smoothing == 0 and report["solver"] != "reduced" and missed > max(_EXACT, choices.tol or 0):
         report |= {"residual": missed, "converged": False, "stopped": "rounding error"}
-        problem = f"smoothing=0 could not be met: the fit misses the samples by a relative residual of {missed:.2g}."
+        problem = f"With smoothing=0 the fit still misses the samples, by a residual of {missed:.2g}."
     elif not report["converged"]:
-        problem = f"The solve did not reach tol={report['tol']:.2g} ({report['stopped']}); its residual is {report['residual']:.2g}."
+        problem = (
+            f"The solve did not reach tol={report['tol']:.2g}; its residual is {report['residual']:.2g}."
+        )
     else:
         return
     remedy = (

@@ -1,4 +1,4 @@
-"""A drop-in for `scipy.interpolate.RBFInterpolator`. Its messages are SciPy's, because programs match them."""
+"""A drop-in for `scipy.interpolate.RBFInterpolator`. Its errors are SciPy's, as programs match them."""
 
 import warnings
 from functools import cached_property
@@ -102,7 +102,7 @@ class RBFInterpolator:
 
     @property
     def report_(self) -> dict[str, Any]:
-        """The solver, its iterations, why it stopped, and the residual by direct sums on up to 2,000 points."""
+        """The solver, its iterations, why it stopped, and the residual by direct sums on 2,000 points."""
         if self._global and "residual" not in self._report:
             self._report["residual"] = self._global.residual(self.smoothing, self.d)
         return self._report
@@ -137,8 +137,10 @@ class RBFInterpolator:
         return out.view(self.d_dtype).reshape(len(out), *self.d_shape)
 
     def gradient(self, x: ArrayLike) -> NDArray[Any]:
-        """Derivatives at the points x, shape (len(x), *d.shape[1:], inputs). A kink has slope 0 at its centre."""
-        out = np.ascontiguousarray(self._evaluate(x, gradient=True).swapaxes(1, 2)).view(self.d_dtype)
+        """Derivatives at the points x, shape (len(x), *d.shape[1:], inputs). A kink's own slope is 0."""
+        out: NDArray[Any] = np.ascontiguousarray(self._evaluate(x, gradient=True).swapaxes(1, 2)).view(
+            self.d_dtype
+        )
         return out.swapaxes(1, 2).reshape(len(out), *self.d_shape, self.y.shape[1])
 
 

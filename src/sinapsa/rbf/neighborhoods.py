@@ -26,7 +26,7 @@ class Neighborhoods:
     ) -> None:
         self.kernel, self.powers, self.size = kernel, powers, size
         self.search = NeighborSearch(points)
-        self.data = tuple(np.require(array, requirements="CW") for array in (points, smoothing, values))
+        self.data = tuple(np.require(array, requirements=["C", "W"]) for array in (points, smoothing, values))
 
     @cached_property
     def _scipy_tree(self) -> KDTree:

@@ -61,7 +61,8 @@ def fit_reduced(samples: Samples, settings: Settings, centers: Array, masses: Ar
     settings = _reduced_settings(settings, centers, len(samples))
     values, size = point_values(samples, settings), len(samples)
     outputs, total = values.shape[1], float(samples.weights.sum())
-    whole = size * len(centers) ** 2 <= _WHOLE_WORK or size <= 4 * len(centers)
+    small = size * len(centers) ** 2 <= _WHOLE_WORK and size * len(settings.low) <= 4 * _STREAMED_NUMBERS
+    whole = small or size <= 4 * len(centers)
     # To measure the leave-one-out estimate, a copy of the first output is fitted without some rows.
     withheld = sample_rows(size, 0 if whole else min(CHECKED_ROWS, size // 20), seed=4)
     columns = [*range(outputs), 0][: outputs + (not whole)]
@@ -73,7 +74,9 @@ def fit_reduced(samples: Samples, settings: Settings, centers: Array, masses: Ar
 
     sample = block(
         sample_rows(
-            size, size if whole else int(np.clip(size / 10, 3 * len(centers), 10 * len(centers))), seed=5
+            size,
+            size if whole else int(np.clip(size / 10, 3 * len(centers), 10 * len(centers) + 2000)),
+            seed=5,
         )
     )
     solver = ReducedSolver(

@@ -117,7 +117,7 @@ class RBFRegressor(RegressorMixin, BaseRBF):
         residuals = transform_targets(samples.targets, settings.logged) - held_out
         self.spread_ = Spread.from_fit(fit, samples, with_noise=self.smoothing != 0)
 
-        # exp of the mean logarithm is the median; Duan's smearing lifts it to the mean. An exact fit stays exact.
+        # exp of the mean logarithm is the median. Duan's smearing lifts it to the mean, in an inexact fit.
         self.log_shifts_ = np.zeros(len(settings.logged))
         exact = root_mean_square(fit.misfits) < 0.01 * root_mean_square(fit.loo_residuals)
         for k in np.flatnonzero(settings.logged & ~exact):

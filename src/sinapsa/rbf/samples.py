@@ -53,7 +53,7 @@ class Samples:
     @cached_property
     def repeats(self) -> Array:
         """For each point, the degrees of freedom of its observations about their mean."""
-        return np.bincount(self.owners, self.counts) - 1.0
+        return np.bincount(self.owners, self.counts).astype(float) - 1
 
     @cached_property
     def positive(self) -> NDArray[np.bool_]:
@@ -111,7 +111,7 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indic
 
 def _fingerprints(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """64 bits a row, so that sorting takes the time and memory of one column however many there are."""
-    mixed = words + np.arange(1, words.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed: Any = words + np.arange(1, words.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(multiplier)

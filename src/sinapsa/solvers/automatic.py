@@ -77,9 +77,8 @@ def _has_exact_repeats(points: Array) -> bool:
 
 def warn_unconverged(report: dict[str, Any]) -> None:
     warnings.warn(
-        f"The solve did not reach tol={report['tol']:.2g}: its relative residual is {report['residual']:.2g} "
-        f"({report['stopped']}). The system is too ill-conditioned: add smoothing, take a narrower or rougher "
-        "kernel, or raise tol.",
+        f"The solve did not reach tol={report['tol']:.2g}: its residual is {report['residual']:.2g}. "
+        "The system is too ill-conditioned: add smoothing, take a narrower or rougher kernel, or raise tol.",
         RuntimeWarning,
         stacklevel=5,
     )

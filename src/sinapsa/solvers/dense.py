@@ -91,7 +91,7 @@ class Cholesky:
         return self.shrink * self.project(lapack.dtrtrs(self.lower, whitened, lower=True, trans=1)[0])
 
     def variance(self, points: Array, tail: Array) -> Array:
-        """The squared power function: the variance of the fitted function where the kernel is a covariance."""
+        """The squared power function: the fitted function's variance if the kernel is a covariance."""
         kernel, out = self.system.kernel, np.empty(len(points))
         for rows in row_blocks(len(points), max(256, 2**22 // len(self.system))):
             columns = kernel.matrix(points[rows], self.system.points).T

@@ -30,7 +30,7 @@ def iterative_memory(rows: int, inputs: int, outputs: int, terms: int) -> float:
 
 
 class IterativeSolver:
-    """`order` is that of the multipole sums, or 0 for direct ones; it rises until they are accurate enough."""
+    """`order` is that of the multipole sums, or 0 for direct ones. It rises until they are accurate."""
 
     def __init__(self, system: System, powers: Indices, outputs: int, tol: float) -> None:
         size, inputs = system.points.shape

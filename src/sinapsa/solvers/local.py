@@ -1,4 +1,4 @@
-"""Many small systems, each on the neighbours of one point. A LAPACK call apiece would cost more than they do."""
+"""Many small systems, each on the neighbours of one point. A LAPACK call each would outweigh them."""
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from sinapsa.kernels.polynomials import fill_monomials, monomial
 
 @compiled
 def _eliminate(matrix: Array, size: int, columns: int, factors: Array) -> bool:
-    """Solve by partial pivoting, in place; the right sides are columns `size` to `columns`. False if singular.
+    """Partial pivoting in place; the right sides are columns `size` to `columns`. False if singular.
 
-    Rows, and the scratch `factors`, need LANES spare entries. What lies below the diagonal is left as garbage.
+    Rows, and the scratch `factors`, need LANES spare entries. Below the diagonal, garbage is left.
     """
     stride = matrix.shape[1]
     for j in range(size):
@@ -164,7 +164,7 @@ def krige(
     """
     variances = np.empty(len(queries))
     terms, size = stacked(kernel), neighbors.shape[1]
-    points, queries, neighbors = (np.ascontiguousarray(array) for array in (points, queries, neighbors))
+    points, queries = np.ascontiguousarray(points), np.ascontiguousarray(queries)
 
     def solve(rows: slice) -> None:
         work = _workspace(size, powers, 1)

@@ -123,9 +123,9 @@ def _interpolate(
 
 
 def interpolate_in_lockstep(
-    term: Term, powers: Indices, data: tuple[Array, Array, Array], queries: Array, neighbors: Indices
+    term: Term, powers: Indices, data: tuple[Array, ...], queries: Array, neighbors: Indices
 ) -> Array:
-    """For a radial term with one width, and the points, smoothing and one column of values. NaN where it failed."""
+    """For one radial width; `data` is the points, smoothing and one column of values. NaN where it failed."""
     size, terms, out = neighbors.shape[1], len(powers), np.empty(len(queries))
     rows = size + terms + 2
     shapes = (

@@ -1,4 +1,4 @@
-"""Fewer centres than rows: penalised least squares over streamed blocks. No rows by centres matrix is held."""
+"""Fewer centres than rows: penalised least squares over streamed blocks, with no matrix of all rows."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -92,7 +92,7 @@ class ReducedSolver:
         return np.concatenate([self.whitener.whiten(by_kernel), by_tail])
 
     def solve(self, blocks: Callable[[], Iterable[Rows]], allowed: Array, total_weight: float) -> Solution:
-        """Stops when each output's fitted values are within `allowed` of their optimum, in root mean square."""
+        """Stops when each output's fitted values are within `allowed` of their optimum, in RMS."""
         size = len(self.centers)
 
         def slope(unknowns: Array, columns: Indices, with_values: bool) -> Array:

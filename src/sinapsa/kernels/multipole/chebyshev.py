@@ -24,7 +24,7 @@ class Basis:
         self.degrees = np.ascontiguousarray(self._grid[self._grid.sum(axis=1) < order])
         self._roots = chebyshev.chebpts1(order)
         self.nodes = np.ascontiguousarray(self._roots[self._grid])
-        self._fit = np.linalg.inv(chebyshev.chebvander(self._roots, order - 1))
+        self._fit: Array = np.linalg.inv(chebyshev.chebvander(self._roots, order - 1))
 
     def __len__(self) -> int:
         return len(self.degrees)
@@ -57,7 +57,7 @@ class Basis:
 
     @cached_property
     def symmetries(self) -> tuple[Indices, Array]:
-        """Each symmetry of the cube permutes the terms and flips signs. Rows are numbered as by `classify`."""
+        """Each symmetry of the cube, numbered as by `classify`, permutes the terms and flips signs."""
         position = np.zeros((self.order,) * self.inputs, np.intp)
         position[tuple(self.degrees.T)] = np.arange(len(self))
         places, signs = [], []
@@ -108,7 +108,7 @@ def exchange(
     gather: bool, boxes: Indices, ranges: Indices, middles: Array, radii: Array, degrees: Indices,
     columns: Array, at_points: Array, series: Array,
 ) -> None:  # fmt: skip
-    """If `gather`, series[box] = the moments of the weights `at_points`; else at_points += series[box] there."""
+    """If `gather`, series[box] = the moments of the weights `at_points`; else at_points += series there."""
     table, lanes = np.empty((len(columns), degrees.max() + 1, LANES)), np.empty(LANES)
     sums = np.empty((len(degrees), LANES))
     for box in boxes:

@@ -111,10 +111,10 @@ class Multipole:
         )
 
     def _nodes(self, basis: Basis, boxes: Indices) -> tuple[Indices, Indices, Array, Indices]:
-        """The distinct boxes, each given box's place among them, their nodes, and each one's range of nodes."""
+        """The distinct boxes, each given box's place among them, their nodes, and their ranges of nodes."""
         distinct, places = np.unique(boxes, return_inverse=True)
         nodes = self.tree.middles[distinct, None] + self.tree.radii[distinct, None, None] * basis.nodes
-        ranges = (np.arange(len(distinct))[:, None] + [0, 1]) * len(basis.nodes)
+        ranges = (np.arange(len(distinct))[:, None] + np.arange(2)) * len(basis.nodes)
         return distinct, places, nodes.reshape(-1, basis.inputs), ranges
 
     def _add_to_nodes(self, basis: Basis, weights: Array, series: Array) -> None:

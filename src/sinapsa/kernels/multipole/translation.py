@@ -94,7 +94,7 @@ class Translations:
         self.keys: dict[int, tuple[float, tuple[int, ...]]] = {}
         for start, stop in zip(starts, [*starts[1:], len(order)], strict=False):
             target, operator = self.targets[start], int(operators[order[start]])
-            tasks.setdefault(target // _TARGETS_PER_TASK, []).append((operator, start, stop))
+            tasks.setdefault(target // _TARGETS_PER_TASK, []).append((operator, int(start), int(stop)))
             if operator not in self.keys:
                 self.keys[operator] = (
                     float(tree.radii[target]),

@@ -67,7 +67,7 @@ class Tree:
         return order, keys[order]
 
     def split(self, boxes: Indices, partners: Indices, counts: Indices) -> Pairs:
-        """Each box's children that hold any of `counts`, or the box itself if it is a leaf, with its partner."""
+        """Each box's children that hold any of `counts`, or a leaf itself, with the box's partner."""
         sizes = np.maximum(self.child_counts[boxes], 1)
         firsts = np.where(self.is_leaf[boxes], boxes, self.first_children[boxes])
         children = np.arange(sizes.sum()) + np.repeat(firsts - (np.cumsum(sizes) - sizes), sizes)

@@ -50,7 +50,7 @@ class Candidate:
 
     @property
     def optimism(self) -> float:
-        """How much larger the error on new rows is than leave-one-out error on the rows that were tuned to."""
+        """The error on new rows over leave-one-out error on the rows that were tuned to."""
         observations = len(self.residuals) + self.objective.repeats
         return 1 / max(1 / 3, 1 - (self.determined.sum() + _FORM_PARAMETERS) / observations)
 

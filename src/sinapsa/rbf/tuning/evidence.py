@@ -63,7 +63,7 @@ class Evidence:
             raise LinAlgError("Rounding has swamped the likelihood.")
 
     def slopes(self, motions: list[Array], arrange: Arrange) -> list[Slopes]:
-        """Uses up the factors. `arrange` picks the wanted derivatives from those of `sensitivity` and noise."""
+        """Uses up the factors. `arrange` picks derivatives from those of `sensitivity` and the noise."""
         return parallel_map(lambda i: self._block_slopes(i, motions[i], arrange), range(len(self.blocks)))
 
     def _block_slopes(self, index: int, motion: Array, arrange: Arrange) -> Slopes:

@@ -187,7 +187,9 @@ class Objective:
         """
         problem, evidence, outputs = self.problem, trial.evidence, len(self.scatter)
         blocks = evidence.slopes(problem.split(self._motion(trial)), self._arrange)
-        gradient, overlap, information = (sum(block[part] for block in blocks) for part in range(3))
+        gradient, overlap, information = (
+            np.sum([block[part] for block in blocks], axis=0) for part in range(3)
+        )
         if problem.smoothing is None:
             within = trial.tuned_part * float((evidence.scatter / evidence.variances).sum()) / outputs
             gradient[-1] += trial.tuned_part * self.repeats - within
