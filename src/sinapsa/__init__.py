@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sinapsa.rbf.regressor import RBFRegressor
     from sinapsa.selforganizing.competitive import CompetitiveLearning
     from sinapsa.selforganizing.hebbian import HebbianPCA
+    from sinapsa.selforganizing.hybrids import SOMClassifier, SOMMLPClassifier, SOMMLPRegressor
     from sinapsa.selforganizing.linsker import LinskerNetwork
     from sinapsa.selforganizing.lvq import LVQClassifier
     from sinapsa.selforganizing.neuron import HebbianNeuron
@@ -41,6 +42,9 @@ __all__ = [
     "RBFClassifier",
     "RBFInterpolator",
     "RBFRegressor",
+    "SOMClassifier",
+    "SOMMLPClassifier",
+    "SOMMLPRegressor",
     "approximate",
     "approximate_certified",
     "compare",
@@ -69,6 +73,9 @@ _MODULES = {
     "HebbianPCA": "selforganizing.hebbian",
     "HebbianNeuron": "selforganizing.neuron",
     "LinskerNetwork": "selforganizing.linsker",
+    "SOMClassifier": "selforganizing.hybrids",
+    "SOMMLPRegressor": "selforganizing.hybrids",
+    "SOMMLPClassifier": "selforganizing.hybrids",
     "load": "storage",
     "save": "storage",
 }

@@ -12,6 +12,7 @@ import typer
 from sinapsa import __version__
 from sinapsa.cli import compare, fit, grid, info, predict, sample
 from sinapsa.cli.console import say
+from sinapsa.cli.map import map_table
 
 app = typer.Typer(
     add_completion=False,
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 for command in fit.fit, predict.predict, info.info, grid.grid, sample.sample, compare.compare:
     app.command()(command)
+app.command("map")(map_table)
 
 
 def _show_version(asked: bool) -> None:

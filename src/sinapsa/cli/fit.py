@@ -13,7 +13,11 @@ if TYPE_CHECKING:
     from sinapsa.tables.table import ReadOptions
 
 # Name -> the regressor, and the classifier if there is one.
-MODELS = {"rbf": ("RBFRegressor", "RBFClassifier"), "compact": ("CompactRBFRegressor", None)}
+MODELS = {
+    "rbf": ("RBFRegressor", "RBFClassifier"),
+    "compact": ("CompactRBFRegressor", None),
+    "lvq": (None, "LVQClassifier"),
+}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xls", ".xlsx", ".ods"}
 
 
@@ -37,7 +41,10 @@ def fit(
     classify: Annotated[bool, Option("--classify", help="The target's numbers are class labels.")] = False,
     as_json: Json = False,
     quiet: Quiet = False,
-    model: Annotated[Literal["rbf", "compact"], Option(help="compact has few centres.")] = "rbf",
+    model: Annotated[
+        Literal["rbf", "compact", "lvq"],
+        Option(help="compact has few centres; lvq has prototypes of each class."),
+    ] = "rbf",
     kernel: Annotated[
         str | None, Option(metavar="NAME", help="Such as gaussian or thin_plate_spline.")
     ] = None,
@@ -51,6 +58,8 @@ def fit(
     centers: Annotated[int | None, Option(min=1, help="Number of centres.")] = None,
     solver: Annotated[Literal["dense", "iterative", "reduced"] | None, Option(help="How to solve.")] = None,
     tol: Annotated[float | None, Option(min=0, help="Residual at which iterating stops.")] = None,
+    prototypes: Annotated[int | None, Option(min=1, help="For lvq: how many for each class.")] = None,
+    rule: Annotated[str | None, Option(metavar="NAME", help="For lvq: such as lvq1 or glvq.")] = None,
     seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="Seed of random choices.")] = None,
 ) -> None:
     """Fit a model to a table, and say how good it is.
@@ -63,6 +72,7 @@ def fit(
     choices = {"kernel": kernel, "width": _widths(width), "smoothing": smoothing, "degree": degree}
     choices |= {"stabilizer": stabilizer, "additive": additive, "warp": warp, "log": log}
     choices |= {"centers": centers, "solver": solver, "tol": tol, "seed": seed}
+    choices |= {"prototypes": prototypes, "rule": rule}
 
     from sinapsa.cli.summary import show_summary
     from sinapsa.tables.model import TableModel
@@ -104,13 +114,23 @@ def _widths(text: str | None) -> float | list[float] | None:
 
 def _estimator(model: str, classify: bool, choices: dict[str, Any]) -> Any:
     name = MODELS[model][classify]
+    if name is None and not classify:
+        raise ValueError(
+            f"--model {model} predicts classes; give --classify if the target's numbers are classes"
+        )
     if name is None:
         raise ValueError(f"--model {model} predicts numbers, but the target holds classes")
     estimator = getattr(sinapsa, name)()
+    if model == "lvq":
+        estimator.set_params(scale=True, validate=True, random_state=0)
     for option, value in choices.items():
         if value is None:
             continue
-        parameter = {"log": "target_transform", "seed": "random_state"}.get(option, option)
+        parameter = {
+            "log": "target_transform",
+            "seed": "random_state",
+            "prototypes": "prototypes_per_class",
+        }.get(option, option)
         if parameter not in estimator.get_params():
             raise ValueError(f"--{option} does not apply to {name}")
         estimator.set_params(**{parameter: ("log" if value else None) if option == "log" else value})

@@ -41,6 +41,10 @@ def open_model(path: str) -> TableModel:
     model = load(path)
     if isinstance(model, TableModel):
         return model
+    if hasattr(model, "fit") and not hasattr(model, "typical_"):
+        raise ValueError(
+            f"{path} holds a {type(model).__name__}, which the commands do not take; use sinapsa.load"
+        )
     if not hasattr(model, "predict"):
         model = Interpolation(model)
     names = getattr(model, "feature_names_in_", [f"x{i + 1}" for i in range(model.n_features_in_)])

@@ -78,6 +78,10 @@ def _choice_lines(report: dict[str, Any], targets: list[dict[str, Any]]) -> list
         centers = f" on {counted(report['centers'], 'centre')}" if report.get("centers") else ""
         form = {"tensor": ", as a product over the inputs", "additive": ", as a sum over the inputs"}
         lines.append(f"The {report['kernel']} kernel{centers}{form.get(report.get('stabilizer', ''), '')}.")
+    if "prototypes" in report:
+        lines.append(
+            f"{counted(report['prototypes'], 'prototype')}, up to {report['prototypes_per_class']} a class."
+        )
     if report.get("additive") and report.get("stabilizer") != "additive":
         lines.append("Each input also has an effect of its own, added to their joint effect.")
     if report.get("warped"):

@@ -20,9 +20,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 # Name -> sinapsa's regressor, and its classifier if there is one. One line here enters a model everywhere.
-NETWORKS: dict[str, tuple[str, str | None]] = {
+NETWORKS: dict[str, tuple[str | None, str | None]] = {
     "rbf": ("RBFRegressor", "RBFClassifier"),
     "compact": ("CompactRBFRegressor", None),
+    "lvq": (None, "LVQClassifier"),
 }
 _SVM_TUNING_ROWS, _SVM_MOST_ROWS = 1000, 50_000
 
@@ -55,7 +56,10 @@ def _svm(classify: bool, inputs: int) -> Any:
 def networks(classify: bool, seed: int) -> dict[str, Any]:
     package = import_module("sinapsa")
     names = {label: pair[classify] for label, pair in NETWORKS.items()}
-    return {label: getattr(package, name)(random_state=seed) for label, name in names.items() if name}
+    models = {label: getattr(package, name)(random_state=seed) for label, name in names.items() if name}
+    if "lvq" in models:
+        models["lvq"].set_params(scale=True)
+    return models
 
 
 def rivals(classify: bool, rows: int, inputs: int, seed: int) -> dict[str, Any]:

@@ -16,9 +16,10 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES, Lanes
-from sinapsa.compute.shortlist import BLOCK_ROWS, PANEL_UNITS, shortlist
+from sinapsa.compute.shortlist import BLOCK_ROWS, PANEL_UNITS, RUN, TILE, shortlist, turn_tile
 from sinapsa.compute.threads import for_rows, row_blocks
 
+GROUP = 4
 _UNSETTLED = -1
 _BLOCK_VALUES = 2**19
 
@@ -47,6 +48,18 @@ def _least_lane(_: Any, pack: Any) -> Any:
     return types.float64(simd.PACK), generate
 
 
+@intrinsic
+def borrowed(_: Any, array: Any) -> Any:
+    """A function's array argument without its reference count, whose atomic updates cost a short step dear."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        view.meminfo = view.meminfo.type(None)
+        return view._getvalue()
+
+    return array(array), generate
+
+
 def padding(units: int) -> Array:
     """The `handicap` of `measure` that keeps the empty lanes of the last pack from winning."""
     handicap = simd.aligned_zeros(-(-units // LANES) * LANES)
@@ -55,9 +68,7 @@ def padding(units: int) -> Array:
 
 
 @inline
-def measure(
-    packs: Array, X: Array, row: int, handicap: Array, squares: Array, relevance: Any, weigh: bool
-) -> None:
+def measure(packs: Array, X: Array, row: int, handicap: Array, squares: Array) -> None:
     """Set `squares` to `handicap` plus the squared distances of X[row] from `simd.packed` prototypes."""
     inputs = X.shape[1]
     for pack in range(len(packs)):
@@ -66,21 +77,42 @@ def measure(
             value = X[row, k]
             if value == value:
                 gap = simd.load(packs, (pack * inputs + k) * LANES) - value
-                total += gap * relevance[k] * gap if weigh else gap * gap
+                total += gap * gap
         simd.store(squares, pack * LANES, total)
 
 
 @inline
-def least(squares: Array) -> int:
-    """The first position of the least value."""
-    lows = simd.load(squares, 0)
-    for start in range(LANES, len(squares), LANES):
-        lows = minimum(lows, simd.load(squares, start))
-    low, found = _least_lane(lows), 0
-    # No early exit: a mispredicted branch costs more than the rest of the scan.
-    for start in range(len(squares) - LANES, -1, -LANES):
-        bits = ~simd.below(low - simd.load(squares, start), 0.0) & (2**LANES - 1)
-        found = start + simd.lowest_bit(bits) if bits else found
+def measure_group(
+    packs: Array, group: Array, stretch: Array, stretched: bool, handicap: Array, squares: Array
+) -> None:
+    """`measure` for GROUP complete rows at once, of |w * stretch - row|. Each weight is read only once."""
+    inputs, size = group.shape[1], len(handicap)
+    for pack in range(len(packs)):
+        a = b = c = d = simd.load(handicap, pack * LANES)
+        for k in range(inputs):
+            w = simd.load(packs, (pack * inputs + k) * LANES)
+            w = w * stretch[k] if stretched else w
+            to_a, to_b, to_c, to_d = w - group[0, k], w - group[1, k], w - group[2, k], w - group[3, k]
+            a, b, c, d = a + to_a * to_a, b + to_b * to_b, c + to_c * to_c, d + to_d * to_d
+        simd.store(squares, pack * LANES, a)
+        simd.store(squares, pack * LANES + size, b)
+        simd.store(squares, pack * LANES + 2 * size, c)
+        simd.store(squares, pack * LANES + 3 * size, d)
+
+
+@inline
+def least(squares: Array, row: int = 0) -> int:
+    """The first position of the least value in a row of `squares`."""
+    size = squares.shape[-1]
+    lows = simd.load(squares, row * size)
+    for start in range(LANES, size, LANES):
+        lows = minimum(lows, simd.load(squares, row * size + start))
+    low, found = _least_lane(lows), size - 1
+    lanes = ~simd.below(low - lows, 0.0) & (2**LANES - 1)
+    while lanes:
+        for at in range(size - LANES + simd.lowest_bit(lanes), -1, -LANES):
+            found = min(found, at) if squares.flat[np.uintp(row * size + at)] == low else found
+        lanes &= lanes - 1
     return found
 
 
@@ -96,7 +128,7 @@ def move(packs: Array, unit: int, X: Array, row: int, rate: float) -> None:
 def _scan(X: Array, rows: Indices, packs: Array, handicap: Array, found: Indices) -> None:
     squares = np.empty(len(handicap))
     for row in rows:
-        measure(packs, X, row, handicap, squares, handicap, False)
+        measure(packs, X, row, handicap, squares)
         for place in range(found.shape[1]):
             found[row, place] = least(squares)
             squares[found[row, place]] = np.inf
@@ -148,14 +180,18 @@ def _sift(X: Array, weights: Array, center: Array, scale: float, panels: Any, fo
         block[inputs, lane] = 1
     for start in range(0, len(X), BLOCK_ROWS):
         count = min(BLOCK_ROWS, len(X) - start)
-        for k in range(inputs):
+        tiled = inputs - inputs % TILE if count == BLOCK_ROWS else 0
+        for row in range(start, start + count, TILE):
+            for k in range(0, tiled, TILE):
+                turn_tile(X, row, k, center, scale, block)
+        for k in range(tiled, inputs):
             for lane in range(BLOCK_ROWS):
                 block[k, lane] = (X[start + min(lane, count - 1), k] - center[k]) * scale
         shortlist(block, panels, scores, units)
         for lane in range(count):
             row, winner, runner_up = start + lane, units[0, lane], units[1, lane]
             # Twice the worst rounding error of a score. A blank or an overflow makes the tests below fail.
-            doubt = (inputs + 4) * 2.0**-23 * (np.sqrt(scores[3, lane]) + 0.5)
+            doubt = (min(inputs, RUN) + inputs // RUN + 5) * 2.0**-23 * (np.sqrt(scores[3, lane]) + 0.5)
             if not scores[2, lane] - scores[places - 1, lane] > doubt:
                 winner, unsettled = _UNSETTLED, unsettled + 1
             elif scores[1, lane] - scores[0, lane] <= doubt:
@@ -186,6 +222,20 @@ def _in_blocks(work: Any, X: Array, weights: Array, cost: float) -> list[Any]:
     return [result for results in for_rows(run, len(X), cost) for result in results]
 
 
+@compiled
+def _cross(X: Array, weights: Array, first: int, stop: int, out: Array) -> None:
+    for unit in range(first, stop):
+        for row in range(len(X)):
+            out[row, unit] = _square(X, row, weights, unit)
+
+
+def _ranked_few(X: Array, weights: Array, places: int) -> Indices:
+    """A few long rows would not repay packing the prototypes."""
+    squares = np.empty((len(X), len(weights)))
+    for_rows(lambda own: _cross(X, weights, own.start, own.stop, squares), len(weights), X.size / 4)
+    return np.argsort(squares, kind="stable")[:, :places]
+
+
 def ranked(X: Array, weights: Array, places: int) -> Indices:
     """Each row's nearest prototype and, if `places` is 2, the next: (rows, places). Ties go to the first."""
     weights = _plain(weights)
@@ -197,7 +247,11 @@ def ranked(X: Array, weights: Array, places: int) -> Indices:
     def sift(rows: slice, block: Array) -> int:
         return int(_sift(block, weights, center, scale, panels, found[rows]))
 
-    if unsettled := sum(_in_blocks(sift, X, weights, (units + 50) * (inputs + 6) / 40)):
+    unsettled = sum(_in_blocks(sift, X, weights, (units + 50) * (inputs + 6) / 40))
+    if 0 < unsettled <= inputs // 4:
+        rows = np.flatnonzero(found[:, 0] == _UNSETTLED)
+        found[rows] = _ranked_few(_plain(X[rows]), weights, places)
+    elif unsettled:
         packs, handicap = simd.packed(weights), padding(units)
 
         def scan(rows: slice, block: Array) -> None:
@@ -228,7 +282,7 @@ def squared_distances(X: Array, weights: Array, units: Indices) -> Array:
 def _fill_table(X: Array, packs: Array, handicap: Array, out: Array) -> None:
     squares = np.empty(len(handicap))
     for row in range(len(X)):
-        measure(packs, X, row, handicap, squares, handicap, False)
+        measure(packs, X, row, handicap, squares)
         for unit in range(out.shape[1]):
             out[row, unit] = squares[unit]
 

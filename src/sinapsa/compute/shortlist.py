@@ -11,7 +11,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-BLOCK_ROWS, PANEL_UNITS = 32, 8
+BLOCK_ROWS, PANEL_UNITS, TILE = 32, 8, 8
+# Products are summed in runs of this length, so a score meets at most RUN + depth / RUN roundings.
+RUN = 64
 _SINGLES, _INDICES = ir.VectorType(ir.FloatType(), BLOCK_ROWS), ir.VectorType(ir.IntType(32), BLOCK_ROWS)
 
 
@@ -30,7 +32,7 @@ class _Emitter:
 
     def spread(self, scalar: Any, kind: Any = _SINGLES) -> Any:
         first = self.builder.insert_element(kind(None), scalar, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, first, _INDICES(None))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
 
     def add_product(self, slot: Any, left: Any, right: Any) -> None:
         product = self.builder.fmul(left, right, flags=("contract",))
@@ -62,14 +64,25 @@ def _generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
     least = [emit.variable(_SINGLES, _SINGLES([float("inf")] * BLOCK_ROWS)) for _ in range(3)]
     holders = [emit.variable(_INDICES, _INDICES(None)) for _ in range(2)]
     unit = emit.variable(_INDICES, _INDICES(None))
-    with cgutils.for_range(builder, count) as panel:
+
+    def products(panel: Any, start: Any, stop: Any) -> list[Any]:
         sums = [emit.variable(_SINGLES, _SINGLES(None)) for _ in range(PANEL_UNITS)]
-        with cgutils.for_range(builder, depth) as step:
+        with cgutils.for_range(builder, stop, start) as step:
             column = builder.load(emit.row(block.data, step.index), align=4)
-            offset = builder.mul(builder.add(builder.mul(panel.index, depth), step.index), size(PANEL_UNITS))
+            offset = builder.mul(builder.add(builder.mul(panel, depth), step.index), size(PANEL_UNITS))
             for j, slot in enumerate(sums):
                 weight = builder.load(builder.gep(panels.data, [builder.add(offset, size(j))]))
                 emit.add_product(slot, column, emit.spread(weight))
+        return sums
+
+    odd = builder.urem(depth, size(RUN))
+    with cgutils.for_range(builder, count) as panel:
+        sums = products(panel.index, size(0), odd)
+        with cgutils.for_range_slice(builder, odd, depth, size(RUN)) as (start, _):
+            for slot, part in zip(
+                sums, products(panel.index, start, builder.add(start, size(RUN))), strict=True
+            ):
+                builder.store(builder.fadd(builder.load(slot), builder.load(part)), slot)
         for slot in sums:
             emit.rank(builder.load(slot), builder.load(unit), least, holders)
             builder.store(builder.add(builder.load(unit), _INDICES([1] * BLOCK_ROWS)), unit)
@@ -93,3 +106,41 @@ def shortlist(_: Any, block: Any, panels: Any, scores: Any, units: Any) -> Any:
     """
     matrix = types.float32[:, ::1]
     return types.void(matrix, types.float32[:, :, ::1], matrix, types.int32[:, ::1]), _generate
+
+
+@intrinsic
+def turn_tile(_: Any, X: Any, row: Any, column: Any, center: Any, scale: Any, block: Any) -> Any:
+    """Put (X - center) * scale, for TILE rows and columns from those given, into `block` transposed."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        X, center, block = (
+            context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 3, 5)
+        )
+        emit, size, row, column = _Emitter(builder), cgutils.intp_t, values[1], values[2]
+        doubles, singles = ir.VectorType(ir.DoubleType(), TILE), ir.VectorType(ir.FloatType(), TILE)
+
+        def at(array: Any, offset: Any, kind: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
+
+        def pick(left: Any, right: Any, lanes: list[int]) -> Any:
+            return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+
+        origin, factor = builder.load(at(center, column, doubles), align=8), emit.spread(values[4], doubles)
+        inputs, lines = cgutils.unpack_tuple(builder, X.shape)[1], []
+        for i in range(TILE):
+            offset = builder.add(builder.mul(builder.add(row, size(i)), inputs), column)
+            line = builder.fsub(builder.load(at(X, offset, doubles), align=8), origin)
+            lines.append(builder.fptrunc(builder.fmul(line, factor), singles))
+        # Three perfect shuffles transpose eight lines.
+        half = TILE // 2
+        zips = [[start + i // 2 + i % 2 * TILE for i in range(TILE)] for start in (0, half)]
+        for _ in range(3):
+            lines = [pick(lines[i], lines[i + half], lanes) for i in range(half) for lanes in zips]
+        for k, line in enumerate(lines):
+            offset = builder.mul(builder.add(column, size(k)), size(BLOCK_ROWS))
+            builder.store(
+                line, at(block, builder.add(offset, builder.urem(row, size(BLOCK_ROWS))), singles), align=4
+            )
+
+    arguments = types.float64[:, ::1], types.intp, types.intp, types.float64[::1], types.float64
+    return types.void(*arguments, types.float32[:, ::1]), generate

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import assert_all_finite, check_array, check_random_state
+from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
@@ -63,12 +63,13 @@ def class_codes(model: Any, X: Any, y: Any) -> tuple[np.ndarray, Indices]:
 
 
 def given_weights(init: Any, units: int, inputs: int) -> Array:
-    weights = check_array(init, dtype=np.float64, order="C", copy=True, input_name="init")
+    weights = np.array(init, float, order="C")
     if weights.shape != (units, inputs):
         raise ValueError(
             f"init has shape {weights.shape}; expected ({units}, {inputs}), a row for each unit."
         )
-    has_blanks(weights, False)
+    if not np.abs(weights).max() <= LARGEST_VALUE:
+        raise ValueError(f"init must hold finite numbers, no larger than {LARGEST_VALUE:g}.")
     return weights
 
 

@@ -43,7 +43,7 @@ def _compete(
     units, squares = state.shape[1], np.empty(len(handicap))
     wins, shares, misses = state[0], state[1], state[2]
     for row in order:
-        measure(packs, X, row, handicap, squares, handicap, False)
+        measure(packs, X, row, handicap, squares)
         winner = least(squares)
         if conscience:
             misses[winner] += (squares[winner] - misses[winner]) / min(wins[winner] + 1, _MEMORY)
@@ -51,14 +51,13 @@ def _compete(
             for unit in range(units):
                 typical += shares[unit] * misses[unit]
             for unit in range(units):
-                squares[unit] += conscience * typical * (units * shares[unit] - 1)
+                squares[unit] += conscience * typical * (1 - 1 / (units * shares[unit] + 1e-100))
             winner = least(squares)
             for unit in range(units):
                 shares[unit] += ((unit == winner) - shares[unit]) / (_MEMORY * units)
         wins[winner] += 1
         for unit in range(0 if leak else winner, units if leak else winner + 1):
-            # Rate 1 / (wins + 1) keeps a unit at the mean of its start and the rows it won.
-            rate = fixed_rate if fixed_rate else 1 / (wins[unit] + 1)
+            rate = fixed_rate if fixed_rate else 1 / max(wins[unit], 1)
             move(packs, unit, X, row, rate if unit == winner else leak * rate)
 
 
@@ -71,11 +70,13 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
     Parameters
     ----------
     n_clusters : the number of units.
-    learning_rate : "auto" for 1 / (wins + 1), or a constant, which follows a drifting stream.
+    learning_rate : "auto" for 1 / wins, which keeps a unit at the mean of the rows it won, or a constant,
+        which follows a drifting stream.
     leak : losers also move, at this share of their rate, so that a unit far from the data comes in. It
         draws every unit towards the mean; keep it well under 1 / n_clusters.
-    conscience : C. The winner has the least |x - w|^2 + C m (K p - 1), where p is a unit's recent share of
-        the wins, K the number of units and m the mean squared miss. About 10 evens the wins out.
+    conscience : C. The winner has the least |x - w|^2 + C m (1 - 1 / (K p)), where p is a unit's recent share
+        of the wins, K the number of units and m the mean squared miss. Near equal shares this is DeSieno's
+        bias, but it has no bound, so even a distant unit comes in. About 10 evens the wins out.
     init : "k-means++", "sample", or an array (n_clusters, inputs).
     epochs : "auto" is enough for 500 steps a unit, and at least 3.
 

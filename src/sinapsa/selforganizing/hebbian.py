@@ -49,7 +49,7 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self,
         n_components: int | None = None,
         *,
-        rule: str = "sanger",
+        rule: str = "oja",
         learning_rate: float | str = "auto",
         epochs: int | str = "auto",
         random_state: Any = None,

@@ -64,7 +64,7 @@ def principal_steps(
             y, length = outputs[unit], dot(w, w) + 1e-300 if kind == YUILLE else 1.0
             power[unit] += recent * (y * y / length * energy - power[unit])
             # The second term keeps one large row from overshooting.
-            stiffness = max(energy, y * y) + length if kind == YUILLE else max(energy, y * y)
+            stiffness = max(energy, y * y / length) + (length if kind == YUILLE else 0.0)
             rate = fixed_rate or 1 / max(np.sqrt(time * power[unit]) / _GAIN, 2 * stiffness, 1e-300)
             for k in range(inputs):
                 if kind == YUILLE:

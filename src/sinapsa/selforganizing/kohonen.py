@@ -8,7 +8,7 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.prototypes import least, measure, minimum, nearest, padding
+from sinapsa.compute.prototypes import borrowed, least, measure, minimum, nearest, padding
 from sinapsa.compute.threads import for_rows, row_blocks
 from sinapsa.selforganizing.lattice import Lattice, around
 
@@ -60,9 +60,10 @@ def _online(
     spherical: bool,
 ) -> None:
     inputs, squares = X.shape[1], np.empty(len(handicap))
+    packs, handicap, X = borrowed(packs), borrowed(handicap), borrowed(X)
     for step in range(len(order)):
         row, sigma = order[step], sigmas[step]
-        measure(packs, X, row, handicap, squares, handicap, False)
+        measure(packs, X, row, handicap, squares)
         winner = least(squares)
         x, y = places[winner // LANES, 0, winner % LANES], places[winner // LANES, 1, winner % LANES]
         reach = sigma**2 * (1.0 if kind == BUBBLE else _REACH) + 1e-6
@@ -163,20 +164,25 @@ class Training:
         return totals, mass
 
     def _smooth_by_axis(self, sums: Array, sigma: float) -> Array:
-        """A Gaussian is a product over the axes. Hexagonal rows come in two kinds, shifted and not."""
+        """In place. A Gaussian is a product over the axes. Hexagonal rows come in two kinds, shifted and not."""
         lattice = self.lattice
         rows, columns, kinds = lattice.rows, lattice.columns, 1 + (lattice.hexagonal and lattice.rows > 1)
         if not self._factors:
-            lines = np.arange(kinds * columns), np.arange(rows) * columns
+            line, starts = np.arange(kinds * columns), np.arange(rows) * columns
+            by_kind = np.concatenate([starts[kind::kinds] for kind in range(kinds)])
             self._factors = [
-                lattice.squared_gaps(line[:, None], line, axis) for axis, line in enumerate(lines)
+                lattice.squared_gaps(line[:, None], line, 0),
+                lattice.squared_gaps(starts[:, None], by_kind, 1),
             ]
         across, down = (neighborhood(squares, sigma, GAUSSIAN) for squares in self._factors)
-        if kinds == 1:
-            return (down @ (across @ sums.reshape(rows, columns, -1)).reshape(rows, -1)).reshape(sums.shape)
-        grid, out = sums.reshape(rows, columns, -1), np.zeros((rows, sums.size // rows))
-        across = across.reshape(2, columns, 2, columns)
-        for to, source in np.ndindex(2, 2):
-            spread = across[to, :, source] @ grid[source::2]
-            out[to::2] += down[to::2, source::2].copy() @ spread.reshape(len(spread), -1)
-        return out.reshape(sums.shape)
+        across = across.reshape(kinds, columns, kinds, columns)
+
+        def smooth(piece: slice) -> None:
+            grid = sums.reshape(rows, columns, -1)[..., piece]
+            spread = [across[to, :, row] @ grid[row::kinds] for to in range(kinds) for row in range(kinds)]
+            for to in range(kinds):
+                lines = spread[to] if kinds == 1 else np.concatenate(spread[2 * to : 2 * to + 2])
+                grid[to::kinds] = (down[to::kinds] @ lines.reshape(rows, -1)).reshape(-1, *grid.shape[1:])
+
+        for_rows(smooth, sums.shape[1], len(sums) * (rows + columns) / 10)
+        return sums

@@ -3,20 +3,20 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
-from sinapsa.rbf.region import Region
+from sinapsa.perceptrons.rows import RowModel
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.codebook import SIZES, Recipe, sharpness
 from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 
 
-class LVQClassifier(ClassifierMixin, BaseEstimator):
+class LVQClassifier(ClassifierMixin, RowModel):
     """A few labelled prototypes for each class; a row takes the class of the nearest.
 
     Training pulls prototypes of the right class towards a row, w += rate (x - w), and pushes wrong ones
@@ -97,12 +97,11 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
             )
             size = trial.size if trial else size or 1
             self.codebook_, relevance, epochs = recipe.train(rows, codes, size, rng)
-            self.region_ = Region.around(rows, np.column_stack([rows.min(axis=0), rows.max(axis=0)]))
+            self._remember_region(rows)
         judged = (
             (trial.evidence, trial.codes) if trial else (self.codebook_.evidence(rows[some]), codes[some])
         )
         self.classes_, self.sharpness_ = classes, sharpness(*judged)
-        self.typical_ = np.quantile(rows[some], 0.5, axis=0, method="lower")
         vars(self).pop("relevance_", None)
         if rule.kind == GRLVQ:
             self.relevance_ = relevance
@@ -130,11 +129,6 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
         rows = checks.query_rows(self, X)
         return np.asarray(softmax(self.sharpness_ * self.codebook_.evidence(rows), axis=1))
 
-    def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
-        """Whether each row lies beyond the range or the correlations of the training rows."""
-        rows = checks.query_rows(self, X)
-        return self.region_.excludes(rows)
-
     @property
     def weights_(self) -> Array:
         return self.codebook_.weights
@@ -142,8 +136,3 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
     @property
     def prototype_labels_(self) -> np.ndarray:
         return np.asarray(self.classes_[self.codebook_.owners])
-
-    @property
-    def bounds_(self) -> Array:
-        """The least and greatest training value of each input, shape (inputs, 2)."""
-        return self.region_.bounds

@@ -46,6 +46,9 @@ CLASSES = {
     "LinskerNetwork": "sinapsa.selforganizing.linsker.LinskerNetwork",
     "MapLattice": "sinapsa.selforganizing.lattice.Lattice",
     "LVQCodebook": "sinapsa.selforganizing.codebook.Codebook",
+    "SOMClassifier": "sinapsa.selforganizing.hybrids.SOMClassifier",
+    "SOMMLPRegressor": "sinapsa.selforganizing.hybrids.SOMMLPRegressor",
+    "SOMMLPClassifier": "sinapsa.selforganizing.hybrids.SOMMLPClassifier",
     "TableInput": "sinapsa.tables.inputs.Input",
     "TableModel": "sinapsa.tables.model.TableModel",
 }

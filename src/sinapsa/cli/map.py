@@ -1,0 +1,104 @@
+"""`sinapsa map`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from sinapsa.cli.console import check_output, say, write_text
+from sinapsa.cli.grid import PICTURES
+from sinapsa.cli.options import Data, Quiet, find_columns, reads_table
+from sinapsa.cli.predict import BLOCK, _unused
+
+if TYPE_CHECKING:
+    from sinapsa.cli.mapping import TableMap
+    from sinapsa.tables.table import ReadOptions, Table
+
+MAX_UNITS, MAX_CLUSTERS = 10_000, 100
+
+
+@reads_table
+def map_table(
+    data: Data,
+    reading: "ReadOptions",
+    label: Annotated[
+        str | None, Option(metavar="COLUMN", help="Show this column; do not train on it.")
+    ] = None,
+    out: Annotated[str | None, Option("--out", "-o", metavar="FILE.csv", help="Write the rows here.")] = None,
+    picture: Annotated[
+        str | None, Option(metavar="FILE", help="Draw the map: .png, .svg, .pdf or .jpg.")
+    ] = None,
+    inputs: Annotated[list[str] | None, Option(metavar="COLUMN", help="Map only these columns.")] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Do not map these columns.")] = None,
+    categorical: Annotated[list[str] | None, Option(metavar="COLUMN", help="These hold categories.")] = None,
+    shape: Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="Such as 10x15; 30 is a chain.")] = None,
+    topology: Annotated[Literal["hexagonal", "rectangular"], Option(help="Form of the units.")] = "hexagonal",
+    wrap: Annotated[bool, Option("--wrap", help="Join opposite edges.")] = False,
+    clusters: Annotated[int | None, Option(min=1, max=MAX_CLUSTERS, help="Number of clusters.")] = None,
+    scale: Annotated[bool, Option(help="Measure numbers in their standard deviations.")] = True,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of random choices.")] = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Arrange a table's rows on a self-organizing map.
+
+    Prints the rows as CSV with their unit and cluster, and draws the map if --picture names a file.
+    """
+    if picture is None and _suffix(out) in PICTURES:
+        out, picture = None, out
+    if _suffix(out) in (*PICTURES, ".npz", ".npy", ".xls", ".xlsx", ".ods", ".html"):
+        raise ValueError(f"the rows are written as CSV, so --out needs a name such as rows.csv, not {out!r}")
+    if picture is not None and _suffix(picture) not in PICTURES:
+        raise ValueError(f"--picture must end in {', '.join(PICTURES)}, not {picture!r}")
+    for path in out, picture:
+        check_output(path, data)
+    settings = {"shape": _shape(shape), "topology": topology, "wrap": wrap, "random_state": seed}
+
+    from sinapsa.cli.mapping import draw_map, map_rows
+    from sinapsa.selforganizing.som import SOM
+    from sinapsa.tables.reader import read_table
+
+    table = read_table(data, reading, as_text=True)
+    say(table.reading)
+    chosen = {"inputs": inputs, "ignore": ignore, "categorical": categorical}
+    mapped = map_rows(
+        table,
+        SOM(**settings, verbose=not quiet),  # type: ignore[arg-type]
+        label=None if label is None else table.find(label),
+        clusters=clusters,
+        scale=scale,
+        **{option: find_columns(table, names) for option, names in chosen.items()},
+    )
+    say(*table.notes, *mapped.summary())
+    if picture is not None:
+        draw_map(mapped, picture)
+    write_text(_csv(table, mapped), out)
+    say(f"Drew {picture}." if picture else "No picture was drawn; --picture map.png draws one.")
+
+
+def _suffix(path: str | None) -> str:
+    return Path(path or "").suffix.lower()
+
+
+def _shape(text: str | None) -> Any:
+    if text is None:
+        return "auto"
+    if not (sides := re.fullmatch(r"(?:([1-9]\d{0,9})[xX,])?([1-9]\d{0,9})", text.replace(" ", ""))):
+        raise ValueError(f"--shape takes rows and columns, such as 10x15, not {text!r}")
+    rows, columns = int(sides[1] or 1), int(sides[2])
+    if rows * columns > MAX_UNITS:
+        raise ValueError(f"--shape {text} has {rows * columns:,} units; the limit is {MAX_UNITS:,}")
+    return rows, columns
+
+
+def _csv(table: "Table", mapped: "TableMap") -> Iterator[str]:
+    from sinapsa.tables.writer import csv_text
+
+    columns = [(name, table.cells[i]) for i, name in enumerate(table.header or table.columns)]
+    columns += [
+        (_unused(name, table), cells.reindex(table.cells.index)) for name, cells in mapped.places().items()
+    ]
+    for start in range(0, len(table.cells), BLOCK):
+        block = [(name, cells.iloc[start : start + BLOCK]) for name, cells in columns]
+        yield csv_text(block, header=start == 0, decimal=table.decimal or ".")

@@ -1,0 +1,103 @@
+"""Pictures of a fitted `SOM`. Each function draws on the axes given; row 0 of the map is at the top."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import ListedColormap
+from numpy.typing import ArrayLike
+
+from sinapsa.plots.grid import _class_colors, _class_legend
+
+if TYPE_CHECKING:
+    from sinapsa.selforganizing.som import SOM
+
+MOST_CLASSES_COLORED, MOST_UNITS_WRITTEN = 30, 900
+
+
+def outlines(som: "SOM") -> np.ndarray:
+    """The corners of every unit's hexagon or square, (units, corners, 2). They tile the lattice."""
+    corners = 6 if som.lattice_.hexagonal else 4
+    angles = np.pi * (2 * np.arange(corners) + 1) / corners
+    shape = np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * np.cos(np.pi / corners))
+    return np.asarray(som.lattice_.positions[:, None] + shape)
+
+
+def unit_values(
+    axes: Axes, som: "SOM", values: ArrayLike, *, colorbar: bool = True, **style: Any
+) -> PolyCollection:
+    """Colour each unit by a value; NaN leaves it pale. `style` goes to Matplotlib's `PolyCollection`."""
+    shape, polygons = som.shape_, outlines(som)
+    if np.size(values) != len(polygons):
+        raise ValueError(f"A map of shape {shape} needs {len(polygons)} values, not {np.size(values)}.")
+    cells = PolyCollection(list(polygons), **{"edgecolors": "face", "linewidths": 0.2, **style})
+    cells.set_array(np.ma.masked_invalid(np.ravel(values).astype(float)))
+    cells.set_cmap(cells.get_cmap().with_extremes(bad="0.95"))
+    axes.add_collection(cells)
+    (left, top), (right, bottom) = polygons.min(axis=(0, 1)), polygons.max(axis=(0, 1))
+    axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
+    axes.set_axis_off()
+    if colorbar:
+        axes.figure.colorbar(cells, cax=axes.inset_axes((1.03, 0, 0.04, 1)))
+    return cells
+
+
+def u_matrix(axes: Axes, som: "SOM") -> PolyCollection:
+    """Dark ridges are where neighbouring units differ most: the borders of clusters."""
+    return unit_values(axes, som, som.u_matrix(), cmap="bone_r")
+
+
+def component_plane(axes: Axes, som: "SOM", column: int | str) -> PolyCollection:
+    """One input's weight at every unit. `column` is its position, or its name in the training frame."""
+    names = list(getattr(som, "feature_names_in_", ()))
+    if isinstance(column, str) and column not in names:
+        raise ValueError(f"The map has no input named {column!r}.")
+    return unit_values(axes, som, som.weights_[:, names.index(column) if isinstance(column, str) else column])
+
+
+def hits(axes: Axes, som: "SOM", X: ArrayLike | None = None) -> PolyCollection:
+    """How many rows each unit wins; without X, of the training rows."""
+    counts = som.hits(X)
+    return unit_values(axes, som, np.where(counts > 0, counts, np.nan), cmap="YlOrBr", clim=(0, counts.max()))
+
+
+def labels(
+    axes: Axes, som: "SOM", unit_labels: Sequence[Any], shown: ArrayLike | None = None
+) -> PolyCollection:
+    """Units by label or cluster, as from `label_units` or `cluster_units`. `shown` masks the units.
+
+    Up to 30 labels get colours and a legend. More are written on the units, in maps of up to 900.
+    """
+    mask = np.ones(len(unit_labels), bool) if shown is None else np.ravel(shown).astype(bool)
+    names, found = np.unique(np.asarray(unit_labels)[mask], return_inverse=True)
+    codes = np.full(len(mask), np.nan)
+    codes[mask] = found
+    colors = ListedColormap(_class_colors(max(len(names), 1)))
+    style = {"cmap": colors, "clim": (-0.5, colors.N - 0.5), "edgecolors": "white"}
+    cells = unit_values(axes, som, codes, colorbar=False, **style)
+    if len(names) <= MOST_CLASSES_COLORED:
+        _class_legend(axes, [str(name) for name in names], range(len(names)))
+    # Beyond ten, colours alone are hard to tell apart.
+    if len(names) > 10 and len(mask) <= MOST_UNITS_WRITTEN:
+        cells.set_alpha(1.0 if len(names) <= 20 else 0.55)
+        size = min(8, 70 / max(som.shape_) * (2 if max(len(str(name)) for name in names) < 3 else 1))
+        for (x, y), code in zip(som.lattice_.positions[mask], found, strict=True):
+            axes.text(x, y, str(names[code])[:8], size=size, ha="center", va="center", parse_math=False)
+    return cells
+
+
+def over_data(
+    axes: Axes, som: "SOM", X: ArrayLike | None = None, columns: tuple[int, int] = (0, 1)
+) -> LineCollection:
+    """The lattice as a net in the plane of two inputs, over the rows of X. Folds show as crossings."""
+    if som.weights_.shape[1] < 2:
+        raise ValueError("Drawing the net needs a map of two inputs or more.")
+    points, edges = som.weights_[:, list(columns)], som.lattice_.edges
+    if X is not None:
+        axes.scatter(*np.asarray(X)[:, list(columns)].T, s=4, color="0.7", linewidths=0, rasterized=True)
+    net = LineCollection(list(points[edges[som.lattice_.squared_gaps(*edges.T) < 1.5]]), linewidths=0.8)
+    axes.add_collection(net)
+    axes.scatter(*points.T, s=8, zorder=3)
+    return net

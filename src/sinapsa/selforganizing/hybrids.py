@@ -1,0 +1,149 @@
+"""Maps in front of a supervised layer."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.utils import get_tags
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.memory import require_memory
+from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
+from sinapsa.selforganizing import checks
+from sinapsa.selforganizing.reading import class_votes
+from sinapsa.selforganizing.som import SOM
+
+
+class _OnMap(BaseEstimator):
+    som: SOM | None
+    random_state: Any
+
+    def _part(self, given: Any, default: Any) -> Any:
+        part = default if given is None else clone(given)
+        return part if self.random_state is None else part.set_params(random_state=self.random_state)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.som is None or get_tags(self.som).input_tags.allow_nan
+        return tags
+
+
+class SOMClassifier(ClassifierMixin, _OnMap):
+    """A map trained without the labels, whose units then take the commonest class of the rows they win.
+
+    Choose it when the classes should be seen on a map, or inputs are missing; `LVQClassifier` is more
+    accurate. It costs one fit of `som`, an unfitted `SOM` that defaults to `SOM()`.
+
+    Attributes
+    ----------
+    som_, unit_labels_ : the fitted map, and each unit's class.
+    votes_ : the training rows of each class at each unit, (units, classes).
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> SOMClassifier().fit(X, np.where(X[:, 0] > 0, "east", "west")).predict([[1, 0], [-1, np.nan]]).tolist()
+    ['east', 'west']
+    """
+
+    def __init__(self, som: SOM | None = None, *, random_state: Any = None) -> None:
+        self.som = som
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows = checks.training_rows(self, X, blanks=True)[0]
+        self.classes_, codes = checks.class_codes(self, rows, y)
+        self.som_ = self._part(self.som, SOM()).fit(rows)
+        winners = self.som_.predict(rows)
+        self.votes_ = class_votes(self.som_.weights_, winners, codes)
+        error = float(np.mean(self.votes_.argmax(axis=1)[winners] != codes))
+        self.report_ = self.som_.report_ | {"training_error": error}
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        rows = checks.query_rows(self, X, blanks=True)
+        return np.asarray(self.unit_labels_[self.som_.predict(rows)])
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The winner's votes, with one more vote shared equally among the classes."""
+        rows = checks.query_rows(self, X, blanks=True)
+        votes = self.votes_[self.som_.predict(rows)] + 1 / len(self.classes_)
+        return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+
+    @property
+    def unit_labels_(self) -> np.ndarray:
+        return np.asarray(self.classes_[self.votes_.argmax(axis=1)])
+
+
+class _MapFeedingNetwork(_OnMap):
+    _network: Any
+
+    def __init__(self, som: SOM | None = None, mlp: Any = None, *, random_state: Any = None) -> None:
+        self.som = som
+        self.mlp = mlp
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows = checks.training_rows(self, X, blanks=True)[0]
+        self.som_ = self._part(self.som, SOM((5, 5))).fit(rows)
+        require_memory(32 * len(rows) * len(self.som_.weights_), "The map's activations", "Use fewer units.")
+        self.width_ = float(self.som_.u_matrix().mean()) or 1.0
+        self.mlp_ = self._part(self.mlp, self._network()).fit(self._activations(rows), y)
+        self.report_ = self.mlp_.report_ | {"map": self.som_.report_}
+        return self
+
+    def _activations(self, rows: Array) -> Array:
+        distances = self.som_.transform(rows)
+        squares = 2 * distances if self.som_.metric == "cosine" else distances**2
+        return np.asarray(softmax(-squares / (2 * self.width_**2), axis=1))
+
+    def activations(self, X: ArrayLike) -> Array:
+        """What the perceptron is fed: (rows, units), each row summing to 1."""
+        return self._activations(checks.query_rows(self, X, blanks=True))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        fed = self.activations(X)
+        return np.asarray(self.mlp_.predict(fed))
+
+
+class SOMMLPRegressor(RegressorMixin, _MapFeedingNetwork):
+    """A map trained without the targets, feeding a multilayer perceptron.
+
+    The perceptron's inputs are softmax(-|x - w_i|^2 / 2 s^2) over the units, with s the mean distance
+    between neighbouring units. Choose it when the rows lie near a curve or a sheet and some inputs are
+    missing; otherwise the perceptron alone does better. `som` and `mlp` are unfitted estimators, by
+    default a 5 by 5 `SOM` and `MLPRegressor()`. Fitted, they are `som_` and `mlp_`.
+
+    >>> t = np.linspace(0, 3, 200)
+    >>> model = SOMMLPRegressor(SOM(8), random_state=0).fit(np.column_stack([np.cos(t), np.sin(t)]), t)
+    >>> model.predict([[0.0, 1.0]]).round(1)
+    array([1.6])
+    """
+
+    _network = MLPRegressor
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class SOMMLPClassifier(ClassifierMixin, _MapFeedingNetwork):
+    """`SOMMLPRegressor` for classes, ending in an `MLPClassifier`.
+
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> SOMMLPClassifier(random_state=0).fit(X, X[:, 0] > 0).predict([[1, 0], [-1, 0]]).tolist()
+    [True, False]
+    """
+
+    _network = MLPClassifier
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        fed = self.activations(X)
+        return np.asarray(self.mlp_.predict_proba(fed))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.asarray(self.mlp_.classes_)
