@@ -64,7 +64,7 @@ def _table_case(name, count, small):
         )
 
     run.__name__ = f"table_{name}"
-    X
+    run.__doc__ = "Goals: error ratio 0.85 in geometric mean, none above 1.05; coverage 90 to 98%."
     case(run)
 
 

@@ -103,7 +103,18 @@ def sensitivity(
     centers = simd.packed(points)
     traces, products = np.zeros((3, inputs)), simd.aligned_zeros(3, inputs, len(centers) * LANES)
     _loop(
-        *term.key, term.shares, points, motion, vector, centers, simd.packed(motion), simd.packed(vector[:, None]),
-        lower.T, update, shrink, traces, products,
-    )  # fmt: skip
+        *term.key,
+        term.shares,
+        points,
+        motion,
+        vector,
+        centers,
+        simd.packed(motion),
+        simd.packed(vector[:, None]),
+        lower.T,
+        update,
+        shrink,
+        traces,
+        products,
+    )
     return traces, products[:, :, :size]

@@ -57,9 +57,13 @@ def fit_dense(samples: Samples, settings: Settings) -> Fit:
         precisions = factor.into_precisions()
     variances = np.divide(1, precisions, out=np.full_like(precisions, np.inf), where=precisions > 0)
     report = {
-        "solver": "dense", "iterations": 0, "residual": system.checked_residual(values, weights, coefficients),
-        "converged": True, "stopped": "solved directly", "error_method": "leave-one-out",
-    }  # fmt: skip
+        "solver": "dense",
+        "iterations": 0,
+        "residual": system.checked_residual(values, weights, coefficients),
+        "converged": True,
+        "stopped": "solved directly",
+        "error_method": "leave-one-out",
+    }
     return Fit(
         Network(settings, system.points, samples.weights, weights, coefficients, 0, True),
         misfits=system.smoothing[:, None] * weights,

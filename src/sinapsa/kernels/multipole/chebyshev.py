@@ -24,7 +24,7 @@ class Basis:
         self.degrees = np.ascontiguousarray(self._grid[self._grid.sum(axis=1) < order])
         self._roots = chebyshev.chebpts1(order)
         self.nodes = np.ascontiguousarray(self._roots[self._grid])
-        self._fit: Array = np.linalg.inv(chebyshev.chebvander(self._roots, order - 1))
+        self._fit = np.linalg.inv(chebyshev.chebvander(self._roots, order - 1)).astype(float)
 
     def __len__(self) -> int:
         return len(self.degrees)
