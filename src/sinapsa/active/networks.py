@@ -37,6 +37,7 @@ _SHAPED = "multiquadric", "inverse_quadratic"
 _EVENNESS_OF_NOISE = 0.65
 # Less smoothing than this is there only for rounding.
 _LEAST_NOISE = 1e-11
+_MARGIN_OVER_NOISE = 1.25
 
 
 def output_variances(y: Array, shares: Array) -> Array:
@@ -155,9 +156,13 @@ class _Race:
         for profile in _SHAPED:
             field.append(self.best_width(profile, len(self.X) ** (1 / inputs) / 2 * shape))
         field += self.variations(min(field, key=self.score))
+        standing = [Trial.of(self.tuned, self.X, self.y)]
         if incumbent:
-            field.append(Trial.of(incumbent.settings, self.X, self.y))
-        return min([Trial.of(self.tuned, self.X, self.y), self.exact(self.tuned), *field], key=self.score)
+            standing.append(Trial.of(incumbent.settings, self.X, self.y))
+        best, rival = min(standing, key=self.score), min([self.exact(self.tuned), *field], key=self.score)
+        # Under noise all scores lie near its variance, and one of so many interpolants can win by luck.
+        margin = _MARGIN_OVER_NOISE if all(trial.noisy.all() for trial in standing) else 1
+        return rival if margin * self.score(rival) < self.score(best) else best
 
 
 def race(box: Box, X: Array, y: Array, shares: Array, incumbent: Trial | None) -> Trial:

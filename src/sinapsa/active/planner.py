@@ -68,7 +68,7 @@ class Planner:
         spacing = len(X) ** (-1 / box.inputs)
         self.least_gap = 0.25 * spacing**2
         # Halving the cell around a jump always pays best, and would take the whole budget.
-        missed = (trial.residuals**2 > _JUMP_RESIDUAL**2 * sizes).any(axis=1)[probes.neighbors].any(axis=1)
+        missed = (trial.residuals**2 > _JUMP_RESIDUAL**2 * sizes)[probes.neighbors].any(axis=(1, 2))
         crowds = known.query_ball_point(probes.points, spacing, return_length=True)
         self.gaps[missed & (crowds > max(_LEAST_CROWD * box.inputs, _CROWD_SHARE * known.n))] = 0
 

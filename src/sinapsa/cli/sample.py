@@ -162,6 +162,8 @@ def _read_start(
         raise table.fault(
             table.cells.index[row], inputs[k], "is no number; every sample needs all its inputs"
         )
+    if np.isnan(y).any(axis=1).all():
+        raise ValueError(f"no row of {table.name} has a value for every output")
     say(*table.notes)
     return (X, y if len(outputs) > 1 else y[:, 0]), [table.columns[column] for column in outputs]
 
