@@ -12,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sinapsa import RBFClassifier, RBFRegressor, load, save
+from sinapsa.compute import triangular
 from sinapsa.kernels.profiles import PROFILES
 from sinapsa.solvers import dense
 
@@ -146,8 +147,8 @@ def test_the_gradient_is_that_of_predict_inside_and_beyond_the_data(options):
 
 
 def test_two_polynomial_outputs_take_one_factorisation(monkeypatch):
-    factored, factor = [], dense._cholesky_in_place
-    monkeypatch.setattr(dense, "_cholesky_in_place", lambda matrix: factored.append(1) or factor(matrix))
+    factored, factor = [], triangular.factor
+    monkeypatch.setattr(triangular, "factor", lambda matrix: factored.append(1) or factor(matrix))
     x, y = X.T
     jacobian = RBFRegressor().fit(X, np.c_[x**2, x * y]).gradient(X)
     np.testing.assert_allclose(jacobian, np.transpose([[2 * x, 0 * x], [y, x]], (2, 0, 1)), atol=1e-8)

@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sinapsa.compute import triangular
 from sinapsa.kernels.direct import DirectSum
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import monomial_powers, monomials
-from sinapsa.solvers import dense, iterative
+from sinapsa.solvers import iterative
 from sinapsa.solvers.conjugate import conjugate_gradients
 from sinapsa.solvers.dense import Cholesky
 from sinapsa.solvers.iterative import IterativeSolver
@@ -51,7 +52,7 @@ def test_cholesky_matches_the_bordered_inverse(profile, degree, smoothing):
 def test_the_blocked_factorisation_agrees(monkeypatch):
     system, _, values = problem("thin_plate_spline", 1, 1700, smoothing=1e-3)
     expected = Cholesky(system).solve(values)[0]
-    monkeypatch.setattr(dense, "DENSE_ROWS", 100)
+    monkeypatch.setattr(triangular, "LARGEST_SINGLE_CALL", 100)
     np.testing.assert_allclose(Cholesky(system).solve(values)[0], expected, atol=1e-8)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from scipy.linalg import blas, lapack
 
+from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
-from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks
 from sinapsa.solvers.system import System
 
@@ -62,7 +62,7 @@ class Cholesky:
         if terms:
             half = self.image - 0.5 * (self.basis @ self.inner + self.filler * self.basis)
             matrix = blas.dsyr2k(-1.0, self.basis, half, 1.0, matrix, lower=True, overwrite_c=True)
-        self.lower, failed = _cholesky_in_place(matrix)
+        self.lower, failed = matrix, not triangular.factor(matrix)
         pivots = _diagonal(self.lower)
         if failed or not pivots.min() > 0:
             raise LinAlgError(f"The kernel matrix of {size} points is not positive definite.")
@@ -104,11 +104,13 @@ class Cholesky:
 
     def into_inverse(self) -> Array:
         """The lower triangle of the factored matrix's inverse, in the factor's place: no solve can follow."""
-        return lapack.dpotri(self.__dict__.pop("lower"), lower=True, overwrite_c=True)[0]
+        triangular.invert_factored(self.lower)
+        return vars(self).pop("lower")
 
     def into_precisions(self) -> Array:
         """The diagonal of B, in the factor's place. weights / precisions are the leave-one-out residuals."""
-        inverse = lapack.dtrtri(self.__dict__.pop("lower"), lower=True, overwrite_c=True)[0]
+        triangular.invert(self.lower)
+        inverse = vars(self).pop("lower")
         squares = np.empty(len(inverse))
         for block in row_blocks(len(inverse), 256):
             corner, below = np.tril(inverse[block, block]), inverse[block.stop :, block]
@@ -171,25 +173,6 @@ def singular_error(tail: Array) -> LinAlgError:
             f"does not have full column rank ({rank}/{terms})."
         )
     return LinAlgError("Singular matrix.")
-
-
-def _cholesky_in_place(matrix: Array) -> tuple[Array, int]:
-    if len(matrix) <= DENSE_ROWS:
-        return lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
-    # OpenBLAS's threaded dpotrf can crash beyond about 15,000 rows, and one long call would not see Ctrl-C.
-    with stage("Factoring") as show:
-        for block in row_blocks(len(matrix), 768):
-            done, panel, width = slice(block.start), matrix[block.start :, block], block.stop - block.start
-            panel -= (matrix[block, done] @ matrix[block.start :, done].T).T
-            corner, failed = lapack.dpotrf(panel[:width], lower=True)
-            if failed:
-                return matrix, failed
-            panel[:width], panel[width:] = (
-                corner,
-                blas.dtrsm(1.0, corner, panel[width:], side=1, lower=True, trans_a=1),
-            )
-            show(block.stop / len(matrix))
-    return matrix, 0
 
 
 def _diagonal(column_major: Array) -> Array:

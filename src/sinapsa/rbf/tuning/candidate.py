@@ -13,7 +13,7 @@ from sinapsa.rbf.tuning.prior import Prior, first_spreads, prior_means
 _STRIDES = np.array([1.0, 1.5, 1.5, 1.5, 3.0])
 _REMEMBERED_STEPS = 3
 # The optimism of choosing among forms, counted as so many more tuned parameters.
-_FORM_PARAMETERS = 2
+_FORM_PARAMETERS = 3
 
 
 class Entry(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,10 +19,10 @@ from sinapsa.rbf.tuning.forms import Forms
 from sinapsa.rbf.tuning.objective import Objective, Problem, least_smoothing
 from sinapsa.solvers.system import sample_rows
 
-# In nats: a step that promises less is not taken.
-_SETTLED = 0.3
-# Rows in a block and the number of blocks, for the race and for the finalists.
-_RACE_BLOCKS, _FINAL_BLOCKS = (350, 8), (1000, 4)
+# A step is not worth taking if it promises less than so many nats a row, within these limits.
+_SETTLED_PER_ROW, _SETTLED_LIMITS = 0.003, (0.3, 1.5)
+# For the race and for the finalists: the most rows taken whole, else the size and number of blocks.
+_RACE_BLOCKS, _FINAL_BLOCKS = (400, 350, 8), (1400, 1000, 4)
 # Below this, a step is mostly Python, and threads would only contend for it.
 _LEAST_ROWS_FOR_THREADS = 150
 
@@ -53,8 +54,8 @@ class _Search:
         )
         self.forms = Forms(choices, len(spread), bool(self.problem.positive.any()), radial_only)
 
-    def _look(self, scales: Array, size: int, count: int) -> None:
-        size = len(self.samples) if len(self.samples) <= 1.4 * size else size
+    def _look(self, scales: Array, whole: int, size: int, count: int) -> None:
+        size = len(self.samples) if len(self.samples) <= whole else size
         blocks = choose_blocks(self.samples, scales, size, count, self.seed, self.local)
         self.problem = Problem(
             self.samples, blocks, self.choices.width, self.choices.smoothing, self.choices.labels
@@ -105,9 +106,10 @@ class _Search:
         each = parallel_map if threaded else lambda function, items: list(map(function, items))
         field = earlier + each(lambda entry: Candidate(self.problem, entry), entries)
         self.steps += len(entries)
+        settled = float(np.clip(_SETTLED_PER_ROW * len(self.problem.rows), *_SETTLED_LIMITS))
         for done in range(rounds):
             best, hope = min(c.score for c in field), 12 / (2 + done)
-            running = [c for c in field if c.promise > _SETTLED and c.score - hope * c.promise < best + 3]
+            running = [c for c in field if c.promise > settled and c.score - hope * c.promise < best + 3]
             running = sorted(running, key=lambda c: c.score - c.promise)[: max(2, len(field) - done)]
             # The untransformed form runs on while it may yet have the lower error: see `_pick`.
             hopeful = (1 + 4 / (1 + 2 * done)) * min(c.error for c in field)
@@ -116,7 +118,7 @@ class _Search:
             ]
             if not running:
                 break
-            self.steps += sum(each(_advance_twice, running))
+            self.steps += sum(each(partial(_advance_twice, settled), running))
         return sorted(field, key=lambda c: c.score)
 
     def _runner_up(self, leader: Candidate, field: list[Candidate]) -> list[Candidate]:
@@ -139,9 +141,9 @@ class _Search:
         return settings.supported_by(self.samples)
 
 
-def _advance_twice(candidate: Candidate) -> int:
+def _advance_twice(settled: float, candidate: Candidate) -> int:
     candidate.advance()
-    if not candidate.promise > _SETTLED:
+    if not candidate.promise > settled:
         return 1
     candidate.advance()
     return 2

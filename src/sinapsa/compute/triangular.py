@@ -1,0 +1,81 @@
+"""Cholesky factors and their inverses in place, on blocks of a column-major array, and without the GIL.
+
+SciPy's Python wrappers hold the GIL and copy blocks, so these call the same routines through its Cython API.
+"""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.progress import stage
+from sinapsa.compute.threads import row_blocks
+
+# OpenBLAS's threaded dpotrf and dsyrk can crash beyond about 15,000 rows, and a long call delays Ctrl-C.
+LARGEST_SINGLE_CALL = 10_000
+_PANEL = 512
+# Above this size, dtrtri is slower than the matrix products that it can be split into.
+_LARGEST_DIRECT_INVERSE = 64
+
+
+@cache
+def _routine(module: str, name: str, count: int) -> Any:
+    address = get_cython_function_address(f"scipy.linalg.cython_{module}", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * count)(address)
+
+
+def _call(module: str, name: str, *arguments: Any) -> int:
+    """Each matrix is followed by its leading dimension. Returns LAPACK's status."""
+    status, pointers = ctypes.c_int(0), list[Any]()
+    for argument in arguments:
+        if isinstance(argument, np.ndarray):
+            pointers.append(argument.ctypes.data)
+            argument = max(len(argument), argument.strides[1] // 8)
+        if not isinstance(argument, bytes):
+            argument = ctypes.byref(
+                (ctypes.c_double if isinstance(argument, float) else ctypes.c_int)(argument)
+            )
+        pointers.append(argument)
+    pointers += [ctypes.byref(status)] * (module == "lapack")
+    _routine(module, name, len(pointers))(*pointers)
+    return status.value
+
+
+def factor(matrix: Array) -> bool:
+    """Replace the lower triangle by L, with matrix = L L'. False if it is not positive definite."""
+    if not (matrix.flags.f_contiguous and matrix.dtype == np.float64 and len(matrix) == matrix.shape[1]):
+        raise ValueError("The matrix must be square, float64 and column-major.")
+    if len(matrix) <= LARGEST_SINGLE_CALL:
+        return not _call("lapack", "dpotrf", b"L", len(matrix), matrix)
+    with stage("Factoring") as show:
+        for block in row_blocks(len(matrix), _PANEL):
+            done, panel = matrix[block.start :, : block.start], matrix[block.start :, block]
+            height, width = panel.shape
+            _call("blas", "dgemm", b"N", b"T", height, width, block.start, -1.0, done, done, 1.0, panel)
+            if _call("lapack", "dpotrf", b"L", width, panel):
+                return False
+            _call("blas", "dtrsm", b"R", b"L", b"T", b"N", height - width, width, 1.0, panel, panel[width:])
+            show(block.stop / len(matrix))
+    return True
+
+
+def invert(lower: Array) -> None:
+    """Replace a factor by its inverse."""
+    if len(lower) <= _LARGEST_DIRECT_INVERSE:
+        _call("lapack", "dtrtri", b"L", b"N", len(lower), lower)
+        return
+    half = len(lower) // 16 * 8
+    first, below, second = lower[:half, :half], lower[half:, :half], lower[half:, half:]
+    invert(first)
+    invert(second)
+    _call("blas", "dtrmm", b"R", b"L", b"N", b"N", *below.shape, -1.0, first, below)
+    _call("blas", "dtrmm", b"L", b"L", b"N", b"N", *below.shape, 1.0, second, below)
+
+
+def invert_factored(lower: Array) -> None:
+    """Replace a factor by the lower triangle of the factored matrix's inverse."""
+    invert(lower)
+    _call("lapack", "dlauum", b"L", len(lower), lower)
