@@ -7,8 +7,11 @@ import time
 import warnings
 from functools import partial
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
+import scipy.optimize
+from threadpoolctl import threadpool_limits
 
 import sinapsa
 from benchmarks.functions import franke, ishigami
@@ -87,7 +90,7 @@ def _race(name, peer_name, peer, error, note):
         model = sinapsa.MLPRegressor(
             hidden, solver="lm", tol=0, goal=0, n_iter_no_change=10**6, random_state=seed
         )
-        for cap in 12, 36, 108, 324, 972:
+        for cap in 15, 45, 135, 405:
             _quietly(model.set_params(max_iter=cap).fit, X, y, X_val=queries, y_val=truth)
             errors = np.sqrt(2 * np.array(model.validation_loss_curve_)) * y.std()
             if errors.min() <= error:
@@ -117,6 +120,19 @@ def mlp_lbfgs(data):
 
 
 @case
+def mlp_lbfgs_forced(data):
+    """The same, with the peer at its best: made to take all 5,000 steps, and on one BLAS thread."""
+
+    # scikit-learn has no argument for SciPy's own test of convergence, which ends it after some hundreds.
+    def tireless(*arguments, options, minimize=scipy.optimize.minimize, **more):
+        with threadpool_limits(1):
+            return minimize(*arguments, options=options | {"ftol": 0}, **more)
+
+    with patch("scipy.optimize.minimize", tireless):
+        yield from mlp_lbfgs(data)
+
+
+@case
 def mlp_lbfgs_rows(data):
     """The same with 50,000 rows."""
     yield _against_sklearn("Franke", "lbfgs")
@@ -138,8 +154,8 @@ def torch_marquardt(name, steps):
     X, y, queries, truth = _tensors(*arrays)
     for count in 1, steps:  # the first round warms it up
         network = _torch_network(X.shape[1], hidden)
-        # Cholesky is the quickest of its three methods.
-        module, spent, trace = LevenbergMarquardtModule(network, solve_method="cholesky"), 0.0, []
+        # Its default, QR, is slower, and its Cholesky often fails in float32.
+        module, spent, trace = LevenbergMarquardtModule(network, solve_method="solve"), 0.0, []
         for step in range(count):
             start = time.perf_counter()
             stop = module.training_step(X, y)[2]

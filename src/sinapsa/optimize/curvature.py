@@ -13,9 +13,10 @@ from sinapsa.compute.threads import parallel_map, row_blocks
 from sinapsa.optimize.problem import Problem
 
 # Up to this order the rows are shared among our own threads; beyond it, BLAS's threads repay waking them.
-SMALL_ORDER = 1000
+SMALL_ORDER = 1500
 _BLOCK_ENTRIES = 2**16
 _WORTH_SHARING = 2e7
+_WORTH_SINGLE = 100
 
 
 def system_order(problem: Problem, weights: int) -> int:
@@ -39,70 +40,123 @@ def _add_products(block: Any, total: Any) -> None:
 
 
 class Curvature:
-    """H = J J' / rows and the error's gradient J r / rows, at given weights.
+    """H = J J' / rows and the error's gradient J r / rows. H is summed over blocks of rows.
 
-    H is summed over blocks of rows, in float32 if `single`; the gradient is always float64. With fewer
-    residuals than weights, J is smaller than H would be, and the same steps come from J' J.
+    The arrays are kept from one iteration to the next: fresh memory costs as much as the arithmetic.
     """
 
-    def __init__(self, problem: Problem, weights: Array, single: bool) -> None:
-        self.rows, self.jacobian = problem.rows, None
-        if system_order(problem, len(weights)) < len(weights):
-            self.jacobian, self.residuals = problem.linearize(weights, slice(0, problem.rows))
-            self.sums = blas.dsyrk(1.0, self.jacobian.T, lower=True)
-            gradient = blas.dgemv(1.0, self.jacobian.T, self.residuals, trans=1)
-        else:
-            self.sums, gradient = _summed(problem, weights, np.float32 if single else np.float64)
-        self.gradient = gradient / self.rows
-        self.largest = float(self.sums.diagonal().max()) / self.rows
+    gradient: Array
+    sums: Any
 
-    def _factor(self, shift: float) -> Array | None:
-        matrix = np.array(self.sums, dtype=np.float64, order="F")
-        np.einsum("ii->i", matrix)[:] += shift * self.rows
-        factor, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True, clean=False)
-        return None if failed else factor
+    def __init__(self, problem: Problem, order: int) -> None:
+        self.problem, self.rows = problem, problem.rows
+        self._factor, self._shift = np.zeros((order, order), order="F"), 1.0
+        self._shares: list[Any] = []
 
-    def step(self, shift: float, pull: Array) -> Array | None:
-        """-(H + shift)^-1 (gradient + pull), or None if rounding has left that matrix indefinite."""
-        if (factor := self._factor(shift)) is None:
-            return None
-        if self.jacobian is None:
-            return lapack.dpotrs(factor, -self.rows * (self.gradient + pull), lower=True)[0]
-        right = blas.dgemv(1 / shift, self.jacobian.T, pull) - self.residuals
-        return (
-            blas.dgemv(1.0, self.jacobian.T, lapack.dpotrs(factor, right, lower=True)[0], trans=1)
-            - pull / shift
-        )
+    @staticmethod
+    def of(problem: Problem, weights: int) -> "Curvature":
+        order = system_order(problem, weights)
+        return (Curvature if order == weights else RowCurvature)(problem, order)
+
+    @property
+    def largest(self) -> float:
+        return float(self.sums.diagonal().max()) / self.rows
+
+    def measure(self, weights: Array, single: bool) -> None:
+        """H may be summed in float32 if `single`; the gradient is always float64."""
+        problem, size, per_row = self.problem, len(weights), self.problem.residuals_per_row
+        # An odd number of packs: a stride that is a power of two would crowd a block into few cache lines.
+        blocks = row_blocks(self.rows, 32 * (max(_BLOCK_ENTRIES // size, 224) // (32 * per_row) | 1))
+        shared = size <= SMALL_ORDER and self.rows * per_row * size * (size + 200) > _WORTH_SHARING
+        # The shares do not depend on the number of threads, so neither does the result.
+        count = 1 if not shared else 2 if len(blocks) < 64 else 8
+        dtype = np.float32 if single and size >= _WORTH_SINGLE else np.float64
+        if not self._shares or self._shares[0].dtype != dtype:
+            self._shares = [np.empty((size, size), dtype, order="F") for _ in range(count)]
+
+        def add(share: int) -> Array:
+            sums, gradient = self._shares[share], np.zeros(size)
+            sums[:] = 0.0
+            for rows in blocks[share::count]:
+                jacobian, residuals = problem.linearize(weights, rows)
+                gradient += (
+                    jacobian @ residuals if shared else blas.dgemv(1.0, jacobian.T, residuals, trans=1)
+                )
+                _add_products(jacobian, sums)
+            return gradient
+
+        self.gradient = (np.sum(parallel_map(add, range(count)), axis=0) if shared else add(0)) / self.rows
+        self.sums = self._shares[0]
+        for more in self._shares[1:]:
+            self.sums += more
+
+    def factorize(self, shift: float) -> bool:
+        """Prepare to solve with H + shift. False if rounding has left that matrix indefinite."""
+        self._factor[:], self._shift = self.sums, shift
+        np.einsum("ii->i", self._factor)[:] += shift * self.rows
+        return not lapack.dpotrf(self._factor, lower=True, overwrite_a=True, clean=False)[1]
+
+    def _divided(self, vector: Array) -> Array:
+        return blas.dtrsv(self._factor, blas.dtrsv(self._factor, vector, lower=True), lower=True, trans=1)
+
+    def solve(self, vector: Array) -> Array:
+        """(H + shift)^-1 vector."""
+        return self._divided(self.rows * vector)
+
+    def step(self, pull: Array) -> Array:
+        """-(H + shift)^-1 (gradient + pull)."""
+        return -self.solve(self.gradient + pull)
 
     def complexity(self, decay: float) -> tuple[float, float] | None:
         """Over the eigenvalues h of H: the sums of h / (h + decay) and of log(1 + h / decay)."""
-        if (factor := self._factor(decay)) is None:
+        if not self.factorize(decay):
             return None
         shift = decay * self.rows
-        log_volume = float(np.log(factor.diagonal() ** 2 / shift).sum())
-        inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]  # its upper triangle is still zero
-        return len(inverse) - shift * float(np.einsum("ij,ij->", inverse, inverse)), log_volume
+        log_volume = float(np.log(self._factor.diagonal() ** 2 / shift).sum())
+        inverse = lapack.dtrtri(self._factor, lower=True, overwrite_c=True)[0]  # zero above the diagonal
+        entries = inverse.ravel(order="F")
+        return len(inverse) - shift * blas.ddot(entries, entries), log_volume
 
 
-def _summed(problem: Problem, weights: Array, dtype: Any) -> tuple[Any, Array]:
-    size, per_row = len(weights), problem.residuals_per_row
-    # An odd number of packs: a stride that is a power of two would crowd a block into few cache lines.
-    block_rows = 32 * (max(_BLOCK_ENTRIES // size, 224, size // 3) // (32 * per_row) | 1)
-    shared = size <= SMALL_ORDER and problem.rows * per_row * size * (size + 200) > _WORTH_SHARING
-    blocks = row_blocks(problem.rows, block_rows)
-    # The shares do not depend on the number of threads, so neither does the result.
-    count = 1 if not shared else 2 if len(blocks) < 64 else 8
+class RowCurvature(Curvature):
+    """The same steps from J' J, which is the smaller matrix when there are fewer residuals than weights.
 
-    def add(share: int) -> tuple[Any, Array]:
-        sums, gradient = np.zeros((size, size), dtype, order="F"), np.zeros(size)
-        for rows in blocks[share::count]:
-            jacobian, residuals = problem.linearize(weights, rows)
-            gradient += jacobian @ residuals if shared else blas.dgemv(1.0, jacobian.T, residuals, trans=1)
-            _add_products(jacobian, sums)
-        return sums, gradient
+    J itself is never formed: each layer adds (A A') * (D D') to J' J, at a cost by units, not by weights.
+    """
 
-    (sums, gradient), *others = parallel_map(add, range(count))
-    for more_sums, more_gradient in others:
-        sums += more_sums
-        gradient += more_gradient
-    return sums, gradient
+    def measure(self, weights: Array, single: bool) -> None:
+        self.layers, self.residuals = self.problem.factors(weights)
+        if not self._shares:
+            self._shares = [np.zeros_like(self._factor) for _ in range(2)]
+        self.sums, left, right = *self._shares, self._factor
+        self.sums[:] = 0.0
+        for layer in self.layers:
+            for factor, out in zip(layer, (left, right), strict=True):
+                blas.dsyrk(1.0, factor.T, c=out, lower=True, overwrite_c=True)
+            left *= right
+            self.sums += left
+        self.gradient = self._to_weights(self.residuals) / self.rows
+
+    def _to_weights(self, vector: Array) -> Array:
+        """J vector."""
+        parts = [
+            blas.dgemm(1.0, (deltas * vector).T, signals.T, trans_a=True) for signals, deltas in self.layers
+        ]
+        return np.concatenate([part.ravel(order="F") for part in parts])
+
+    def _to_rows(self, vector: Array) -> Array:
+        """J' vector."""
+        total, at = np.zeros(len(self.residuals)), 0
+        for signals, deltas in self.layers:
+            matrix = vector[at : at + len(signals) * len(deltas)].reshape(len(signals), len(deltas))
+            total += np.einsum("mj,jm->m", blas.dgemm(1.0, signals.T, matrix.T, trans_b=True), deltas)
+            at += matrix.size
+        return total
+
+    def solve(self, vector: Array) -> Array:
+        return (vector - self._to_weights(self._divided(self._to_rows(vector)))) / self._shift
+
+    def step(self, pull: Array) -> Array:
+        # Through `solve`, the gradient would cancel against itself when the shift is small.
+        step = -self._to_weights(self._divided(self.residuals))
+        return step - self.solve(pull) if pull.any() else step

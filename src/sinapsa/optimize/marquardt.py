@@ -11,25 +11,29 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.threads import serial_blas
 from sinapsa.optimize.curvature import SMALL_ORDER, Curvature, system_order
-from sinapsa.optimize.problem import Memory, Problem, Rule, Watcher, check_number
+from sinapsa.optimize.problem import Memory, Problem, Rule, Watcher, check_number, check_whole
 
 # As fractions of the largest curvature: the shifts that hide the rounding of float32 and of float64.
 _HIDES_SINGLE, _HIDES_DOUBLE = 3e-6, 1e-15
 _HOPELESS_DAMPING = 1e12
-_WORTH_SINGLE = 100
+_STEEPEST_FALL = 0.1
+# A step that delivers all but this fraction of the promised gain needs no correction.
+_CLOSE = 0.05
 _FIRST_DECAY = 0.1
 
 
 @dataclass(frozen=True)
 class LevenbergMarquardt(Rule):
     """dw = -(H + mu I)^-1 g, with H the Gauss-Newton curvature. mu starts at `damping`, and falls or rises
-    as H predicts the gain well or badly (Nielsen's rule).
+    as H predicts the gain well or badly (Nielsen's rule). A step that falls short is bent along the valley by
+    up to `corrections` further solves with the same matrix, which saves most of the iterations.
 
-    With n residuals and p weights, an iteration costs n p min(n, p) and holds p min(n, p) numbers. Up to a
-    few thousand weights it is by far the quickest way to a small error.
+    With n residuals and p weights, an iteration costs n min(n, p)^2 and holds min(n, p)^2 numbers. While
+    that minimum is a few thousand at most, it is by far the quickest way to a small error.
     """
 
     damping: float = 0.1
+    corrections: int = 2
 
     max_iter: ClassVar[int] = 1000
     tol: ClassVar[float] = 1e-3
@@ -38,6 +42,8 @@ class LevenbergMarquardt(Rule):
 
     def __post_init__(self) -> None:
         check_number("damping", self.damping)
+        if self.corrections != 0:
+            check_whole("corrections, unless it is 0,", self.corrections)
 
     @property
     def name(self) -> str:
@@ -48,10 +54,12 @@ class LevenbergMarquardt(Rule):
     ) -> None:
         order = system_order(problem, len(weights))
         job = f"Levenberg-Marquardt on {len(weights):,} weights"
-        require_memory(24.0 * order * len(weights), job, "Use solver='adam' or 'lbfgs', or fewer units.")
+        require_memory(32.0 * order**2, job, "Use solver='adam' or 'lbfgs', or fewer units.")
         memory.update(damping=self.damping, error=problem.error(weights), largest=math.inf)
+        memory["curvature"] = Curvature.of(problem, len(weights))
         with serial_blas() if order <= SMALL_ORDER else nullcontext():
             super().run(problem, weights, memory, rng, watch)
+        del memory["curvature"]
 
     def _least_shift(self, problem: Problem, memory: Memory) -> float:
         return memory["damping"] + problem.decay
@@ -62,24 +70,39 @@ class LevenbergMarquardt(Rule):
     def step(
         self, problem: Problem, weights: Array, memory: Memory, rng: np.random.Generator
     ) -> float | None:
-        single = self._least_shift(problem, memory) > _HIDES_SINGLE * memory["largest"]
-        curvature = Curvature(problem, weights, single and len(weights) >= _WORTH_SINGLE)
-        memory["largest"] = curvature.largest
+        curvature = memory["curvature"]
+        curvature.measure(
+            weights, single=self._least_shift(problem, memory) > _HIDES_SINGLE * memory["largest"]
+        )
+        memory["largest"] = largest = curvature.largest
         self._regularize(problem, weights, curvature, memory)
         loss, pull = memory["error"] + problem.penalty(weights), problem.decay * weights
-        damping, growth = max(memory["damping"], _HIDES_DOUBLE * curvature.largest), 2.0
-        while damping < _HOPELESS_DAMPING * (1 + curvature.largest):
-            move = curvature.step(damping + problem.decay, pull)
-            if move is not None:
-                trial = weights + move
-                error = problem.error(trial)
-                gain = loss - error - problem.penalty(trial)
-                promised = 0.5 * float(move @ (damping * move - curvature.gradient - pull))
-                if gain > 0 and promised > 0:
+        damping, growth = max(memory["damping"], _HIDES_DOUBLE * largest), 2.0
+        pulled_back = problem.pulled_back(weights) if self.corrections else None
+
+        def attempt() -> tuple[Array, float, float]:
+            """New weights, their loss, and the gain that the quadratic model promised."""
+            move = curvature.step(pull)
+            promised = 0.5 * float(move @ (damping * move - curvature.gradient - pull))
+            trial, reached = weights + move, problem.loss(weights + move)
+            for _ in range(self.corrections):
+                if pulled_back is None or not loss - reached < (1 - _CLOSE) * promised:
+                    break
+                slope = pulled_back(trial) + problem.decay * trial + damping * (trial - weights)
+                bent = trial - curvature.solve(slope)
+                if not (lower := problem.loss(bent)) < reached:
+                    break
+                trial, reached = bent, lower
+            return trial, reached, promised
+
+        while damping < _HOPELESS_DAMPING * (1 + largest):
+            if curvature.factorize(damping + problem.decay):
+                trial, reached, promised = attempt()
+                if reached < loss and promised > 0:
                     weights[:] = trial
-                    damping *= max(1 / 3, 1 - (2 * min(gain / promised, 1) - 1) ** 3)
-                    memory.update(damping=damping, error=error)
-                    return error + problem.penalty(weights)
+                    damping *= max(_STEEPEST_FALL, 1 - (2 * min((loss - reached) / promised, 1) - 1) ** 3)
+                    memory.update(damping=damping, error=max(0.0, reached - problem.penalty(weights)))
+                    return reached
             damping, growth = damping * growth, 2 * growth
         return None
 

@@ -39,6 +39,18 @@ class Problem:
         its Gauss-Newton curvature. Columns of zeros may be added."""
         raise NotImplementedError
 
+    def factors(self, weights: Array) -> tuple[list[tuple[Array, Array]], Array]:
+        """J for all rows and r, without added columns. J comes as pairs A (p, m) and D (q, m) that each
+        stand for its next p * q rows, A[i] * D[j]."""
+        jacobian, residuals = self.linearize(weights, slice(0, self.rows))
+        count = self.rows * self.residuals_per_row
+        used = np.sort(np.argsort(~jacobian.any(axis=0), kind="stable")[:count])
+        return [(jacobian[:, used], np.ones((1, count)))], residuals[used]
+
+    def pulled_back(self, weights: Array) -> Callable[[Array], Array] | None:
+        """The function (J at `weights`) (r at its argument) / rows, which lets a step follow a curve."""
+        return None
+
     def error(self, weights: Array) -> float:
         return self.error_and_gradient(weights)[0]
 

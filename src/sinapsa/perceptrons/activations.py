@@ -87,7 +87,8 @@ class Activation:
         return self.name == "product" or self.degree > 1
 
     def __call__(self, sums: Any) -> Array:
-        return self.with_derivative(np.asarray(sums, dtype=float))[0]
+        sums = np.asarray(sums, dtype=float)
+        return sums * self.slope if self.name == "linear" else self.with_derivative(sums)[0]
 
     def with_derivative(self, sums: Array) -> tuple[Array, Array]:
         if self.name == "linear":

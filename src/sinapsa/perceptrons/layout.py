@@ -86,7 +86,7 @@ class Layout(Record):
         parts = np.split(weights, self.by_pack[1:, WEIGHTS])
         return [part.reshape(-1, size) for part, size in zip(parts, self.sizes[1:], strict=True)]
 
-    def random_weights(self, rng: np.random.Generator) -> Array:
+    def random_weights(self, rng: np.random.Generator, rows: float = np.inf) -> Array:
         """For standardised inputs, each unit's sum varies about as far as its activation bends."""
         weights = rng.uniform(-1, 1, self.weight_count)
         for layer, (matrix, unit) in enumerate(zip(self.matrices(weights), self.activations, strict=True)):
@@ -95,6 +95,11 @@ class Layout(Record):
             if layer == len(self.activations) - 1:
                 matrix[:-1] *= 0.3
                 matrix[-1] = 0.0
+            elif layer:
+                matrix[-1] *= 0.3
+            else:
+                # With fewer rows than weights, training would leave a rough start's wiggles between the rows.
+                matrix *= np.clip(rows / self.weight_count, 0.3, 1.0)
             matrix *= reach / unit.slope
             if unit.name == "cosine":
                 matrix[-1] -= 0.25 / unit.slope

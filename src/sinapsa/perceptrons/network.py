@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Record, check_shape
-from sinapsa.compute.lanes import LANES
 from sinapsa.compute.threads import for_rows, row_blocks
 from sinapsa.perceptrons import online, passes
 from sinapsa.perceptrons.layout import STRIDE, TARGET, Layout
@@ -41,7 +40,7 @@ class Network(Record):
     def _blocks(self, X: Array) -> list[slice]:
         if X.shape[1] != len(self.encoding.origin):
             raise ValueError(f"The network takes {len(self.encoding.origin)} inputs, not {X.shape[1]}.")
-        return row_blocks(len(X), _BLOCK_ENTRIES // (self.layout.sizes[0] * self.layout.sizes[-1]))
+        return row_blocks(len(X), _BLOCK_ENTRIES // (sum(self.layout.sizes) * self.layout.sizes[-1]))
 
     def sums(self, X: Array) -> Array:
         """The output units' weighted sums, (rows, outputs)."""
@@ -77,15 +76,12 @@ class Network(Record):
 
     def sum_gradient(self, X: Array) -> Array:
         """The derivative of `sums`, (rows, outputs, inputs)."""
-        layout, outputs, parts = self.layout, self.layout.sizes[-1], []
-        network = layout.by_pack, layout.forms, self.weights, passes.workspace(layout.by_pack)
+        layout, parts = self.layout, []
         for rows in self._blocks(X):
-            encoded = self.encoding(X[rows])
-            count, width = encoded.shape
-            out = np.empty((width, -(-count // LANES), outputs, LANES))
-            passes.derivatives(*network, _plain(encoded), np.tile(np.eye(outputs), (count, 1, 1)), True, out)
-            slopes = out.transpose(1, 3, 2, 0).reshape(-1, outputs, width)[:count]
-            parts.append(self.encoding.chain(X[rows], slopes))
+            encoded = _plain(self.encoding(X[rows]))
+            seeds = np.tile(np.eye(layout.sizes[-1]), (len(encoded), 1, 1))
+            deltas = passes.deltas_and_values(layout.by_pack, layout.forms, self.weights, encoded, seeds)[0]
+            parts.append(self.encoding.chain(X[rows], deltas[: layout.sizes[0]].transpose(1, 2, 0)))
         return np.concatenate(parts)
 
     def gradient(self, X: Array) -> Array:

@@ -1,8 +1,10 @@
 """A network and its examples, as the problem that a rule solves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.lanes import LANES
@@ -10,7 +12,7 @@ from sinapsa.compute.threads import for_rows
 from sinapsa.optimize.problem import Problem
 from sinapsa.perceptrons import errors, online, passes
 from sinapsa.perceptrons.errors import Loss
-from sinapsa.perceptrons.layout import Layout
+from sinapsa.perceptrons.layout import FAN_IN, FAN_OUT, SOURCE, TARGET, Layout
 
 _WORTH_THREADS = 1e6
 
@@ -42,12 +44,13 @@ class Objective(Problem):
         self.targets = np.require(examples.targets, requirements="CW")
         self.importance = examples.importance / examples.importance.mean()
         self.output = layout.activations[-1]
-        softmax = loss.name == "entropic" and self.output.name == "linear"
-        self.kind = errors.SOFTMAX if softmax else errors.NAMES.index(loss.name)
+        exclusive = loss.name == "entropic" and self.output.name == "linear"
+        self.kind = errors.SOFTMAX if exclusive else errors.NAMES.index(loss.name)
         self.residuals_per_row = layout.sizes[-1]
         self.is_likelihood = loss.name == "entropic" and bool(np.isin(self.targets, (-1, 0, 1)).all())
         self.anneals, self.input_noise = loss.anneals, loss.input_noise
         self._gamma, self._examples = 1.0, (self.inputs, self.targets, self.importance)
+        self._unscaled = np.zeros(layout.sizes[0]), np.ones(layout.sizes[0])
         self._all_rows, self._work = np.arange(self.rows), passes.workspace(layout.by_pack)
 
     def anneal(self, progress: float, rng: np.random.Generator) -> None:
@@ -56,7 +59,9 @@ class Objective(Problem):
             noise = (1 - progress) * self.input_noise * rng.standard_normal(self.inputs.shape)
             self._examples = self.inputs + noise, self.targets, self.importance
 
-    def _sweep(self, weights: Array, order: Indices, size: int) -> tuple[float, Array]:
+    def _sweep(
+        self, weights: Array, examples: tuple[Array, ...], order: Indices, size: int
+    ) -> tuple[float, Array]:
         table, cost = self.layout.by_pack, self.layout.work_per_row * (3 if size else 1)
         if len(weights) != self.layout.weight_count:
             raise ValueError(f"The network has {self.layout.weight_count} weights, not {len(weights)}.")
@@ -68,7 +73,7 @@ class Objective(Problem):
                 self.layout.forms,
                 weights,
                 work,
-                self._examples,
+                examples,
                 self.kind,
                 self._gamma,
                 rows,
@@ -87,10 +92,10 @@ class Objective(Problem):
         return sum(error for error, _ in parts), np.sum([gradient for _, gradient in parts], axis=0)
 
     def error(self, weights: Array) -> float:
-        return self._sweep(weights, self._all_rows, 0)[0]
+        return self._sweep(weights, self._examples, self._all_rows, 0)[0]
 
     def error_and_gradient(self, weights: Array, batch: Indices | None = None) -> tuple[float, Array]:
-        return self._sweep(weights, self._all_rows if batch is None else batch, len(weights))
+        return self._sweep(weights, self._examples, self._all_rows if batch is None else batch, len(weights))
 
     def online_epoch(
         self, weights: Array, velocity: Array, order: Indices, rate: float, momentum: float
@@ -102,15 +107,54 @@ class Objective(Problem):
         weights[:], velocity[:] = padded[layout.places], moving[layout.places]
         return error / len(order)
 
-    def linearize(self, weights: Array, rows: slice) -> tuple[Array, Array]:
-        X, outputs = self.inputs[rows], self.residuals_per_row
-        network = self.layout.by_pack, self.layout.forms, weights, passes.workspace(self.layout.by_pack)
-        sums, packs = np.empty((len(X), outputs)), -(-len(X) // LANES)
-        passes.output_sums(*network, X, np.zeros(X.shape[1]), np.ones(X.shape[1]), sums)
+    def _sums(self, weights: Array, X: Array, work: tuple[Array, ...]) -> Array:
+        sums = np.empty((len(X), self.residuals_per_row))
+        passes.output_sums(self.layout.by_pack, self.layout.forms, weights, work, X, *self._unscaled, sums)
+        return sums
+
+    def _seeds_and_residuals(
+        self, weights: Array, rows: slice, work: tuple[Array, ...]
+    ) -> tuple[Array, Array]:
+        sums, roots = self._sums(weights, self.inputs[rows], work), np.sqrt(self.importance[rows, None])
         seeds, residuals = errors.gauss_newton(self.kind, self.output, sums, self.targets[rows])
-        roots = np.sqrt(self.importance[rows, None])
-        jacobian = np.empty((len(weights), packs, outputs, LANES))
-        passes.derivatives(*network, X, seeds * roots[:, None], False, jacobian)
-        padded = np.zeros((packs * LANES, outputs))
-        padded[: len(X)] = residuals * roots
+        return seeds * roots[:, None], residuals * roots
+
+    def linearize(self, weights: Array, rows: slice) -> tuple[Array, Array]:
+        table = self.layout.by_pack
+        work = passes.workspace(table)  # its own, since several threads call this
+        seeds, residuals = self._seeds_and_residuals(weights, rows, work)
+        packs = -(-len(seeds) // LANES)
+        jacobian = np.empty((len(weights), packs, self.residuals_per_row, LANES))
+        passes.derivatives(table, self.layout.forms, weights, work, self.inputs[rows], seeds, False, jacobian)
+        padded = np.zeros((packs * LANES, self.residuals_per_row))
+        padded[: len(seeds)] = residuals
         return jacobian.reshape(len(weights), -1), padded.reshape(packs, LANES, -1).transpose(0, 2, 1).ravel()
+
+    def factors(self, weights: Array) -> tuple[list[tuple[Array, Array]], Array]:
+        (seeds, residuals), table = (
+            self._seeds_and_residuals(weights, slice(None), self._work),
+            self.layout.by_pack,
+        )
+        by_unit = passes.deltas_and_values(table, self.layout.forms, weights, self.inputs, seeds)
+        deltas, values = (np.ascontiguousarray(part).reshape(len(part), -1) for part in by_unit)
+        layers = [
+            (
+                values[layer[SOURCE] // LANES :][: layer[FAN_IN] + 1],
+                deltas[layer[TARGET] // LANES :][: layer[FAN_OUT]],
+            )
+            for layer in table
+        ]
+        return layers, residuals.ravel()
+
+    def pulled_back(self, weights: Array) -> Callable[[Array], Array]:
+        def outputs(at: Array) -> Array:
+            sums = self._sums(at, self.inputs, self._work)
+            return softmax(sums, axis=1) if self.kind == errors.SOFTMAX else self.output(sums)
+
+        def gradient(trial: Array) -> Array:
+            # Moving the targets by as much as the outputs would move leaves the trial's residuals.
+            examples = self.inputs, raised - outputs(trial), self.importance
+            return self._sweep(weights, examples, self._all_rows, len(weights))[1]
+
+        raised = self.targets + outputs(weights)
+        return gradient

@@ -1,6 +1,6 @@
 """The forward and backward passes, on `LANES` rows at a time.
 
-Each unit has a pack in three arrays: `sums` (overwritten by the deltas on the way back), `values` and `slopes`.
+Each unit has a pack in three arrays: `sums`, `values` and `slopes`. On the way back, deltas replace the sums.
 """
 
 from typing import Any
@@ -188,12 +188,13 @@ def derivatives(
     work: Any,
     X: Array,
     seeds: Array,
-    of_inputs: bool,
+    by_unit: bool,
     out: Array,
 ) -> None:
-    """Differentiate seeds[row, k] . (the output units' sums) by every weight, or by every input.
+    """Differentiate seeds[row, k] . (the output units' sums) by every weight, or else `by_unit`.
 
-    `out` is (weights or inputs, packs of rows, k, LANES); lanes beyond the last row get zeros.
+    `out` is (weights, packs of rows, k, LANES); lanes beyond the last row get zeros. By unit, it has a line
+    for the delta of each input and unit, as laid out in the workspace, and then one for each value.
     """
     sums, values, slopes = work
     last, stride = table[len(table) - 1, TARGET], out.size // len(out)
@@ -208,11 +209,12 @@ def derivatives(
                 store(sums, last + j * LANES, full(0.0))
                 for lane in range(count):
                     sums[np.uintp(last + j * LANES + lane)] = seeds[np.uintp(first + lane), k, j]
-            _backward(table, weights, sums, slopes, of_inputs)
+            _backward(table, weights, sums, slopes, by_unit)
             at = first * seeds.shape[1] + k * LANES
-            if of_inputs:
-                for i in range(X.shape[1]):
+            if by_unit:
+                for i in range(len(out) // 2):
                     store(out, at + i * stride, load(sums, i * LANES))
+                    store(out, at + (i + len(out) // 2) * stride, load(values, i * LANES))
                 continue
             for layer in range(len(table)):
                 for i in range(table[layer, FAN_IN] + 1):
@@ -220,3 +222,15 @@ def derivatives(
                     for j in range(table[layer, FAN_OUT]):
                         store(out, at, signal * load(sums, table[layer, TARGET] + j * LANES))
                         at += stride
+
+
+def deltas_and_values(
+    table: Indices, forms: Array, weights: Array, X: Array, seeds: Array
+) -> tuple[Array, Array]:
+    """`derivatives` by unit, as two arrays (lines, rows, k)."""
+    work = workspace(table)
+    lines = len(work[0]) // LANES
+    out = np.empty((2 * lines, -(-len(X) // LANES), seeds.shape[1], LANES))
+    derivatives(table, forms, weights, work, X, seeds, True, out)
+    by_row = out.transpose(0, 1, 3, 2).reshape(2 * lines, -1, seeds.shape[1])[:, : len(X)]
+    return by_row[:lines], by_row[lines:]

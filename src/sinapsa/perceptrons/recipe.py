@@ -129,9 +129,9 @@ class Recipe:
             return self.solver == "auto" and isinstance(rule, Adam) and rows >= 100
         return bool(self.early_stopping)
 
-    def start(self, layout: Layout, rng: np.random.Generator) -> Array:
+    def start(self, layout: Layout, rows: float, rng: np.random.Generator) -> Array:
         if self.init is None:
-            return layout.random_weights(rng)
+            return layout.random_weights(rng, rows)
         if isinstance(self.init, Real):
             check_number("init", self.init, zero=True)
             return float(self.init) * rng.uniform(-1, 1, layout.weight_count)

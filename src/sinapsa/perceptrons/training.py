@@ -122,7 +122,7 @@ def untrained(
 
 
 def _start(recipe: Recipe, network: Network, examples: Examples | None, rng: np.random.Generator) -> Array:
-    weights = recipe.start(network.layout, rng)
+    weights = recipe.start(network.layout, np.inf if examples is None else len(examples), rng)
     if recipe.init is None and recipe.scale and examples is not None:
         # Nothing would ever train away the weights from a constant input, or to a constant target.
         matrices = network.layout.matrices(weights)
