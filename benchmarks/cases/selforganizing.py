@@ -99,7 +99,7 @@ def som_online(data):
     for rows, inputs, side in [*sizes, (10_000, 128, 20), (5000, 784, 10), (1000, 784, 50)]:
         X = clouds(rows, inputs)
         problem = X, side, _start(X, side)
-        ours = measure(lambda p=problem: _ours(*p, algorithm="online", epochs=1, random_state=0), enough=3)
+        ours = measure(lambda p=problem: _ours(*p, algorithm="online", epochs=1, random_state=0), 20, 0.7)
         yield _map_row(X, side, ours, "MiniSom", measure(lambda p=problem: _minisom(*p), enough=0.5))
 
 
@@ -150,7 +150,8 @@ def som_quality(data):
     for name, train in entrants.items():
         errors = np.array([_errors(X, side, train(_start(X, side, seed), seed)) for seed in range(8)])
         (error, folds), (error_spread, fold_spread) = errors.mean(axis=0), errors.std(axis=0, ddof=1)
-        yield f"{name}: quantization {error:.4f} ± {error_spread:.4f}, topographic {folds:.4f} ± {fold_spread:.4f}"
+        quantization = f"quantization {error:.4f} ± {error_spread:.4f}"
+        yield f"{name}: {quantization}, topographic {folds:.4f} ± {fold_spread:.4f}"
 
 
 @case
@@ -201,7 +202,7 @@ def lvq_epoch(data):
     X, y, queries, truth = _letter(data)
     classes, codes = np.unique(y, return_inverse=True)
     rule, rates = lvq_rules.Rule.named("lvq1", learning_rate=(0.1, 0.01)), np.geomspace(0.1, 0.01, len(X))
-    for each in (1, 5, 20, 50):
+    for each in (2, 5, 20, 50):
         start = np.vstack([X[codes == code][:each] for code in range(len(classes))])
         owners = np.repeat(np.arange(len(classes)), each)
         ours = measure(

@@ -22,7 +22,7 @@ _MOST_NUMERIC_CLASSES = 20
 
 @dataclass(frozen=True)
 class TableMap:
-    """`som` works on (row - origin) / spread. `units`, `distances` and `label` are indexed by the file's rows."""
+    """`som` works on (row - origin) / spread. The series are indexed by the file's row numbers."""
 
     som: SOM
     names: list[str]
@@ -90,7 +90,7 @@ def map_rows(
 def _matrix(
     table: Table, columns: list[int], categorical: Sequence[int], insisted: bool
 ) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """The inputs with NaN in their gaps, their names, and which are numbers rather than a category's 0 or 1."""
+    """The inputs with NaN in their gaps, their names, and which are numbers, not categories."""
     blocks, names, numeric = [], [], []
     for column in columns:
         source = _learn_input(table, column, column in categorical, insisted)

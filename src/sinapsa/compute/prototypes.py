@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from sinapsa.compute import simd
@@ -50,7 +51,7 @@ def _least_lane(_: Any, pack: Any) -> Any:
 
 @intrinsic
 def borrowed(_: Any, array: Any) -> Any:
-    """A function's array argument without its reference count, whose atomic updates cost a short step dear."""
+    """An array argument without its reference count, whose atomic updates would slow a short step."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         view = context.make_array(array)(context, builder, values[0])
@@ -58,6 +59,24 @@ def borrowed(_: Any, array: Any) -> Any:
         return view._getvalue()
 
     return array(array), generate
+
+
+@intrinsic
+def _fetch(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        index, data = ir.IntType(32), context.make_array(array)(context, builder, values[0]).data
+        kind = ir.FunctionType(ir.VoidType(), [data.type, index, index, index])
+        fetch = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [builder.gep(data, [values[1]]), index(0), index(3), index(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@inline
+def prefetch(X: Array, row: int) -> None:
+    """Shuffled rows miss the cache. The processor sees for itself where a long row goes on."""
+    for k in range(0, min(X.shape[1] + 7, 40), 8):
+        _fetch(X, row * X.shape[1] + k)
 
 
 def padding(units: int) -> Array:

@@ -32,18 +32,30 @@ def has_blanks(X: Array, allowed: bool) -> bool:
     return bool(blank.any())
 
 
+def _plain(model: Any, X: Any) -> bool:
+    """scikit-learn's checks outlast a small job, so a plain array skips them."""
+    array = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
+    return array and "feature_names_in_" not in vars(model)
+
+
 def training_rows(model: Any, X: ArrayLike, reset: bool = True, blanks: bool = False) -> tuple[Array, bool]:
     """Rows as compiled loops need them, and whether any is incomplete."""
     if reset:  # if this fit fails, the last one must not answer for the new columns
         vars(model).pop("report_", None)
-    rows = validate_data(model, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False)
-    return np.require(rows, requirements="W"), has_blanks(rows, blanks)
+    rows: Any = X
+    if _plain(model, X) and (reset or rows.shape[1] == model.n_features_in_):
+        model.n_features_in_ = rows.shape[1]
+    else:
+        rows = validate_data(model, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+    return np.require(rows, requirements="CW"), has_blanks(rows, blanks)
 
 
 def query_rows(model: Any, X: ArrayLike, blanks: bool = False) -> Array:
     """Rows in their own precision and layout, so that a large table is not copied."""
-    check_is_fitted(model, "report_")
-    rows = validate_data(model, X, reset=False, dtype=(np.float64, np.float32), ensure_all_finite=False)
+    rows: Any = X
+    if not (_plain(model, X) and "report_" in vars(model) and rows.shape[1] == model.n_features_in_):
+        check_is_fitted(model, "report_")
+        rows = validate_data(model, X, reset=False, dtype=(np.float64, np.float32), ensure_all_finite=False)
     has_blanks(rows, blanks)
     return rows
 

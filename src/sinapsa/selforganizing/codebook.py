@@ -75,7 +75,7 @@ class Recipe:
     def train(
         self, X: Array, codes: Indices, size: int, rng: np.random.Generator
     ) -> tuple[Codebook, Array, int]:
-        """The codebook, the relevances and the epochs run. A class gets no more prototypes than it has rows."""
+        """The codebook, the relevances and the epochs run. No class gets more prototypes than rows."""
         spread = (
             np.where(np.ptp(X, axis=0) > 0, X.std(axis=0) + 1e-300, 1) if self.scale else np.ones(X.shape[1])
         )
@@ -90,10 +90,12 @@ class Recipe:
     def race(
         self, X: Array, codes: Indices, sizes: tuple[int, ...], rng: np.random.Generator
     ) -> Trial | None:
-        """The size that does best on held-out rows; of near equals, the least. None if no row can be spared."""
+        """The best size on held-out rows; of near equals, the least. None if no row can be spared."""
         folds, seed = list(_folds(codes, rng)), rng.integers(2**31)
         if not folds:
             return None
+        # With a prototype on every row there would be nothing to learn, and nothing saved.
+        sizes = sizes[:1] + tuple(size for size in sizes[1:] if 2 * size <= np.bincount(codes).max())
         held, trials = np.concatenate([test for _, test in folds]), []
         with stage("Trying sizes on held-out rows") as advance:
             for size in sizes:
@@ -105,11 +107,7 @@ class Recipe:
                 evidence = np.vstack(parallel_map(judge, folds))
                 trials.append(Trial(size, evidence.argmax(axis=1) == codes[held], evidence, codes[held]))
                 scores = [trial.right.mean() for trial in trials]
-                if (
-                    max(scores) == 1
-                    or np.argmax(scores) < len(scores) - 3
-                    or size >= np.bincount(codes).max()
-                ):
+                if max(scores) == 1 or np.argmax(scores) < len(scores) - 3:
                     break
                 advance(len(trials) / len(sizes))
         slack = 0.5 * np.sqrt(max(scores) * (1 - max(scores)) / len(held))

@@ -24,6 +24,12 @@ class _OnMap(BaseEstimator):
         part = default if given is None else clone(given)
         return part if self.random_state is None else part.set_params(random_state=self.random_state)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A model file holds only fitted estimators. A fitted part is as good a template as the one given.
+        state = dict(super().__getstate__())
+        given = [name for name in ("som", "mlp") if state.get(name) is not None]
+        return state | {name: state.get(f"{name}_", state[name]) for name in given}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.som is None or get_tags(self.som).input_tags.allow_nan
@@ -127,6 +133,7 @@ class SOMMLPRegressor(RegressorMixin, _MapFeedingNetwork):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        tags.regressor_tags.poor_score = True  # the map keeps what varies most, not what predicts
         return tags
 
 

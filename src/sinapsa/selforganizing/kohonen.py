@@ -8,7 +8,7 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.prototypes import borrowed, least, measure, minimum, nearest, padding
+from sinapsa.compute.prototypes import borrowed, least, measure, minimum, nearest, padding, prefetch
 from sinapsa.compute.threads import for_rows, row_blocks
 from sinapsa.selforganizing.lattice import Lattice, around
 
@@ -63,6 +63,7 @@ def _online(
     packs, handicap, X = borrowed(packs), borrowed(handicap), borrowed(X)
     for step in range(len(order)):
         row, sigma = order[step], sigmas[step]
+        prefetch(X, order[min(step + 4, len(order) - 1)])
         measure(packs, X, row, handicap, squares)
         winner = least(squares)
         x, y = places[winner // LANES, 0, winner % LANES], places[winner // LANES, 1, winner % LANES]
@@ -164,7 +165,7 @@ class Training:
         return totals, mass
 
     def _smooth_by_axis(self, sums: Array, sigma: float) -> Array:
-        """In place. A Gaussian is a product over the axes. Hexagonal rows come in two kinds, shifted and not."""
+        """In place. A Gaussian is a product over the axes; hexagonal rows are of two kinds, one shifted."""
         lattice = self.lattice
         rows, columns, kinds = lattice.rows, lattice.columns, 1 + (lattice.hexagonal and lattice.rows > 1)
         if not self._factors:

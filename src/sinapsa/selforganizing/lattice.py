@@ -19,7 +19,7 @@ def around(gap: Any, half_period: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Lattice(Record):
-    """Unit `row * columns + column` lies at (column, row). Hexagonal rows close up, and odd ones shift right."""
+    """Unit `row * columns + column` lies at (column, row). Odd hexagonal rows shift right by half."""
 
     rows: int
     columns: int

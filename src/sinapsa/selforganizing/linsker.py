@@ -117,7 +117,7 @@ class LinskerNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return outputs
 
     def receptive_fields(self, layer: int = -1) -> Array:
-        """Each cell's weights on the layer below as an image with the cell in the middle: (cells, *shape_)."""
+        """Each cell's weights on the layer below, as an image centred on the cell: (cells, *shape_)."""
         check_is_fitted(self, "report_")
         (rows, columns), images = self.shape_, self.weights_[layer].reshape(-1, *self.shape_)
         shifts = [(rows // 2 - row, columns // 2 - column) for row, column in np.ndindex(rows, columns)]

@@ -9,7 +9,7 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.prototypes import GROUP, borrowed, least, measure_group, padding
+from sinapsa.compute.prototypes import GROUP, borrowed, least, measure_group, padding, prefetch
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.presentation import presentations
 
@@ -18,7 +18,6 @@ LVQ1, OLVQ1, LVQ2, LVQ21, LVQ3, GLVQ, GRLVQ = range(7)
 _FIRST_RATES = (0.03, 0.3, 0.02, 0.02, 0.02, 0.3, 0.3)
 # Generalised LVQ descends the logistic function of this multiple of its margin.
 _STEEPNESS = 5.0
-_RELEVANCE_RATE = 0.3
 
 
 @inline
@@ -66,10 +65,13 @@ def _steps(
     relevance_rate: float,
     rule: tuple[int, float, float],
 ) -> None:
-    """One step for each row. Distances are taken a group of rows ahead, and mended as prototypes move."""
+    """One step for each of `order`, `codes` and `rates`.
+
+    Distances are taken for a group of rows at once, and mended as prototypes move.
+    """
     inputs, kind = X.shape[1], rule[0]
     packs, handicap, squares = borrowed(packs), borrowed(handicap), borrowed(squares)
-    group, stretch = borrowed(group), borrowed(stretch)
+    group, stretch, X = borrowed(group), borrowed(stretch), borrowed(X)
     for start in range(0, len(order), GROUP):
         if relevance_rate:
             total = 0.0
@@ -94,7 +96,8 @@ def _steps(
         else:
             measure_group(packs, group, stretch, False, handicap, squares)
         for j in range(min(GROUP, len(order) - start)):
-            code, rate = codes[order[start + j]], rates[start + j]
+            prefetch(X, order[min(start + j + 4 * GROUP, last)])
+            code, rate = codes[start + j], rates[start + j]
             if kind >= GLVQ:
                 first, near = starts[code], np.inf
                 for unit in range(starts[code], starts[code + 1]):
@@ -152,7 +155,7 @@ class Rule:
     def train(
         self, weights: Array, owners: Indices, X: Array, codes: Indices, epochs: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        """The prototypes and the relevances. `owners`, the prototypes' classes, ascend and miss no class."""
+        """The prototypes and the relevances. `owners`, their classes, ascend and miss no class."""
         units, inputs = weights.shape
         packs, handicap, relevance = simd.packed(weights), padding(units), np.full(inputs, 1 / inputs)
         starts = np.searchsorted(owners, np.arange(codes.max() + 2))
@@ -165,9 +168,9 @@ class Rule:
         )
         rule = self.kind, (1 - self.window) / (1 + self.window), self.epsilon
         # Relevances learn from every row, and a prototype only from its own few.
-        relevance_rate = min(1.0, _RELEVANCE_RATE * inputs / units) * (self.kind == GRLVQ)
+        relevance_rate = min(1.0, inputs / units) * (self.kind == GRLVQ)
         for order, done in presentations(len(X), epochs, rng, weights.size):
-            run = X, codes, order, checks.decayed(self.rates, done)
+            run = X, codes[order], order, checks.decayed(self.rates, done)
             _steps(
                 packs, handicap, *scratch, owners, starts, *run, own_rates, relevance, relevance_rate, rule
             )

@@ -35,7 +35,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     wrap : join opposite edges, into a ring or a torus.
     algorithm : "batch" sets each unit to the h-weighted mean of the rows; "online" takes a row at a time.
     epochs : "auto" is 30 in batch, and online enough for 200 steps a unit.
-    sigma : (first, last) radius of h, decaying geometrically. "auto" is a third of the longer side, to 0.7.
+    sigma : (first, last) radius of h, decaying geometrically. "auto" goes from a third of the longer side
+        (all of it for a batch map started from samples) to 0.7.
     learning_rate : (first, last), for online training. "auto" is (0.5, 0.01).
     neighborhood : "gaussian" is g = exp(-r^2 / 2 sigma^2), "bubble" is 1 up to r = sigma, and
         "mexican_hat" is (1 - r^2 / 4 sigma^2) g.
@@ -181,7 +182,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _schedules(self, lattice: Lattice) -> tuple[tuple[float, float], tuple[float, float]]:
         # A bubble narrower than 1 holds the winner alone, and keeps no order.
         last = 1.0 if self.neighborhood == "bubble" else _LAST_SIGMA
-        first = max(lattice.rows, lattice.columns) / (6 if self.wrap else 3) * last / _LAST_SIGMA
+        # From a random start, a batch map stays twisted unless the first radius spans it.
+        scattered = self.algorithm == "batch" and isinstance(self.init, str) and self.init == "sample"
+        first = max(lattice.rows, lattice.columns) / (1 + bool(self.wrap)) / (1 if scattered else 3)
+        first *= last / _LAST_SIGMA
         sigmas = checks.schedule("sigma", self.sigma, (max(first, last), last), 1e9)
         return checks.schedule("learning_rate", self.learning_rate, _RATES, 1.0), sigmas
 
