@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.linalg import LinAlgError
 from numpy.typing import NDArray
 
 from sinapsa.active.box import Box
@@ -21,7 +20,8 @@ from sinapsa.kernels.profiles import PROFILES
 from sinapsa.rbf.regressor import RBFRegressor
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.objective import least_smoothing
-from sinapsa.solvers.dense import EPSILON, Cholesky
+from sinapsa.rbf.tuning.search import Tuned
+from sinapsa.solvers.dense import Cholesky, factor_with_jitter
 from sinapsa.solvers.system import System
 
 # A spline's tail would be a polynomial in the raw inputs. On logarithmic axes a broad Matern stands in.
@@ -49,14 +49,8 @@ def output_variances(y: Array, shares: Array) -> Array:
 def factor(settings: Settings, X: Array) -> tuple[Settings, Cholesky]:
     """With the smoothing raised as far as rounding requires."""
     points, tail = settings.features(X)
-    for _ in range(20):
-        try:
-            return settings, Cholesky(
-                System(settings.kernel, points, np.full(len(X), settings.smoothing), tail)
-            )
-        except LinAlgError:
-            settings = replace(settings, smoothing=10 * max(settings.smoothing, EPSILON))
-    raise LinAlgError("No smoothing makes the kernel matrix of these samples positive definite.")
+    cholesky = factor_with_jitter(System(settings.kernel, points, np.full(len(X), settings.smoothing), tail))
+    return replace(settings, smoothing=float(cholesky.system.smoothing[0])), cholesky
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,13 +179,6 @@ def _tune(box: Box, X: Array, y: Array) -> Settings:
     return replace(settings, low=low, span=high - low, bends=settings.span * box.log)
 
 
-def regressor(settings: Settings, X: Array, y: Array, shares: Array) -> RBFRegressor:
+def regressor(settings: Settings, X: Array, y: Array) -> RBFRegressor:
     """An ordinary fitted network with these settings."""
-    # The regressor orders the rows its own way. At the edge of rounding that can break a factorisation that
-    # worked here, and it would then add far more smoothing than is needed.
-    steps = (1, 3, 10) if settings.smoothing < _LEAST_NOISE else (1,)
-    models = [
-        RBFRegressor()._fit(X, y, None, replace(settings, smoothing=k * settings.smoothing)) for k in steps
-    ]
-    variances = output_variances(y.reshape(len(y), -1), shares)
-    return min(models, key=lambda model: np.sum(shares @ model.loo_residuals_**2 / variances))
+    return RBFRegressor()._fit(X, y, None, Tuned(settings))

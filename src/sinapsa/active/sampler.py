@@ -150,8 +150,7 @@ class ActiveSampler:
             raise ValueError(f"A model needs at least 2 successful samples; there are {len(self.X)}.")
         if self._model is None:
             trial = self._update(thorough=True)
-            shares = self._probes(self.X).shares(len(self.X))
-            self._model = networks.regressor(trial.settings, self.X, self.y, shares)
+            self._model = networks.regressor(trial.settings, self.X, self.y)
             self._model.report_ |= {
                 "expected_rmse": np.atleast_1d(self.error).tolist(),
                 "noise": trial.noise.tolist(),

@@ -13,11 +13,12 @@ from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import check_sample_weight
 from sinapsa.rbf.choices import read_choices
 from sinapsa.rbf.fitting import fit_network
+from sinapsa.rbf.merging import LARGEST, merge_rows
 from sinapsa.rbf.network import Network
 from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.region import Region
-from sinapsa.rbf.samples import LARGEST, Samples, merge_rows
-from sinapsa.rbf.settings import Settings
+from sinapsa.rbf.samples import Samples
+from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.system import sample_rows
 
 
@@ -32,15 +33,17 @@ class BaseRBF(BaseEstimator):
     region_: Region
 
     def _fit_targets(
-        self, X: Array, targets: Array, sample_weight: ArrayLike | None, settings: Settings | None = None
+        self, X: Array, targets: Array, sample_weight: ArrayLike | None, tuned: Tuned | None = None
     ) -> tuple[Fit, Samples, Array]:
         """Fit the network. Also returns the samples, and each row's leave-one-out value."""
+        # A fit that fails must not leave the old network behind the new number of inputs.
+        vars(self).pop("network_", None)
         choices = read_choices(self.get_params(deep=False), X.shape[1], labels=is_classifier(self))
         weights = check_sample_weight(sample_weight, len(X))
-        samples, point_of_row = merge_rows(X, targets, weights)
+        samples, record_of_row = merge_rows(X, targets, weights)
         seed = int(check_random_state(self.random_state).randint(2**31))
         with showing_progress(self.verbose):
-            fit = fit_network(samples, choices, seed, settings)
+            fit = fit_network(samples, choices, seed, tuned)
         self.network_, self.region_ = fit.network, Region.around(X, samples.bounds, np.sort(samples.rows))
         self.typical_ = np.quantile(
             samples.points(sample_rows(len(samples), 10_000)), 0.5, axis=0, method="lower"
@@ -51,11 +54,14 @@ class BaseRBF(BaseEstimator):
             "merged_rows": rows - len(samples),
             **fit.network.settings.describe(),
             **fit.report,
+            "optimism": fit.optimism,
         }
-        return fit, samples, self._row_values(fit, X, point_of_row)
+        if samples.categorical and samples.repeats.any():
+            self.report_["error_method"] += ", for new rows at the same input values"
+        return fit, samples, self._row_values(fit, samples, X, record_of_row)
 
-    def _row_values(self, fit: Fit, X: Array, point_of_row: Indices) -> Array:
-        values, unused = fit.held_out[point_of_row], point_of_row < 0
+    def _row_values(self, fit: Fit, samples: Samples, X: Array, record_of_row: Indices) -> Array:
+        values, unused = fit.held_out(samples)[0][record_of_row], record_of_row < 0
         if unused.any():
             values[unused] = fit.network.values(X[unused])
         return values
@@ -68,11 +74,14 @@ class BaseRBF(BaseEstimator):
             array: Any = X
             if array.shape[1:] == (self.n_features_in_,) and len(array) and _moderate(array):
                 return array
-        check_is_fitted(self, "network_")
+        check_is_fitted(self)
         queries = validate_data(self, X, reset=False, dtype=(np.float64, np.float32))
         if not _moderate(queries):
             raise ValueError(f"X holds a value beyond the limit of {LARGEST:g} in size.")
         return queries
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "network_" in vars(self)
 
     def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Whether each row is an extrapolation.

@@ -44,18 +44,16 @@ class Spread(Record):
             return cls(np.full(outputs, np.inf), np.ones((1, outputs)), 1.0)
         sizes = np.sqrt(energy / count)
 
-        used = known[samples.owners] | ~known.any()
-        offsets *= with_noise
-        variances = (
-            fit.loo_variances[samples.owners] + settings.smoothing * samples.counts / samples.record_weights
-        )
-        scores = np.abs(offsets + fit.loo_residuals[samples.owners])[used] / np.sqrt(variances[used, None])
+        held_out, variances = fit.held_out(samples)
+        used = np.isfinite(variances) | np.isinf(variances).all()
+        observed = fit.values[samples.owners] + with_noise * offsets
+        scores = np.abs(observed - held_out)[used] / np.sqrt(variances[used, None])
         levels = (np.arange(kept := min(len(scores), _KEPT_QUANTILES)) + 0.5) / kept
         quantiles = np.quantile(scores, levels, axis=0, method="inverted_cdf", weights=samples.counts[used])
         return cls(
             (fit.optimism * sizes) ** 2,
             quantiles / np.where(sizes > 0, sizes, 1),
-            max(1.0, float(known.sum() / fit.optimism)),
+            max(1.0, float(count / fit.optimism)),
         )
 
     def multipliers(self, level: float) -> Array:

@@ -84,9 +84,10 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         )
 
         labels, weights = self._scores(samples.targets), samples.record_weights
-        self.slope_, self.offsets_ = fit_softmax(self._scores(fit.held_out[samples.owners]), labels, weights)
+        by_record = fit.held_out(samples)[0]
+        self.slope_, self.offsets_ = fit_softmax(self._scores(by_record), labels, weights)
         self.loo_residuals_ = indicators - self._probabilities(held_out)
-        missed = self._logits(fit.held_out[samples.owners]).argmax(axis=1) != labels.argmax(axis=1)
+        missed = self._logits(by_record).argmax(axis=1) != labels.argmax(axis=1)
         error, baseline = np.average(missed, weights=weights), (weights @ labels).max() / weights.sum()
         self.report_ |= {
             "expected_accuracy": float(1 - min(error * fit.optimism, max(error, 1 - baseline))),

@@ -29,14 +29,14 @@ _LEAST_ITERATED_SMOOTHING = 1e-9
 _EXACT = 1e-5
 
 
-def fit_network(samples: Samples, choices: Choices, seed: int, settings: Settings | None) -> Fit:
-    """`settings`, if given, replace tuning."""
+def fit_network(samples: Samples, choices: Choices, seed: int, given: Tuned | None) -> Fit:
+    """`given` settings replace tuning."""
     if choices.log and not samples.positive.all():
         raise ValueError(
             f"target_transform='log' needs positive targets; the least is {samples.targets.min()}."
         )
     solver, count = _solver_for(samples, choices)
-    if settings is None:
+    if given is None:
         tuned = tune(
             samples,
             choices,
@@ -45,7 +45,7 @@ def fit_network(samples: Samples, choices: Choices, seed: int, settings: Setting
             local=solver != "reduced",
         )
     else:
-        tuned = Tuned(settings.supported_by(samples))
+        tuned = replace(given, settings=given.settings.supported_by(samples))
     # Iterating far below the model's own error would change nothing but the time.
     tol = choices.tol or float(np.clip(0.02 * (tuned.relative_error or 1e-4), 1e-6, 1e-2))
 
@@ -55,7 +55,7 @@ def fit_network(samples: Samples, choices: Choices, seed: int, settings: Setting
         fit = fit_reduced(samples, tuned.settings, *place_centers(samples, tuned.settings, count, seed), tol)
     elif choices.solver == "iterative":
         fit = _iterate(samples, choices, tuned.settings, tol)
-        if not (fit.report["converged"] or choices.kernel or settings):
+        if not (fit.report["converged"] or choices.kernel or given):
             return fit_network(samples, replace(choices, kernel="matern32"), seed, None)
     else:
         fit = _fit_large(samples, choices, tuned, tol, seed)

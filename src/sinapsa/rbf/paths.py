@@ -10,7 +10,7 @@ from sinapsa.compute.progress import stage
 from sinapsa.rbf.network import Network
 from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings, transform_targets
-from sinapsa.solvers.dense import factor_with_jitter
+from sinapsa.solvers.dense import factor_with_jitter, left_out_residuals
 from sinapsa.solvers.iterative import IterativeSolver
 from sinapsa.solvers.system import CHECKED_ROWS, System, sample_rows
 from sinapsa.solvers.variance import LocalVariance
@@ -32,9 +32,23 @@ class Fit:
     report: dict[str, Any]
     optimism: float = 1.0
 
-    @property
-    def held_out(self) -> Array:
-        return self.values - self.loo_residuals
+    def held_out(self, samples: Samples) -> tuple[Array, Array]:
+        """For each record, the prediction made without it, and the variance of that error.
+
+        Its whole point is left out. Where new rows will land on the old points, only one observation is.
+        """
+        settings, owners = self.network.settings, samples.owners
+        values, variances = (self.values - self.loo_residuals)[owners], self.loo_variances[owners]
+        own = samples.record_weights / samples.counts
+        if samples.categorical and samples.repeats.any():
+            rest = np.where(samples.repeats[owners] > 0, samples.weights[owners] - own, 0.0)
+            rest_variances = settings.smoothing / np.maximum(rest, 1e-200)
+            offsets = self.values[owners] - transform_targets(samples.targets, settings.logged)
+            rest_means = self.values[owners] + offsets * (own / np.where(rest > 0, rest, np.inf))[:, None]
+            trust = (rest > 0) / (1 + rest_variances / np.maximum(variances, 1e-100))
+            values = values + trust[:, None] * (rest_means - values)
+            variances = np.where(rest > 0, trust * rest_variances, variances)
+        return values, variances + settings.smoothing / own
 
 
 def point_values(samples: Samples, settings: Settings) -> Array:
@@ -67,7 +81,7 @@ def fit_dense(samples: Samples, settings: Settings) -> Fit:
     return Fit(
         Network(settings, system.points, samples.weights, weights, coefficients, 0, True),
         misfits=system.smoothing[:, None] * weights,
-        loo_residuals=weights * np.where(precisions > 0, variances, 0)[:, None],
+        loo_residuals=left_out_residuals(weights, precisions, values),
         loo_variances=np.maximum(variances - system.smoothing, 0),
         values=values,
         report=report,

@@ -120,7 +120,8 @@ def fit_reduced(samples: Samples, settings: Settings, centers: Array, masses: Ar
 
     variances = np.full(size, np.inf)
     # On a copy, so that the fitted model does not keep the factor.
-    variances[checked] = replace(network).variance(samples.points(checked))
+    calibrating = sample_rows(size, 1200)
+    variances[calibrating] = replace(network).variance(samples.points(calibrating))
     return Fit(network, misfits, residuals, variances, values, report)
 
 

@@ -5,14 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import Spread
 from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.samples import Samples
-from sinapsa.rbf.settings import Settings, transform_targets
+from sinapsa.rbf.settings import transform_targets
+from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.system import root_mean_square
 
 
@@ -96,16 +97,15 @@ class RBFRegressor(RegressorMixin, BaseRBF):
 
     def refit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
-        check_is_fitted(self, "network_")
         self._queries(X)
-        return clone(self)._fit(X, y, sample_weight, self.network_.settings)
+        return clone(self)._fit(X, y, sample_weight, Tuned(self.network_.settings, self.report_["optimism"]))
 
-    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None, settings: Settings | None) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None, tuned: Tuned | None) -> Self:
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
         targets = np.asarray(y, dtype=float).reshape(len(y), -1)
         if not np.isfinite(targets).all():
             raise ValueError("Input y contains NaN or infinity.")
-        fit, samples, held_out = self._fit_targets(X, targets, sample_weight, settings)
+        fit, samples, held_out = self._fit_targets(X, targets, sample_weight, tuned)
         self.flat_output_ = y.ndim == 1
         self._calibrate(fit, samples)
         self.loo_residuals_ = self._shaped(targets - self._means(held_out))
@@ -113,7 +113,7 @@ class RBFRegressor(RegressorMixin, BaseRBF):
 
     def _calibrate(self, fit: Fit, samples: Samples) -> None:
         settings, weights = fit.network.settings, samples.record_weights
-        held_out = fit.held_out[samples.owners]
+        held_out = fit.held_out(samples)[0]
         residuals = transform_targets(samples.targets, settings.logged) - held_out
         self.spread_ = Spread.from_fit(fit, samples, with_noise=self.smoothing != 0)
 

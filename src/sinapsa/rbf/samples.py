@@ -9,13 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.threads import row_blocks
-
-# Inputs closer than this fraction of their range are one point: no kernel could tell them apart.
-_RESOLUTION = 2.0**-33
-# Squares of anything larger would overflow.
-LARGEST = 1e100
-_BLOCK_NUMBERS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +16,7 @@ class Samples:
     """Distinct points, in an order that does not depend on the order of the rows.
 
     A record is a distinct pair of point and target. Copies of a record add to its weight but say nothing
-    about noise; only differing targets at one point do.
+    about noise, unless the target takes so few values that they are chance ties.
     """
 
     table: Any
@@ -39,6 +32,8 @@ class Samples:
     """Scaled so that an ordinary observation weighs 1."""
     counts: Array
     """The number of observations that each record stands for."""
+    categorical: bool
+    """Whether each input takes only a few values, so that new rows will land on these points."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -73,46 +68,3 @@ class Samples:
         shifts = np.add.reduceat(weights * offsets, starts) / self.weights[points, None]
         scatter = np.add.reduceat(weights * (offsets - np.repeat(shifts, counts, axis=0)) ** 2, starts)
         return values[starts] + shifts, scatter
-
-
-def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indices]:
-    """The samples, and the point of each row. Rows of zero weight are left out and get -1."""
-    rows = np.flatnonzero(weights)
-    blocks = [rows[block] for block in row_blocks(len(rows), _BLOCK_NUMBERS // X.shape[1])]
-    ends = np.array([(part.min(axis=0), part.max(axis=0)) for part in map(X.__getitem__, blocks)], float)
-    bounds = np.stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], axis=1)
-    for name, size in (("X", np.abs(bounds).max()), ("y", np.abs(targets[rows]).max())):
-        if size > LARGEST:
-            raise ValueError(
-                f"{name} holds a value of size {size:.3g}; the limit is {LARGEST:g}. Rescale it."
-            )
-    cell = np.where(bounds[:, 1] > bounds[:, 0], np.ptp(bounds, axis=1), 1) * _RESOLUTION
-    cells = (np.rint((X[block] - bounds[:, 0]) / cell).astype(np.uint64) for block in blocks)
-    places = np.concatenate([_fingerprints(part) for part in cells])
-    contents = _fingerprints((targets[rows] + 0.0).view(np.uint64))
-    order = np.lexsort((contents, places))
-    rows, places, contents = rows[order], places[order], contents[order]
-
-    new_point = np.r_[True, places[1:] != places[:-1]]
-    new_record = new_point | np.r_[True, contents[1:] != contents[:-1]]
-    point_of_row = np.full(len(X), -1)
-    point_of_row[rows] = np.cumsum(new_point) - 1
-    owners = point_of_row[rows[new_record]]
-    record_weights = np.add.reduceat(weights[rows], np.flatnonzero(new_record))
-
-    counts = np.ones(len(owners))
-    if np.all(record_weights == np.round(record_weights)):
-        # Where targets differ, equal ones are chance ties rather than copies, so each of them counts.
-        counts = np.where(np.bincount(owners)[owners] > 1, record_weights, 1.0)
-    record_weights *= counts.sum() / record_weights.sum()
-    records = targets[rows[new_record]]
-    return Samples(X, rows[new_point], bounds, records, owners, record_weights, counts), point_of_row
-
-
-def _fingerprints(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """64 bits a row, so that sorting takes the time and memory of one column however many there are."""
-    mixed: Any = words + np.arange(1, words.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(multiplier)
-    return mixed.sum(axis=1)

@@ -101,7 +101,7 @@ class Settings(Record):
             "stabilizer": main.stabilizer,
             "additive": len(self.kernel.terms) > 1,
             "warped": bool(self.bends.any()),
-            "width": self.widths.tolist(),
+            "width": [width if width < np.inf else None for width in self.widths.tolist()],
             "smoothing": self.smoothing,
             "degree": int(self.powers.sum(axis=1).max(initial=-1)),
         }

@@ -74,7 +74,7 @@ class Cholesky:
         )
 
     def project(self, columns: Array) -> Array:
-        return columns - self.basis @ (self.basis.T @ columns)
+        return columns - self.basis @ (self.basis.T @ columns) if self.basis.size else columns
 
     def solve(self, values: Array) -> tuple[Array, Array]:
         """Weights and tail coefficients."""
@@ -119,19 +119,25 @@ class Cholesky:
 
     def precisions(self, inverse_diagonal: Array) -> Array:
         precisions = inverse_diagonal - (self.basis**2).sum(axis=1) / self.filler
-        # A row that alone determines a tail term cannot be predicted from the others.
         return np.where(precisions > 1e-9 * inverse_diagonal, precisions, 0.0) * self.shrink[:, 0] ** 2
+
+
+def left_out_residuals(weights: Array, precisions: Array, values: Array) -> Array:
+    """A row that alone determines a tail term has precision 0: the others can only guess the mean."""
+    guessed = values - values.sum(axis=0) / len(values)
+    return np.divide(weights, precisions[:, None], out=guessed, where=precisions[:, None] > 0)
 
 
 def factor_with_jitter(system: System) -> Cholesky:
     """For estimators, which may add what little smoothing rounding calls for. See `factor.system`."""
     step = 0.0
-    for _ in range(12):
+    for _ in range(20):
         try:
             return Cholesky(replace(system, smoothing=system.smoothing + step))
         except LinAlgError:
+            # Small steps: at the edge of rounding, each factor of ten costs a digit of accuracy.
             size = np.abs(system.kernel.matrix(system.points[:1], system.points)).max() or 1.0
-            step = 10 * step or 10 * EPSILON * len(system) * size
+            step = 3 * step or 2 * EPSILON * len(system) ** 0.5 * size
     raise LinAlgError("The kernel matrix is not positive definite; give more smoothing or another kernel.")
 
 

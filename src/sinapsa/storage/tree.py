@@ -45,6 +45,8 @@ def flatten(model: object) -> tuple[Any, dict[str, np.ndarray]]:
             return array_node(value)
         if isinstance(value, np.generic):
             return {"scalar": array_node(np.asarray(value))}
+        if hasattr(value, "__array__"):
+            return array_node(np.asarray(value))
         if isinstance(value, np.dtype):
             return {"type": value.str}
         if kind is np.random.RandomState:

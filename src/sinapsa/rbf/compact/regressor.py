@@ -18,8 +18,8 @@ from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
 from sinapsa.rbf.compact.output import Rows
 from sinapsa.rbf.compact.recipe import read_recipe
 from sinapsa.rbf.compact.selection import fit_compact
+from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.region import Region
-from sinapsa.rbf.samples import merge_rows
 
 _WARNINGS = {
     "max_iter": "Training was still lowering the error when it reached max_iter; raise max_iter.",

@@ -37,7 +37,7 @@ class Candidate:
         self.history: list[tuple[Array, Array]] = []
         self.score, self.promise, self.error = np.inf, 0.0, np.inf
         self.parameters = entry.start.copy()
-        for _ in range(12):
+        for _ in range(12 * self.objective.can_tune):
             if trial := self.objective.evaluate(self.parameters):
                 self._accept(trial)
                 break

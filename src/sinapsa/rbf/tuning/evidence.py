@@ -15,7 +15,7 @@ from numpy.linalg import LinAlgError
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import parallel_map
 from sinapsa.kernels.sensitivity import sensitivity
-from sinapsa.solvers.dense import Cholesky, symmetric_product
+from sinapsa.solvers.dense import Cholesky, left_out_residuals, symmetric_product
 from sinapsa.solvers.system import System
 
 
@@ -86,7 +86,7 @@ class Evidence:
             arrange([trace for trace, _ in found], np.asarray(noise_trace)),
             products @ vector,
             columns.T @ symmetric_product(inverse, columns),
-            weights / np.where(precisions > 0, precisions, np.inf)[:, None],
+            left_out_residuals(weights, precisions, block.values),
         )
 
 

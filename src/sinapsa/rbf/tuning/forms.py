@@ -106,7 +106,7 @@ class Forms:
             found.append(replace(form, log=not form.log))
         if choices.additive is None and form.profile:
             found.append(replace(form, additive=None))
-        if choices.degree is None and form.degree == 0 and problem.blocks[0].stop > 3 * self.inputs:
+        if choices.degree is None and form.degree == 0 and _supports_a_plane(problem):
             found.append(replace(form, degree=1))
         forms = [other for other in dict.fromkeys([plain, *found]) if other != form]
         entries = [Entry(other, leader.parameters, leader.spreads) for other in forms]
@@ -136,6 +136,13 @@ class Forms:
             start = prior_means(self.inputs)
             grouped(start)[SCALES, k], grouped(start)[SHARES], start[-1] = np.log(levels[k] / 4), 0.5, -1.0
             yield Entry(form, start, first_spreads(self.choices.labels) * [2.5, 1, 1, 1, 1])
+
+
+def _supports_a_plane(problem: Problem) -> bool:
+    """Whether there are rows to spare, and no slope would rest on one row, as for a rare category."""
+    if problem.blocks[0].stop <= 3 * problem.inputs:
+        return False
+    return all((np.linalg.qr(tail)[0] ** 2).sum(axis=1).max() < 0.99 for tail in problem.tails(1))
 
 
 def _adapted_start(leader: Candidate, form: Form) -> Array:

@@ -66,17 +66,24 @@ class Problem:
         variances = samples.targets[sample_rows(len(samples.targets), 10_000)].var(axis=0)
         self.target_precisions = 1 / np.where(variances > 0, variances, 1.0)
         # An input that is constant among these rows alone is measured by its whole range.
-        self.least_deviation = np.where(np.ptp(self.unit, axis=0) > 0, 1e-9, 1.0)
+        self.least_deviation = np.where(np.ptp(self.unit, axis=0) > 0, 1e-12, 1.0)
+        margin = (len(self.unit) + 10) // 20
+        self.bulk_ends = np.argsort(self.unit, axis=0)[[margin, -1 - margin]]
+        bulk = np.diff(np.take_along_axis(self.unit, self.bulk_ends, axis=0), axis=0)[0]
+        self.spiked = (bulk > 0) & (bulk < 0.5 * self.unit.std(axis=0))
         self._tails: dict[int, list[Array]] = {}
 
     def split(self, rows: Array) -> list[Array]:
         return [rows[block] for block in self.blocks]
 
     def deviations(self, points: Array) -> Array:
+        """Standard deviations, or the spread of the bulk for an input that a few outliers dominate."""
         centered = points - points.sum(axis=0) / len(points)
-        return np.maximum(
-            np.sqrt(np.einsum("ij,ij->j", centered, centered) / len(points)), self.least_deviation
-        )
+        deviations = np.sqrt(np.einsum("ij,ij->j", centered, centered) / len(points))
+        if self.spiked.any():
+            bulk = np.take_along_axis(points, self.bulk_ends, axis=0)
+            deviations = np.where(self.spiked, (bulk[1] - bulk[0]) / 3, deviations)
+        return np.maximum(deviations, self.least_deviation)
 
     def tails(self, degree: int) -> list[Array]:
         if degree not in self._tails:
