@@ -83,7 +83,7 @@ def _tensors(*arrays):
 
 
 def _race(name, peer_name, peer, error, note):
-    """Find how many iterations reach the peer's error, then time a whole fit of that many. Median of 3 seeds."""
+    """Time a whole fit of as many iterations as reach the peer's error. The median of 3 seeds."""
     hidden, X, y, queries, truth = _problem(name)
     rows = []
     for seed in range(3):
@@ -169,7 +169,7 @@ def torch_marquardt(name, steps):
 
 @case
 def mlp_marquardt(data):
-    """Time to torch-levenberg-marquardt's error. Goal: twice as fast up to 1,000 weights, no slower beyond."""
+    """Time to torch-levenberg-marquardt's error. Goal: half up to 1,000 weights, and no more beyond."""
     for name, steps in zip(SMOOTH, (100, 100, 60, 40, 40), strict=True):
         error, seconds, step = torch_marquardt(name, steps)
         yield _race(

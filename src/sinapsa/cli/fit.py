@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 MODELS = {
     "rbf": ("RBFRegressor", "RBFClassifier"),
     "compact": ("CompactRBFRegressor", None),
+    "mlp": ("MLPRegressor", "MLPClassifier"),
+    "perceptron": ("Adaline", "Perceptron"),
     "lvq": (None, "LVQClassifier"),
 }
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xls", ".xlsx", ".ods"}
@@ -42,8 +44,10 @@ def fit(
     as_json: Json = False,
     quiet: Quiet = False,
     model: Annotated[
-        Literal["rbf", "compact", "lvq"],
-        Option(help="compact has few centres; lvq has prototypes of each class."),
+        Literal["rbf", "compact", "mlp", "perceptron", "lvq"],
+        Option(
+            help="compact has few centres; mlp has hidden layers, perceptron none; lvq has prototypes of each class."
+        ),
     ] = "rbf",
     kernel: Annotated[
         str | None, Option(metavar="NAME", help="Such as gaussian or thin_plate_spline.")
@@ -56,8 +60,13 @@ def fit(
     warp: Annotated[bool | None, Option(help="Stretch the inputs.")] = None,
     log: Annotated[bool | None, Option(help="Fit the logarithm of the target.")] = None,
     centers: Annotated[int | None, Option(min=1, help="Number of centres.")] = None,
-    solver: Annotated[Literal["dense", "iterative", "reduced"] | None, Option(help="How to solve.")] = None,
+    solver: Annotated[
+        str | None, Option(metavar="NAME", help="dense, iterative or reduced; for mlp, such as lm or adam.")
+    ] = None,
     tol: Annotated[float | None, Option(min=0, help="Residual at which iterating stops.")] = None,
+    hidden: Annotated[str | None, Option(metavar="N[,N...]", help="For mlp: units in each layer.")] = None,
+    activation: Annotated[str | None, Option(metavar="NAME", help="For mlp: such as tanh or relu.")] = None,
+    max_iter: Annotated[int | None, Option(min=1, help="A cap on the iterations.")] = None,
     prototypes: Annotated[int | None, Option(min=1, help="For lvq: how many for each class.")] = None,
     rule: Annotated[str | None, Option(metavar="NAME", help="For lvq: such as lvq1 or glvq.")] = None,
     seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="Seed of random choices.")] = None,
@@ -72,6 +81,7 @@ def fit(
     choices = {"kernel": kernel, "width": _widths(width), "smoothing": smoothing, "degree": degree}
     choices |= {"stabilizer": stabilizer, "additive": additive, "warp": warp, "log": log}
     choices |= {"centers": centers, "solver": solver, "tol": tol, "seed": seed}
+    choices |= {"hidden": _sizes(hidden), "activation": activation, "max-iter": max_iter}
     choices |= {"prototypes": prototypes, "rule": rule}
 
     from sinapsa.cli.summary import show_summary
@@ -95,6 +105,10 @@ def fit(
     say(*table.notes)
     estimator = _estimator(model, training.classify, choices).set_params(verbose=not quiet)
     estimator.fit(training.X, training.y)
+    if model in ("mlp", "perceptron"):
+        from sinapsa.cli.holdout import add_expected_error
+
+        add_expected_error(estimator, training.X, training.y)
     fitted = TableModel(estimator, training.inputs, training.targets, tuple(table.columns))
     if out is not None:
         sinapsa.save(fitted, out)
@@ -110,6 +124,13 @@ def _widths(text: str | None) -> float | list[float] | None:
     except ValueError:
         raise ValueError(f"--width takes numbers separated by commas, not {text!r}") from None
     return widths if len(widths) > 1 else widths[0]
+
+
+def _sizes(text: str | None) -> tuple[int, ...] | None:
+    try:
+        return None if text is None else tuple(int(part) for part in text.split(","))
+    except ValueError:
+        raise ValueError(f"--hidden takes whole numbers separated by commas, not {text!r}") from None
 
 
 def _estimator(model: str, classify: bool, choices: dict[str, Any]) -> Any:
@@ -129,6 +150,8 @@ def _estimator(model: str, classify: bool, choices: dict[str, Any]) -> Any:
         parameter = {
             "log": "target_transform",
             "seed": "random_state",
+            "hidden": "hidden_layer_sizes",
+            "max-iter": "max_iter",
             "prototypes": "prototypes_per_class",
         }.get(option, option)
         if parameter not in estimator.get_params():

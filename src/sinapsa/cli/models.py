@@ -55,7 +55,7 @@ def open_model(path: str) -> TableModel:
 
 
 def _output_count(estimator: Any) -> int:
-    return len(estimator.report_.get("expected_rmse", [None]))
+    return len(estimator.report_.get("target_std", [None]))
 
 
 def classes_of(model: TableModel) -> list[str]:

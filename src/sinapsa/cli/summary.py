@@ -78,6 +78,12 @@ def _choice_lines(report: dict[str, Any], targets: list[dict[str, Any]]) -> list
         centers = f" on {counted(report['centers'], 'centre')}" if report.get("centers") else ""
         form = {"tensor": ", as a product over the inputs", "additive": ", as a sum over the inputs"}
         lines.append(f"The {report['kernel']} kernel{centers}{form.get(report.get('stabilizer', ''), '')}.")
+    if len(layers := report.get("layers", ())) > 2:
+        committee = f", the mean of {report['members']} networks side by side" * (report["members"] > 1)
+        units = " and ".join(map(str, layers[1:-1]))
+        lines.append(f"Hidden layers of {units} {report['activations'][0]} units{committee}.")
+    if "margin" in report:
+        lines.append(f"{counted(report['updates'], 'update')}; the margin is {report['margin']:.3g}.")
     if "prototypes" in report:
         lines.append(
             f"{counted(report['prototypes'], 'prototype')}, up to {report['prototypes_per_class']} a class."

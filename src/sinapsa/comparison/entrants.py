@@ -23,6 +23,8 @@ from sklearn.svm import SVC, SVR
 NETWORKS: dict[str, tuple[str | None, str | None]] = {
     "rbf": ("RBFRegressor", "RBFClassifier"),
     "compact": ("CompactRBFRegressor", None),
+    "mlp": ("MLPRegressor", "MLPClassifier"),
+    "perceptron": (None, "Perceptron"),
     "lvq": (None, "LVQClassifier"),
 }
 _SVM_TUNING_ROWS, _SVM_MOST_ROWS = 1000, 50_000

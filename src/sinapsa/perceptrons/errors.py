@@ -85,7 +85,7 @@ def output_deltas(
     first: int,
     count: int,
 ) -> float:
-    """Replace the output units' sums by dE/du for the rows order[first:first + count], and return their error.
+    """Replace the output units' sums by dE/du for the rows order[first:first + count]; return their error.
 
     Unit k of the r-th row is at start + k * stride + r.
     """

@@ -81,14 +81,15 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
 
     The loss is the mean over the rows of |target - output|^2 / 2 in scaled units, plus
     alpha |w|^2 / (2 rows). By default a small problem gets two layers of 8 to 20 tanh units and
-    Levenberg-Marquardt with Bayesian regularization; a large one gets 64 units a layer and Adam with early
-    stopping. Choose it over `RBFRegressor` for many rows or inputs, or for a model that costs only one
-    multiplication for each weight to evaluate.
+    Levenberg-Marquardt with Bayesian regularization, or if it proves noisy, the mean of up to 12 networks
+    of that size. A large one gets 64 units a layer and Adam with early stopping. Choose it over
+    `RBFRegressor` for many rows or inputs, or for a model that costs one multiplication for each weight.
 
     Parameters
     ----------
-    hidden_layer_sizes : the units in each hidden layer; () for none.
-    activation : a name or an `Activation`, or a list with one for each hidden layer.
+    hidden_layer_sizes : the units in each hidden layer; () for none. Any but "auto" gives one network.
+    activation : a name or an `Activation`, or a list with one for each hidden layer. "auto" is tanh,
+        or silu in a committee.
     solver : "auto", a name in `sinapsa.optimize.RULES`, or a rule such as `Momentum(rate=0.1)`.
     loss : "squared", "entropic", "fahlman", "artanh", "sign-first", or a `Loss`.
     alpha : the penalty on all weights and biases. For "bayesian" it is only the first guess.
@@ -179,7 +180,7 @@ class MLPClassifier(ClassifierMixin, _Multilayer):
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """One epoch on these rows; "auto" is Adam. The first call needs all `classes`, and fixes the scaling."""
+        """One epoch on these rows; "auto" is Adam. The first call needs `classes`, and fixes the scaling."""
         first = not self.__sklearn_is_fitted__()
         if first and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")

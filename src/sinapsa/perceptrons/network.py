@@ -72,7 +72,9 @@ class Network(Record):
         values, output = self.sums(X), self.layout.activations[-1]
         if output.name != "linear" or output.slope != 1:
             values = output(values)
-        return values * self.size + self.level
+        values *= self.size
+        values += self.level
+        return values
 
     def sum_gradient(self, X: Array) -> Array:
         """The derivative of `sums`, (rows, outputs, inputs)."""

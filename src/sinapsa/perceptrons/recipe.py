@@ -150,8 +150,8 @@ def _check_compatible(rule: Rule, layout: Layout, loss: Loss) -> None:
     for unit in layout.activations:
         if unit.is_threshold and rule.uses_gradient:
             raise ValueError(
-                f"The {unit.name} activation has zero derivative everywhere, so the {rule.name} solver has no "
-                "gradient to follow. Use solver='random-search', a Perceptron, or a steep logistic."
+                f"The {unit.name} activation has zero derivative everywhere, so the {rule.name} solver has "
+                "no gradient to follow. Use solver='random-search', a Perceptron, or a steep logistic."
             )
     if not rule.incremental and not loss.is_plain:
         subject = "Annealing changes the error" if loss.anneals else f"The {loss.name} delta is no gradient"

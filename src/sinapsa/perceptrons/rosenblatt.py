@@ -58,7 +58,7 @@ def _correct_mistakes(
     pocket: Array,
     record: Array,
 ) -> None:
-    """dw = rate (z - y) x = 2 rate z x on a mistake. A sum of exactly 0 is one, so the margin ends positive."""
+    """dw = rate (z - y) x = 2 rate z x on a mistake. A sum of 0 is one, so the margin ends positive."""
     for row in order:
         if signs[row] * _sum(weights, rows, row) > 0:
             record[_RUN] += 1
@@ -101,7 +101,7 @@ def train_threshold_unit(
 def train_stochastic_unit(
     examples: Examples, orders: Callable[[], Indices], rate: float, epochs: int, temperature: float
 ) -> Unit:
-    """The rule descends the cross-entropy. It has converged once that stops falling; the best weights stay."""
+    """The rule descends the cross-entropy. Once that stops falling, the best weights stay."""
     rows, signs, importance = (
         examples.inputs,
         examples.targets,

@@ -1,5 +1,6 @@
 """Preparing training rows, and what a fitted model remembers of them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def merged(examples: Examples) -> Examples:
 
 
 def split(examples: Examples, fraction: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """Training and validation rows. Taking them at even steps along the targets keeps classes in proportion."""
+    """Training and validation rows. Even steps along the targets keep the classes in proportion."""
     if len(examples) < 2:
         raise ValueError("Early stopping needs 2 or more distinct rows; got 1 sample.")
     order = np.lexsort((rng.random(len(examples)), *examples.targets.T))
@@ -72,7 +73,7 @@ class RowModel(BaseEstimator):
         # scikit-learn's checks take ten times as long as a small network does.
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and 0 < X.size < _FEW_VALUES
         unnamed = "report_" in state and "feature_names_in_" not in state
-        if plain and unnamed and X.shape[1] == self.n_features_in_ and np.isfinite(X).all():
+        if plain and unnamed and X.shape[1] == self.n_features_in_ and math.isfinite(np.vdot(X, X)):
             return X
         check_is_fitted(self, "report_")
         return validate_data(self, X, reset=False, dtype=np.float64)
