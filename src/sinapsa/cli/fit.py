@@ -61,7 +61,7 @@ def fit(
     log: Annotated[bool | None, Option(help="Fit the logarithm of the target.")] = None,
     centers: Annotated[int | None, Option(min=1, help="Number of centres.")] = None,
     solver: Annotated[
-        str | None, Option(metavar="NAME", help="dense, iterative or reduced; for mlp, such as lm or adam.")
+        str | None, Option(metavar="NAME", help="dense, iterative or reduced; for mlp, lm, adam...")
     ] = None,
     tol: Annotated[float | None, Option(min=0, help="Residual at which iterating stops.")] = None,
     hidden: Annotated[str | None, Option(metavar="N[,N...]", help="For mlp: units in each layer.")] = None,
