@@ -38,7 +38,7 @@ def draw(curves, path):
     for name, errors in curves.items():
         axes.semilogy(np.arange(1, ITERATIONS + 1), np.median(errors, axis=0), label=name)
     axes.set(xlabel="Iterations", ylabel="Median error", title="XOR")
-    axes.legend()
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.07))
     figure.savefig(path)
 
 

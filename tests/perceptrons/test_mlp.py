@@ -67,6 +67,7 @@ def test_bayesian_regularization_does_not_overfit():
 
 
 def test_defaults_suit_the_problem():
+    assert MLPClassifier(4).fit(*XOR).score(*XOR) == 1
     assert MLPRegressor().fit(LINE, SINE).report_["members"] == 1
     X, y = make_friedman1(1200, 5, noise=1, random_state=0)
     model = MLPRegressor().fit(X[:200], y[:200])

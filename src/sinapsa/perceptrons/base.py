@@ -63,7 +63,7 @@ class NetworkEstimator(RowModel):
         recipe = self._recipe()
         if (X_val is None) != (y_val is None):
             raise ValueError("A validation set needs both X_val and y_val.")
-        vars(self).pop("report_", None)  # a fit that fails leaves the estimator unfitted
+        self._forget()
         examples = self._examples(X, y, sample_weight, reset=True)
         validation = None if X_val is None else self._examples(X_val, y_val, sample_weight_val, reset=False)
         with showing_progress(recipe.verbose):

@@ -133,7 +133,7 @@ class MLPClassifier(ClassifierMixin, _Multilayer):
     limits; `predict_proba` then rescales the outputs.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "differ", "differ", "same"]
-    >>> MLPClassifier(4, solver="lm").fit(X, y).predict(X).tolist()
+    >>> MLPClassifier(4).fit(X, y).predict(X).tolist()
     ['same', 'differ', 'differ', 'same']
     """
 

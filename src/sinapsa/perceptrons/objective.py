@@ -40,8 +40,8 @@ class Objective(Problem):
         check_shape("inputs", examples.inputs, self.rows, layout.sizes[0])
         check_shape("targets", examples.targets, self.rows, layout.sizes[-1])
         check_shape("importance", examples.importance, self.rows)
-        self.inputs = np.require(examples.inputs, requirements="CW")
-        self.targets = np.require(examples.targets, requirements="CW")
+        self.inputs = np.require(examples.inputs, requirements=["C", "W"])
+        self.targets = np.require(examples.targets, requirements=["C", "W"])
         self.importance = examples.importance / examples.importance.mean()
         self.output = layout.activations[-1]
         exclusive = loss.name == "entropic" and self.output.name == "linear"

@@ -17,6 +17,8 @@ from sinapsa.perceptrons.layout import Layout
 # Levenberg-Marquardt is chosen while an iteration takes about a tenth of a second or less.
 _MOST_OPERATIONS, _MOST_ORDER = 2.5e10, 1500
 _WIDE = 64
+# In so few rows the evidence cannot tell a pattern such as XOR from noise, so they are fitted exactly.
+_TRUTH_TABLE = 8
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Recipe:
         elif settings or not self.error.is_plain or not _suits_marquardt(layout, rows):
             rule = Adam(batch_size=int(np.clip(rows // 200, 32, 256)), cooling=0.9)
         else:
-            rule = LevenbergMarquardt() if self.alpha else BayesianRegularization()
+            rule = LevenbergMarquardt() if self.alpha or rows <= _TRUTH_TABLE else BayesianRegularization()
         for name in settings:
             if not hasattr(rule, name):
                 argument = "learning_rate_init" if name == "rate" else name
@@ -143,7 +145,8 @@ class Recipe:
 
 def _suits_marquardt(layout: Layout, rows: int) -> bool:
     order = min(rows * layout.sizes[-1], layout.weight_count)
-    return order <= _MOST_ORDER and layout.marquardt_work(rows) <= _MOST_OPERATIONS
+    # Many outputs also take more iterations, and want wider layers.
+    return order <= _MOST_ORDER and layout.marquardt_work(rows) * layout.sizes[-1] <= _MOST_OPERATIONS
 
 
 def _check_compatible(rule: Rule, layout: Layout, loss: Loss) -> None:

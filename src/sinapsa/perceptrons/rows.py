@@ -57,6 +57,11 @@ class RowModel(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "report_")
 
+    def _forget(self) -> None:
+        """A fit that fails must not leave an old network beside new classes or columns."""
+        if self.__sklearn_is_fitted__():
+            delattr(self, "report_")
+
     def _remember_region(self, X: Array, extend: bool = False) -> None:
         columns = np.asfortranarray(X)
         bounds = np.column_stack([columns.min(axis=0), columns.max(axis=0)])

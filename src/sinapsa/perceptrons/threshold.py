@@ -115,7 +115,7 @@ class Perceptron(ClassifierMixin, RowModel):
         check_number("eta0", 1 if self.eta0 is None else self.eta0)
         check_number("temperature", self.temperature, zero=True)
         check_whole("max_iter", self.max_iter)
-        vars(self).pop("report_", None)
+        self._forget()
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
