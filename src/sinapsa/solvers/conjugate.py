@@ -10,7 +10,7 @@ from sinapsa.compute.arrays import Array, Indices
 Show = Callable[[float], None]
 MOST_ITERATIONS = 400
 # So many iterations without halving the residual count as a stall.
-_PATIENCE = 50
+PATIENCE = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,7 @@ def conjugate_gradients(
     excess: Callable[[Array, Array, Indices], Array],
     show: Show,
     limit: int = MOST_ITERATIONS,
+    patience: int = PATIENCE,
 ) -> Iterate:
     """Iterate from zero until `excess(residual, energy, columns)` is at most 1 in every column.
 
@@ -52,7 +53,7 @@ def conjugate_gradients(
         if worst < mark / 2:
             mark, marked_at = worst, iterations
         going = (current > 1) & (energy > 0)
-        if not going.any() or iterations >= limit or iterations - marked_at >= _PATIENCE:
+        if not going.any() or iterations >= limit or iterations - marked_at >= patience:
             return Iterate(best, best_residual, iterations, worst <= 1)
 
         direction = step + energy / previous * direction

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, extent
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.kernels.direct import symmetric_sum
 from sinapsa.kernels.multipole.product import HIGHEST_ORDERS, Multipole
 from sinapsa.kernels.sums import has_multipole, multipole_pays
-from sinapsa.solvers.conjugate import MOST_ITERATIONS, Iterate, Show, conjugate_gradients
+from sinapsa.solvers.conjugate import MOST_ITERATIONS, PATIENCE, Iterate, Show, conjugate_gradients
 from sinapsa.solvers.dense import orthonormalize
 from sinapsa.solvers.preconditioner import Preconditioner, neighborhood_sizes
 from sinapsa.solvers.system import Solution, System, relative_size, root_mean_square, sample_rows
@@ -44,8 +44,21 @@ class IterativeSolver:
             self.basis, self.to_monomials = orthonormalize(system.tail)
             self.precondition = Preconditioner(system, powers)
         if has_multipole(system.kernel) and multipole_pays(inputs, size, size, outputs):
-            self.order = min(max(_LEAST_ORDER, math.ceil(3 - 1.3 * math.log10(tol))), HIGHEST_ORDERS[inputs])
+            self.order = self._first_order()
             self.multipole = Multipole(system.kernel.terms[0], system.points, system.points, self.order)
+
+    def _first_order(self) -> int:
+        """Enough for the tolerance, and for the sums' error to lie below the variance between close points:
+        above it the operator is indefinite, however smooth the data."""
+        kernel, ends = self.system.kernel, extent(self.system.points)
+        variation = np.ptp(kernel.matrix(ends[0][None], np.linspace(*ends, 9)))
+        definite = math.log(max(1.0, variation * self.precondition.finest_precision()), _GAIN) + 1.5
+        order = math.ceil(max(_LEAST_ORDER, 3 - 1.3 * math.log10(self.tol), definite))
+        return min(order, HIGHEST_ORDERS[kernel.inputs])
+
+    @property
+    def _can_raise_order(self) -> bool:
+        return 0 < self.order < HIGHEST_ORDERS.get(self.system.kernel.inputs, 0)
 
     def _product(self, weights: Array) -> Array:
         system = self.system
@@ -86,7 +99,9 @@ class IterativeSolver:
         def excess(residual: Array, energy: Array, columns: Indices) -> Array:
             return root_mean_square(self._project(residual)) / (_ITERATION_SHARE * allowed[columns])
 
-        return conjugate_gradients(multiply, self.precondition, right, excess, show, limit)
+        return conjugate_gradients(
+            multiply, self.precondition, right, excess, show, limit, 10 if self._can_raise_order else PATIENCE
+        )
 
     def solve(self, values: Array, probes: Array | None = None) -> tuple[Solution, Array, Array]:
         """The solution, what it leaves of the values, and rough weights for the extra columns `probes`."""
@@ -112,7 +127,11 @@ class IterativeSolver:
                 checked, before = self.system.checked_residual(values, solved, coefficients), checked
                 left = self._project(rest[:, :outputs])
                 converged = checked <= self.tol and relative_size(left, allowed[:outputs]) <= 1
-                if converged or iterations >= MOST_ITERATIONS or not checked < before / 2:
+                if converged or iterations >= MOST_ITERATIONS:
+                    break
+                if not found.converged and self._can_raise_order:
+                    self.order = min(self.order + 3, HIGHEST_ORDERS[self.system.kernel.inputs])
+                elif not checked < before / 2:
                     break
                 # Errors in the products have added up: start again from the true residual.
                 rest[:, :outputs] = values - self._checked_product(solved, allowed[:outputs])

@@ -103,6 +103,12 @@ class Preconditioner:
         out[self.order], out[self.anchors] = weights, -self.lagrange.T @ weights
         return out
 
+    def finest_precision(self) -> float:
+        """The typical reciprocal variance of a point given its neighbours, at the full density."""
+        starts, _, entries = self.parts[-1]
+        own_rows = entries[starts[1:] - 1].astype(float)
+        return float(np.median((own_rows**2).max(axis=1)))
+
     def diagonal(self) -> Array:
         squares = np.zeros(len(self.order))
         for part in self.parts:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.kernels.direct import DirectSum
@@ -55,7 +54,13 @@ class Solution:
 
 def anchor_rows(tail: Array) -> Indices:
     """As many rows as the tail has terms, spread so as to determine it well."""
-    return linalg.qr(tail.T, mode="r", pivoting=True)[1][: tail.shape[1]].astype(np.intp)
+    # Pivoted QR, for which LAPACK would take a workspace of thirty times the rows.
+    rest, anchors = np.array(tail.T, order="C"), np.empty(tail.shape[1], np.intp)
+    for step in range(len(anchors)):
+        anchors[step] = np.einsum("ij,ij->j", rest, rest).argmax()
+        direction = rest[:, anchors[step]] / np.linalg.norm(rest[:, anchors[step]])
+        rest -= direction[:, None] * (direction @ rest)
+    return anchors
 
 
 def sample_rows(rows: int, size: int, seed: int = 0) -> Any:

@@ -16,7 +16,7 @@ from sinapsa.rbf.settings import Settings
 from sinapsa.rbf.tuning.blocks import choose_blocks
 from sinapsa.rbf.tuning.candidate import Candidate, Entry
 from sinapsa.rbf.tuning.forms import Forms
-from sinapsa.rbf.tuning.objective import Objective, Problem, least_smoothing
+from sinapsa.rbf.tuning.objective import SCALES, Objective, Problem, grouped, least_smoothing
 from sinapsa.solvers.system import sample_rows
 
 # A step is not worth taking if it promises less than so many nats a row, within these limits.
@@ -131,7 +131,12 @@ class _Search:
         return leader.kernel.terms[0].scales / self.problem.span
 
     def _settings(self, objective: Objective, parameters: Array) -> Settings:
-        low, span = self.problem.low, self.problem.span
+        low, span, varies = self.problem.low, self.problem.span, self.problem.varies
+        if self.choices.labels and varies.any():
+            # The widths that best fit indicators lie too far apart to classify best: go half way to one width.
+            parameters = parameters.copy()
+            scales = grouped(parameters)[SCALES]
+            scales[varies] = (scales[varies] + scales[varies].mean()) / 2
         _, kernel, smoothing, _ = objective.realize(parameters)
         powers = monomial_powers(len(low), objective.form.degree)
         smoothing = max(smoothing, least_smoothing(kernel, min(len(self.samples), 10_000)))
