@@ -5,6 +5,7 @@ For maps the error is the quantization error, and the note gives the topographic
 
 import contextlib
 import io
+import tracemalloc
 
 import numpy as np
 
@@ -133,6 +134,7 @@ def som_batch(data):
 def som_batch_peers(data):
     """Which peer is the fastest. torchsom takes steps on batches of 2,000 rows, with its own decay."""
     peers = {"XPySom": _xpysom, "torchsom": _torchsom}
+    _torchsom(np.eye(9), 3, np.eye(9))  # its import is no part of a fit
     yield from _batch_rows([(1000, 3, 10)], peers | {"MiniSom": lambda *p: _minisom(*p, batch=True)})
     yield from _batch_rows([(20_000, 16, 20), (10_000, 784, 10), (10_000, 784, 30)], peers)
 
@@ -154,6 +156,15 @@ def som_quality(data):
         yield f"{name}: {quantization}, topographic {folds:.4f} ± {fold_spread:.4f}"
 
 
+def _allocated(work, X):
+    """Resident memory hides arrays that reuse freed pages."""
+    tracemalloc.start()
+    work(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{peak / 1e6:.0f} MB allocated"
+
+
 @case
 def som_winners(data):
     """Goal: 2x, under 200 MB. The error is the share of rows on which the two disagree."""
@@ -173,10 +184,17 @@ def som_winners(data):
         ours = measure(lambda s=som, X=X: s.predict(X), enough=1.5)
         peer = measure(lambda s=som, X=X: pairwise_distances_argmin(X, s.weights_), enough=1.5)
         work = f"{rows:,} x {inputs}, {side} by {side}"
-        yield Row(work, ours, np.mean(ours.result != peer.result), "scikit-learn", peer)
+        yield Row(
+            work,
+            ours,
+            np.mean(ours.result != peer.result),
+            "scikit-learn",
+            peer,
+            note=_allocated(som.predict, X),
+        )
         if inputs == 6:
             errors = measure(lambda s=som, X=X: (s.quantization_error(X), s.topographic_error(X)))
-            yield Row(f"{work}, both errors", errors, np.nan)
+            yield Row(f"{work}, both errors", errors, np.nan, note=_allocated(som.topographic_error, X))
 
 
 def _letter(data):

@@ -107,6 +107,15 @@ def test_default_shape_follows_rows_and_spread():
     assert SOM(topology="hexagonal", wrap=True).fit(SQUARE * [1, 10]).shape_ == (10, 16)
 
 
+def test_a_stream_of_single_rows_gets_a_whole_map():
+    assert SOM().partial_fit(SQUARE[:1]).shape_ == (10, 10)
+
+
+def test_opposite_rows_leave_no_unit_without_a_direction():
+    weights = SOM((3, 3), metric="cosine").fit([[1, 0], [-1, 0]]).weights_
+    np.testing.assert_allclose(np.linalg.norm(weights, axis=1), 1)
+
+
 def test_a_ring_goes_round_a_circle():
     angles = np.linspace(0, 2 * np.pi, 400, endpoint=False)
     weights = SOM(20, wrap=True).fit(np.column_stack([np.cos(angles), np.sin(angles)])).weights_ @ [1, 1j]

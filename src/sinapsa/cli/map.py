@@ -64,7 +64,7 @@ def map_table(
     chosen = {"inputs": inputs, "ignore": ignore, "categorical": categorical}
     mapped = map_rows(
         table,
-        SOM(**settings, verbose=not quiet),  # type: ignore[arg-type]
+        SOM(**settings, verbose=not quiet),
         label=None if label is None else table.find(label),
         clusters=clusters,
         scale=scale,

@@ -129,9 +129,10 @@ def least(squares: Array, row: int = 0) -> int:
     low, found = _least_lane(lows), size - 1
     lanes = ~simd.below(low - lows, 0.0) & (2**LANES - 1)
     while lanes:
-        for at in range(size - LANES + simd.lowest_bit(lanes), -1, -LANES):
-            found = min(found, at) if squares.flat[np.uintp(row * size + at)] == low else found
-        lanes &= lanes - 1
+        lane, first = simd.lowest_bit(lanes), size
+        for start in range(size - LANES, -1, -LANES):
+            first = first if squares.flat[np.uintp(row * size + start + lane)] > low else start
+        found, lanes = min(found, first + lane), lanes & lanes - 1
     return found
 
 

@@ -1,6 +1,5 @@
 """Pictures of a fitted `SOM`. Each function draws on the axes given; row 0 of the map is at the top."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,7 +45,7 @@ def unit_values(
 
 def u_matrix(axes: Axes, som: "SOM") -> PolyCollection:
     """Dark ridges are where neighbouring units differ most: the borders of clusters."""
-    return unit_values(axes, som, som.u_matrix(), cmap="bone_r")
+    return unit_values(axes, som, som.u_matrix(), cmap="bone_r", edgecolors="0.7")
 
 
 def component_plane(axes: Axes, som: "SOM", column: int | str) -> PolyCollection:
@@ -63,14 +62,12 @@ def hits(axes: Axes, som: "SOM", X: ArrayLike | None = None) -> PolyCollection:
     return unit_values(axes, som, np.where(counts > 0, counts, np.nan), cmap="YlOrBr", clim=(0, counts.max()))
 
 
-def labels(
-    axes: Axes, som: "SOM", unit_labels: Sequence[Any], shown: ArrayLike | None = None
-) -> PolyCollection:
+def labels(axes: Axes, som: "SOM", unit_labels: ArrayLike, shown: ArrayLike | None = None) -> PolyCollection:
     """Units by label or cluster, as from `label_units` or `cluster_units`. `shown` masks the units.
 
     Up to 30 labels get colours and a legend. More are written on the units, in maps of up to 900.
     """
-    mask = np.ones(len(unit_labels), bool) if shown is None else np.ravel(shown).astype(bool)
+    mask = np.ones(np.size(unit_labels), bool) if shown is None else np.ravel(shown).astype(bool)
     names, found = np.unique(np.asarray(unit_labels)[mask], return_inverse=True)
     codes = np.full(len(mask), np.nan)
     codes[mask] = found
@@ -96,8 +93,9 @@ def over_data(
         raise ValueError("Drawing the net needs a map of two inputs or more.")
     points, edges = som.weights_[:, list(columns)], som.lattice_.edges
     if X is not None:
-        axes.scatter(*np.asarray(X)[:, list(columns)].T, s=4, color="0.7", linewidths=0, rasterized=True)
+        x, y = np.asarray(X)[:, list(columns)].T
+        axes.scatter(x, y, s=4, color="0.7", linewidths=0, rasterized=True)
     net = LineCollection(list(points[edges[som.lattice_.squared_gaps(*edges.T) < 1.5]]), linewidths=0.8)
     axes.add_collection(net)
-    axes.scatter(*points.T, s=8, zorder=3)
+    axes.scatter(points[:, 0], points[:, 1], s=8, zorder=3)
     return net

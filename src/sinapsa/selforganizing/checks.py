@@ -47,7 +47,7 @@ def training_rows(model: Any, X: ArrayLike, reset: bool = True, blanks: bool = F
         model.n_features_in_ = rows.shape[1]
     else:
         rows = validate_data(model, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-    return np.require(rows, requirements="CW"), has_blanks(rows, blanks)
+    return np.require(rows, requirements=["C", "W"]), has_blanks(rows, blanks)
 
 
 def query_rows(model: Any, X: ArrayLike, blanks: bool = False) -> Array:

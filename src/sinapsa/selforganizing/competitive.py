@@ -93,6 +93,8 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
     [0.0, 10.0]
     """
 
+    report_: dict[str, Any]
+
     def __init__(
         self,
         n_clusters: int = 8,

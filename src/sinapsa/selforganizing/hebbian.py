@@ -45,6 +45,8 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
 
+    report_: dict[str, Any]
+
     def __init__(
         self,
         n_components: int | None = None,

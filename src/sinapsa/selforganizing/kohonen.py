@@ -121,8 +121,10 @@ def winner_sums(X: Array, shares: Array, weights: Array, blanks: bool = False) -
     return sums
 
 
-def unit_length(rows: Array) -> Array:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300))
+def unit_length(rows: Array, otherwise: Array) -> Array:
+    """Rows that have no direction are replaced from `otherwise`."""
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.where(lengths > 0, rows / np.maximum(lengths, 1e-300), otherwise)
 
 
 class Training:
@@ -152,7 +154,7 @@ class Training:
         moved = totals / mass if mass.all() else np.divide(totals, mass, out=weights.copy(), where=mass > 0)
         if self.kind == MEXICAN_HAT:
             moved = np.clip(moved, *self.box)
-        return unit_length(moved) if self.spherical else moved
+        return unit_length(moved, weights) if self.spherical else moved
 
     def _smooth(self, sums: Array, weights: Array, sigma: float) -> tuple[Array, Array]:
         units, inputs = weights.shape

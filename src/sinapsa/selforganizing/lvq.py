@@ -102,9 +102,10 @@ class LVQClassifier(ClassifierMixin, RowModel):
             (trial.evidence, trial.codes) if trial else (self.codebook_.evidence(rows[some]), codes[some])
         )
         self.classes_, self.sharpness_ = classes, sharpness(*judged)
-        vars(self).pop("relevance_", None)
         if rule.kind == GRLVQ:
             self.relevance_ = relevance
+        elif hasattr(self, "relevance_"):
+            del self.relevance_
         self.report_ = {
             "solver": self.rule,
             "iterations": epochs,

@@ -176,6 +176,6 @@ class Rule:
             )
             if not np.abs(packs).max() < 1e3 * checks.LARGEST_VALUE:
                 raise ValueError(
-                    f"The prototypes of {RULES[self.kind]} flew apart; lower learning_rate, or use rule='glvq'."
+                    f"The prototypes of {RULES[self.kind]} flew apart; lower learning_rate or use 'glvq'."
                 )
         return np.ascontiguousarray(simd.unpacked(packs, units)), relevance / relevance.sum()

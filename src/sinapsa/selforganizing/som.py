@@ -18,6 +18,8 @@ from sinapsa.selforganizing.lattice import Lattice
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
 _BATCH_EPOCHS, _STEPS_A_UNIT, _LAST_SIGMA, _RATES = 30, 200, 0.7, (0.5, 0.01)
+# So that a small first batch still gets a map of about 100 units.
+_SHORTEST_STREAM = 400
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -57,6 +59,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     >>> som.weights_.shape, som.u_matrix().shape, som.topographic_error(X) < 0.1
     ((100, 2), (10, 10), True)
     """
+
+    report_: dict[str, Any]
 
     def __init__(
         self,
@@ -131,9 +135,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         rows, shares = self._directions(rows), np.ones(len(rows))
         total = None if total_rows is None else checks.count("total_rows", total_rows)
         if first:
+            expected = total or max(len(rows), _SHORTEST_STREAM)
             with serial_blas():
                 rng = checks.generator(self.random_state)
-                self.lattice_, self.weights_ = self._start(rows, shares, blanks, rng, total)
+                self.lattice_, self.weights_ = self._start(rows, shares, blanks, rng, expected)
             self.hits_, self.progress_ = np.zeros(len(self.lattice_)), 0.0
         check_shape("weights_", self.weights_, len(self.lattice_), rows.shape[1])
         steps = np.arange(len(rows) + 1) / (total or _STEPS_A_UNIT * len(self.lattice_))
@@ -164,13 +169,13 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError(
                 f"shape must be (rows, columns), the length of a chain or 'auto'; got {self.shape!r}."
             )
-        lattice = Lattice(*shape, self.topology, bool(self.wrap))
+        lattice = Lattice(shape[0], shape[1], self.topology, bool(self.wrap))
         require_memory(64 * len(lattice) * X.shape[1], "This map", "Choose a smaller shape.")
         if named:
             weights = plane.sheet(lattice) if flat else start.sampled(X, len(lattice), rng)
         else:
             weights = checks.given_weights(self.init, len(lattice), X.shape[1])
-        return lattice, kohonen.unit_length(weights) if self.metric == "cosine" else weights
+        return lattice, kohonen.unit_length(weights, X[0]) if self.metric == "cosine" else weights
 
     def _training(self, lattice: Lattice, X: Array) -> kohonen.Training:
         kind = checks.one_of("neighborhood", self.neighborhood, kohonen.NEIGHBORHOODS)
@@ -210,7 +215,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 f"Row {lost.argmax()} of X is all zeros or has a blank (NaN), so it has no direction; "
                 "drop it or use metric='euclidean'."
             )
-        return kohonen.unit_length(np.asarray(X, float))
+        return kohonen.unit_length(np.asarray(X, float), X)
 
     def _queries(self, X: ArrayLike) -> Array:
         return self._directions(checks.query_rows(self, X, blanks=True))
