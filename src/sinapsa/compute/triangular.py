@@ -4,6 +4,7 @@ SciPy's Python wrappers hold the GIL and copy blocks, so these call the same rou
 """
 
 import ctypes
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -12,13 +13,18 @@ from numba.extending import get_cython_function_address
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
-from sinapsa.compute.threads import row_blocks
+from sinapsa.compute.threads import row_blocks, serial_blas
 
-# OpenBLAS's threaded dpotrf and dsyrk can crash beyond about 15,000 rows, and a long call delays Ctrl-C.
+# OpenBLAS's threaded routines can crash beyond about 15,000 rows, and a long call delays Ctrl-C.
 LARGEST_SINGLE_CALL = 10_000
 _PANEL = 512
 # Above this size, dtrtri is slower than the matrix products that it can be split into.
 _LARGEST_DIRECT_INVERSE = 64
+
+
+def safe_threads(size: int) -> AbstractContextManager[None]:
+    """For single calls on a whole matrix: one BLAS thread where more could crash."""
+    return serial_blas() if size > 1.4 * LARGEST_SINGLE_CALL else nullcontext()
 
 
 @cache

@@ -17,6 +17,7 @@ from sinapsa.solvers.system import Solution, System
 _DEFAULT_TOL = 1e-8
 # Below this many points a direct solve is faster than any iteration.
 _ALWAYS_DENSE = 4000
+_MOST_RESCUED = 20_000
 
 
 def solve_to_tolerance(system: System, values: Array, powers: Indices, tol: float | None) -> Solution:
@@ -47,7 +48,8 @@ def solve_to_tolerance(system: System, values: Array, powers: Indices, tol: floa
     del solver
     if not solved.report["converged"]:
         # An ill-conditioned system that SciPy would have solved is solved as it would have been.
-        if solved.report["residual"] > 100 * solved.report["tol"] and fits_in_memory(16.0 * len(system) ** 2):
+        affordable = len(system) <= _MOST_RESCUED and fits_in_memory(16.0 * len(system) ** 2)
+        if affordable and not solved.report["residual"] <= 100 * solved.report["tol"]:
             return _dense(system, values, tol, "")
         warn_unconverged(solved.report)
     weights[:, finite], coefficients[:, finite] = solved.weights, solved.coefficients

@@ -56,12 +56,14 @@ class Cholesky:
             matrix *= self.shrink.T
 
         self.basis, self.to_monomials = orthonormalize(self.shrink * system.tail)
-        self.image = symmetric_product(matrix, self.basis)
+        with triangular.safe_threads(size):
+            self.image = symmetric_product(matrix, self.basis)
         self.inner = self.basis.T @ self.image
         self.filler = max(self.magnitude, system.smoothing.min())
         if terms:
             half = self.image - 0.5 * (self.basis @ self.inner + self.filler * self.basis)
-            matrix = blas.dsyr2k(-1.0, self.basis, half, 1.0, matrix, lower=True, overwrite_c=True)
+            with triangular.safe_threads(size):
+                matrix = blas.dsyr2k(-1.0, self.basis, half, 1.0, matrix, lower=True, overwrite_c=True)
         self.lower, failed = matrix, not triangular.factor(matrix)
         pivots = _diagonal(self.lower)
         if failed or not pivots.min() > 0:
@@ -150,7 +152,8 @@ def solve_pivoted(system: System, values: Array) -> tuple[Array, Array]:
     _diagonal(matrix.T)[:size] += system.smoothing
     matrix[:size, size:], matrix[size:, :size] = system.tail, system.tail.T
     right = np.concatenate([values, np.zeros((terms, values.shape[1]))])
-    _, _, solution, failed = lapack.dgesv(matrix.T, right, overwrite_a=True, overwrite_b=True)
+    with triangular.safe_threads(size):
+        _, _, solution, failed = lapack.dgesv(matrix.T, right, overwrite_a=True, overwrite_b=True)
     if failed:
         raise singular_error(system.tail)
     return solution[:size], solution[size:]
