@@ -60,6 +60,12 @@ def test_every_solver_learns_a_sine(solver):
     assert model.n_iter_ == len(model.loss_curve_) == json.loads(json.dumps(model.report_))["iterations"]
 
 
+@capped
+def test_a_quick_wave_is_not_taken_for_noise():
+    wave = np.sin(10 * LINE[:, 0])
+    assert rmse(MLPRegressor().fit(LINE, wave), LINE, wave) < 0.01
+
+
 def test_bayesian_regularization_does_not_overfit():
     model = MLPRegressor(30, solver="bayesian").fit(*noisy_sine(40))
     assert rmse(model, *noisy_sine(2000, seed=1)) < 0.125

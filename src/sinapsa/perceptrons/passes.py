@@ -102,6 +102,32 @@ def _backward(table: Indices, weights: Array, deltas: Array, slopes: Array, to_i
 
 
 @compiled
+def _add_gradient(
+    table: Indices, values: Array, deltas: Array, spare: Array, rows: int, share: float, gradient: Array
+) -> None:
+    """gradient[i, j] += share * the sum over the rows of value i times delta j."""
+    for layer in range(len(table)):
+        terms, fan_out = table[layer, FAN_IN] + 1, table[layer, FAN_OUT]
+        source, target, start = table[layer, SOURCE], table[layer, TARGET], table[layer, WEIGHTS]
+        whole = fan_out - fan_out % LANES
+        # Turned so that a pack holds units, the sums need no slow additions across the lanes.
+        for first in range(0, whole, LANES):
+            for j in range(LANES):
+                for row in range(rows):
+                    spare[np.uintp(target + row * LANES + j)] = deltas[
+                        np.uintp(target + (first + j) * LANES + row)
+                    ]
+            _combine(values, source, np.intp(LANES), np.intp(1), spare, target, rows, spare, source, terms)
+            for i in range(terms):
+                at = start + i * fan_out + first
+                store(gradient, at, load(gradient, at) + load(spare, source + i * LANES) * share)
+        for i in range(terms):
+            signal, at = load(values, source + i * LANES) * share, start + i * fan_out
+            for j in range(whole, fan_out):
+                gradient[np.uintp(at + j)] += total(signal * load(deltas, target + j * LANES))
+
+
+@compiled
 def output_sums(
     table: Indices,
     forms: Array,
@@ -170,13 +196,7 @@ def summed_error(
             for lane in range(count, LANES):
                 sums[last + k * LANES + lane] = 0.0
         _backward(table, weights, sums, slopes, np.bool_(False))
-        for layer in range(len(table)):
-            fan_out, target = table[layer, FAN_OUT], table[layer, TARGET]
-            for i in range(table[layer, FAN_IN] + 1):
-                signal = load(values, table[layer, SOURCE] + i * LANES) * share
-                at = table[layer, WEIGHTS] + i * fan_out
-                for j in range(fan_out):
-                    gradient[np.uintp(at + j)] += total(signal * load(sums, target + j * LANES))
+        _add_gradient(table, values, sums, slopes, count, share, gradient)
     return error
 
 

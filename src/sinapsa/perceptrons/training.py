@@ -10,7 +10,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map
-from sinapsa.optimize import Outcome, Rule, Stopping, minimize, rule_named
+from sinapsa.optimize import LevenbergMarquardt, Outcome, Rule, Stopping, minimize, rule_named
 from sinapsa.optimize.problem import Memory
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.committee import MEMBER_ACTIVATION, committee_size, side_by_side
@@ -21,6 +21,8 @@ from sinapsa.perceptrons.objective import Examples, Objective
 from sinapsa.perceptrons.recipe import Recipe
 from sinapsa.perceptrons.rows import merged, split
 from sinapsa.perceptrons.scaling import Encoding, target_scale
+
+_FAINT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ def train(
 
     total = float(examples.importance.sum())
 
-    def attempt(start: Network, rng: np.random.Generator) -> Training:
-        problem = Objective(start.layout, scaled, recipe.error, recipe.alpha / total)
+    def attempt(start: Network, rng: np.random.Generator, alpha: float = recipe.alpha) -> Training:
+        problem = Objective(start.layout, scaled, recipe.error, alpha / total)
         outcome = minimize(problem, start.weights, rule, recipe.stopping, validation=judge, seed=rng)
         return Training(
             replace(start, weights=outcome.weights), rule, outcome, problem.decay * total, validation
@@ -70,6 +72,13 @@ def train(
 
     attempts = [attempt(network, rng), *(afresh(network, rng) for _ in range(recipe.n_init - 1))]
     best = min(attempts, key=lambda training: training.outcome.merit)
+    if recipe.solver == "auto" and rule.name == "bayesian" and _gave_up(best, scaled, recipe.error):
+        # With no trend to start on, as in a quick wave, the decay can win before any feature is learned.
+        problem = Objective(network.layout, scaled, recipe.error, _FAINT / total)
+        warm = minimize(problem, network.layout.random_weights(rng), LevenbergMarquardt(), Stopping(200))
+        second = attempt(replace(network, weights=warm.weights), rng, _FAINT)
+        if second.outcome.merit < best.outcome.merit:
+            return second
     if not recipe.is_automatic or rule.name != "bayesian" or validation is not None:
         return best
     if not (size := committee_size(network.layout, len(examples), best.outcome)):
@@ -129,6 +138,14 @@ def _start(recipe: Recipe, network: Network, examples: Examples | None, rng: np.
         matrices[0][np.flatnonzero((examples.inputs == examples.inputs[0]).all(axis=0))] = 0.0
         matrices[-1][:, (examples.targets == network.level).all(axis=0)] = 0.0
     return weights
+
+
+def _gave_up(training: Training, scaled: Examples, loss: Loss) -> bool:
+    """Whether the network is hardly better than one with no weights at all."""
+    layout = training.network.layout
+    return training.outcome.errors[-1] > 0.8 * Objective(layout, scaled, loss).error(
+        np.zeros(layout.weight_count)
+    )
 
 
 def _in_batches(recipe: Recipe) -> bool:
