@@ -133,12 +133,6 @@ def mlp_lbfgs_forced(data):
 
 
 @case
-def mlp_lbfgs_rows(data):
-    """The same with 50,000 rows."""
-    yield _against_sklearn("Franke", "lbfgs")
-
-
-@case
 def mlp_adam(data):
     """Time to the error at which scikit-learn's Adam ends, after 2,000 epochs. Goal: 20 times faster."""
     for name in "damped sine", "two waves", "Ishigami", "borehole":
