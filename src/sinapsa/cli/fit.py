@@ -45,9 +45,7 @@ def fit(
     quiet: Quiet = False,
     model: Annotated[
         Literal["rbf", "compact", "mlp", "perceptron", "lvq"],
-        Option(
-            help="compact has few centres; mlp has hidden layers, perceptron none; lvq has prototypes of each class."
-        ),
+        Option(help="compact has few centres; mlp has hidden layers, perceptron none; lvq has prototypes."),
     ] = "rbf",
     kernel: Annotated[
         str | None, Option(metavar="NAME", help="Such as gaussian or thin_plate_spline.")
@@ -78,7 +76,12 @@ def fit(
     if out == "-" or Path(out or "").suffix.lower() in _TABLE_SUFFIXES:
         raise ValueError(f"--out takes a name for the model file, such as model.npz, not {out!r}")
     check_output(out, data)
-    choices: dict[str, Any] = {"kernel": kernel, "width": _widths(width), "smoothing": smoothing, "degree": degree}
+    choices: dict[str, Any] = {
+        "kernel": kernel,
+        "width": _widths(width),
+        "smoothing": smoothing,
+        "degree": degree,
+    }
     choices |= {"stabilizer": stabilizer, "additive": additive, "warp": warp, "log": log}
     choices |= {"centers": centers, "solver": solver, "tol": tol, "seed": seed}
     choices |= {"hidden": _sizes(hidden), "activation": activation, "max-iter": max_iter}
