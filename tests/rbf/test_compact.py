@@ -195,3 +195,12 @@ def test_saved_model_is_small_and_the_same(tmp_path):
     assert (tmp_path / "model.npz").stat().st_size < 10_000
     for copy in sinapsa.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model)):
         np.testing.assert_array_equal(copy.gradient(NEW), model.gradient(NEW))
+
+
+def test_a_failed_fit_leaves_no_old_network_behind():
+    X = np.random.default_rng(0).random((20, 3))
+    model = CompactRBFRegressor(3, train=False).fit(X[:, :1], X[:, 0])
+    with pytest.raises(ValueError, match="centers"):
+        model.set_params(centers=-1).fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="not fitted"):
+        model.predict(X)

@@ -3,17 +3,17 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import check_sample_weight
 from sinapsa.rbf.choices import read_choices
 from sinapsa.rbf.fitting import fit_network
-from sinapsa.rbf.merging import LARGEST, merge_rows
+from sinapsa.rbf.interface import NetworkEstimator
+from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.network import Network
 from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.region import Region
@@ -22,15 +22,10 @@ from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.system import sample_rows
 
 
-def _moderate(array: Array) -> bool:
-    return float(array.min()) >= -LARGEST and float(array.max()) <= LARGEST
-
-
-class BaseRBF(BaseEstimator):
+class BaseRBF(NetworkEstimator):
     random_state: Any
     verbose: bool
     network_: Network
-    region_: Region
 
     def _fit_targets(
         self, X: Array, targets: Array, sample_weight: ArrayLike | None, tuned: Tuned | None = None
@@ -66,41 +61,10 @@ class BaseRBF(BaseEstimator):
             values[unused] = fit.network.values(X[unused])
         return values
 
-    def _queries(self, X: ArrayLike) -> Array:
-        # scikit-learn's checks take ten times as long as predicting one row, so a plain array skips them.
-        state = vars(self)
-        plain = type(X) is np.ndarray and X.dtype == np.float64 and "feature_names_in_" not in state
-        if plain and "network_" in state:
-            array: Any = X
-            if array.shape[1:] == (self.n_features_in_,) and len(array) and _moderate(array):
-                return array
-        check_is_fitted(self)
-        queries = validate_data(self, X, reset=False, dtype=(np.float64, np.float32))
-        if not _moderate(queries):
-            raise ValueError(f"X holds a value beyond the limit of {LARGEST:g} in size.")
-        return queries
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "network_" in vars(self)
-
-    def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
-        """Whether each row is an extrapolation.
-
-        A row is outside when an input passes its training range by more than a twentieth of that range,
-        or when the row breaks a correlation that all the training rows keep.
-        """
-        queries = self._queries(X)
-        return self.region_.excludes(queries)
-
     @property
     def relevance_(self) -> Array:
         """Each input's share of the variation in the output, interactions included. The shares sum to 1."""
         return self.network_.relevance
-
-    @property
-    def bounds_(self) -> Array:
-        """The least and greatest training value of each input, shape (inputs, 2)."""
-        return self.region_.bounds
 
     @property
     def kernel_(self) -> str:

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin, clone
-from sklearn.utils.validation import validate_data
+from sklearn.base import clone
 
 from sinapsa.compute.arrays import Array
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import Spread
+from sinapsa.rbf.interface import NumericTargets
 from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import transform_targets
@@ -17,7 +17,7 @@ from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.system import root_mean_square
 
 
-class RBFRegressor(RegressorMixin, BaseRBF):
+class RBFRegressor(NumericTargets, BaseRBF):
     """f(x) = sum_i w_i K(x, x_i) + p(x), with (K + smoothing I) w + P c = y and P' w = 0.
 
     The first choice for a numeric target: it picks its own kernel and gives gradients, standard
@@ -86,11 +86,6 @@ class RBFRegressor(RegressorMixin, BaseRBF):
         self.random_state = random_state
         self.verbose = verbose
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 halves a row's noise."""
         return self._fit(X, y, sample_weight, None)
@@ -101,12 +96,8 @@ class RBFRegressor(RegressorMixin, BaseRBF):
         return clone(self)._fit(X, y, sample_weight, Tuned(self.network_.settings, self.report_["optimism"]))
 
     def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None, tuned: Tuned | None) -> Self:
-        X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
-        targets = np.asarray(y, dtype=float).reshape(len(y), -1)
-        if not np.isfinite(targets).all():
-            raise ValueError("Input y contains NaN or infinity.")
+        X, targets = self._training_data(X, y)
         fit, samples, held_out = self._fit_targets(X, targets, sample_weight, tuned)
-        self.flat_output_ = y.ndim == 1
         self._calibrate(fit, samples)
         self.loo_residuals_ = self._shaped(targets - self._means(held_out))
         return self
@@ -148,9 +139,6 @@ class RBFRegressor(RegressorMixin, BaseRBF):
 
     def _means(self, values: Array) -> Array:
         return self._undo_log(values + self.log_shifts_)
-
-    def _shaped(self, by_output: Array) -> Array:
-        return by_output[:, 0] if self.flat_output_ else by_output
 
     def _deviations(self, X: Array, noise: bool) -> Array:
         unit_variances = self.network_.variance(X) + noise * self.smoothing_

@@ -1,14 +1,13 @@
 """The small regularization network for numeric targets."""
 
+import sys
 import warnings
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, RegressorMixin
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
@@ -18,6 +17,7 @@ from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
 from sinapsa.rbf.compact.output import Rows
 from sinapsa.rbf.compact.recipe import read_recipe
 from sinapsa.rbf.compact.selection import fit_compact
+from sinapsa.rbf.interface import NetworkEstimator, NumericTargets
 from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.region import Region
 
@@ -28,7 +28,7 @@ _WARNINGS = {
 }
 
 
-class CompactRBFRegressor(RegressorMixin, BaseEstimator):
+class CompactRBFRegressor(NumericTargets, NetworkEstimator):
     """F(x) = b + sum_k v_k G_k(x), with G_k(x) = exp(-|(x - t_k) W|^2 / sigma_k^2) and few centres t_k.
 
     Choose it for a model that must be small or quick to evaluate; `RBFRegressor` is usually more accurate.
@@ -69,6 +69,8 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
     (True, array([0.84]), array([[0.54]]))
     """
 
+    _largest_query = sys.float_info.max  # the hidden layer clips its distances
+
     def __init__(
         self,
         centers: int | str = "auto",
@@ -100,17 +102,9 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 counts a row twice."""
-        X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
-        targets = np.asarray(y, dtype=float).reshape(len(y), -1)
-        if not np.isfinite(targets).all():
-            raise ValueError("Input y contains NaN or infinity.")
+        X, targets = self._training_data(X, y)
         weights = check_sample_weight(sample_weight, len(X))
         seed = int(check_random_state(self.random_state).randint(2**31))
         # Repeats are merged, so that no row is vouched for by its twin in another fold.
@@ -128,7 +122,7 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
         with showing_progress(self.verbose), serial_blas():
             outcome = fit_compact(rows, recipe)
         self.network_ = _in_user_units(outcome.network, origin, spreads, level, sizes)
-        self.region_, self.typical_, self.flat_output_ = region, typical, y.ndim == 1
+        self.region_, self.typical_ = region, typical
         self.n_iter_ = max(1, outcome.iterations)
 
         within_points = np.sqrt(scatter.sum(axis=0) / samples.weights.sum())
@@ -153,13 +147,6 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
             warnings.warn(_WARNINGS[outcome.stopped], ConvergenceWarning, stacklevel=2)
         return self
 
-    def _queries(self, X: ArrayLike) -> Array:
-        check_is_fitted(self, "network_")
-        return validate_data(self, X, reset=False, dtype=(np.float64, np.float32))
-
-    def _shaped(self, by_output: Array) -> Array:
-        return by_output[:, 0] if self.flat_output_ else by_output
-
     def predict(self, X: ArrayLike) -> Array:
         queries = self._queries(X)
         return self._shaped(self.network_.values(queries))
@@ -168,15 +155,6 @@ class CompactRBFRegressor(RegressorMixin, BaseEstimator):
         """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
         queries = self._queries(X)
         return self._shaped(self.network_.gradient(queries))
-
-    def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
-        """Whether each row is an extrapolation, by the rule of `RBFRegressor.outside`."""
-        queries = self._queries(X)
-        return self.region_.excludes(queries)
-
-    @property
-    def bounds_(self) -> Array:
-        return self.region_.bounds
 
     @property
     def centers_(self) -> Array:

@@ -1,0 +1,78 @@
+"""How the full and the compact networks take their data and shape their answers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sinapsa.compute.arrays import Array
+from sinapsa.rbf.merging import LARGEST
+from sinapsa.rbf.region import Region
+
+
+class NetworkEstimator(BaseEstimator):
+    """Fitted once it has a `network_`."""
+
+    region_: Region
+    _largest_query = LARGEST
+
+    def _moderate(self, array: Array) -> bool:
+        return float(array.min()) >= -self._largest_query and float(array.max()) <= self._largest_query
+
+    def _queries(self, X: ArrayLike) -> Array:
+        # scikit-learn's checks take ten times as long as predicting one row, so a plain array skips them.
+        state = vars(self)
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and "feature_names_in_" not in state
+        if plain and "network_" in state:
+            array: Any = X
+            if array.shape[1:] == (self.n_features_in_,) and len(array) and self._moderate(array):
+                return array
+        check_is_fitted(self)
+        queries = validate_data(self, X, reset=False, dtype=(np.float64, np.float32))
+        if not self._moderate(queries):
+            raise ValueError(f"X holds a value beyond the limit of {self._largest_query:g} in size.")
+        return queries
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "network_" in vars(self)
+
+    def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each row is an extrapolation.
+
+        A row is outside when an input passes its training range by more than a twentieth of that range,
+        or when the row breaks a correlation that all the training rows keep.
+        """
+        queries = self._queries(X)
+        return self.region_.excludes(queries)
+
+    @property
+    def bounds_(self) -> Array:
+        """The least and greatest training value of each input, shape (inputs, 2)."""
+        return self.region_.bounds
+
+
+class NumericTargets(RegressorMixin):
+    """One output or several, answered in the shape that `y` had."""
+
+    flat_output_: bool
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _training_data(self, X: Any, y: Any) -> tuple[Array, Array]:
+        """X, and y as (rows, outputs)."""
+        # A fit that fails must not leave the old network behind the new number of inputs.
+        vars(self).pop("network_", None)
+        X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
+        targets = np.asarray(y, dtype=float).reshape(len(y), -1)
+        if not np.isfinite(targets).all():
+            raise ValueError("Input y contains NaN or infinity.")
+        self.flat_output_ = y.ndim == 1
+        return X, targets
+
+    def _shaped(self, by_output: Array) -> Array:
+        return by_output[:, 0] if self.flat_output_ else by_output
