@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sinapsa
@@ -91,3 +92,11 @@ def test_a_closed_pipe_ends_quietly(fitted):
         assert process.stderr.read().decode().splitlines() == [
             "Read standard input: 1 row, 2 columns (ascii, commas, header in row 1)."
         ]
+
+
+def test_a_model_of_a_data_frame_gives_no_warning_and_keeps_its_y_apart(cli, write):
+    frame = pd.DataFrame(np.random.default_rng(0).random((20, 2)), columns=["x", "y"])
+    sinapsa.save(sinapsa.RBFRegressor().fit(frame, frame["x"] + 2 * frame["y"]), "m.npz")
+    outcome = cli("predict", "m.npz", write("y,x\n0.5,0.25\n"))
+    assert "Warning" not in outcome.err
+    assert outcome.table["output_predicted"][0] == pytest.approx(1.25, abs=1e-3)

@@ -53,16 +53,6 @@ class Approximation:
 
 def with_names(model: RBFRegressor, names: Sequence[str], outputs: Sequence[str] | None = None) -> Any:
     """The model as `sinapsa fit` would save it. Unnamed outputs are y, or y1, y2 and so on."""
-    from sinapsa.tables.inputs import Input
-    from sinapsa.tables.model import TableModel
+    from sinapsa.tables.model import numeric_model, output_names
 
-    inputs = [Input(name, "number", (float(fill),)) for name, fill in zip(names, model.typical_, strict=True)]
-    targets = tuple(outputs or output_names(len(model.report_["expected_rmse"]), names))
-    return TableModel(model, tuple(inputs), targets, (*names, *targets))
-
-
-def output_names(count: int, taken: Sequence[str]) -> list[str]:
-    stem = "y"
-    while set(names := [stem] if count == 1 else [f"{stem}{k + 1}" for k in range(count)]) & set(taken):
-        stem = "output" if stem == "y" else f"{stem}_"
-    return names
+    return numeric_model(model, names, outputs or output_names(len(model.report_["expected_rmse"]), names))

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.storage import load
-from sinapsa.tables.inputs import Input
-from sinapsa.tables.model import TableModel
+from sinapsa.tables.model import TableModel, numeric_model, output_names
 
 
 class Interpolation:
@@ -47,11 +46,10 @@ def open_model(path: str) -> TableModel:
         )
     if not hasattr(model, "predict"):
         model = Interpolation(model)
-    names = getattr(model, "feature_names_in_", [f"x{i + 1}" for i in range(model.n_features_in_)])
-    inputs = [Input(name, "number", (float(fill),)) for name, fill in zip(names, model.typical_, strict=True)]
+    # The table model matches the names. An estimator that kept them would warn about each plain array.
+    names = list(vars(model).pop("feature_names_in_", [f"x{i + 1}" for i in range(model.n_features_in_)]))
     count = model.n_outputs_ if isinstance(model, Interpolation) else _output_count(model)
-    targets = ("y",) if count == 1 else tuple(f"y{i + 1}" for i in range(count))
-    return TableModel(model, tuple(inputs), targets, (*names, *targets))
+    return numeric_model(model, names, output_names(count, names))
 
 
 def _output_count(estimator: Any) -> int:

@@ -184,7 +184,7 @@ class _RunTable:
         import numpy as np
         import pandas as pd
 
-        from sinapsa.active.result import output_names
+        from sinapsa.tables.model import output_names
         from sinapsa.tables.writer import csv_text
 
         if not self.runs:

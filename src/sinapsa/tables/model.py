@@ -1,6 +1,7 @@
 """An estimator together with the columns it was fitted on."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,6 +99,19 @@ class TableModel:
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *dir(self.estimator)} - {"fit", "set_params"})
+
+
+def numeric_model(estimator: Any, names: Sequence[str], targets: Sequence[str]) -> TableModel:
+    """An estimator that was fitted on plain numbers, under these names."""
+    inputs = [Input(name, "number", (float(x),)) for name, x in zip(names, estimator.typical_, strict=True)]
+    return TableModel(estimator, tuple(inputs), tuple(targets), (*names, *targets))
+
+
+def output_names(count: int, taken: Sequence[str]) -> list[str]:
+    stem = "y"
+    while set(names := [stem] if count == 1 else [f"{stem}{k + 1}" for k in range(count)]) & set(taken):
+        stem = "output" if stem == "y" else f"{stem}_"
+    return names
 
 
 def _as_table(X: Any) -> Table:
