@@ -71,3 +71,9 @@ def test_dates_and_dollars(cli, write):
 def test_refusals(cli, fitted, write, options, message):
     assert message in cli("grid", fitted / "y.npz", *options.split()).error
     assert not os.listdir()
+
+
+def test_a_model_without_relevance_also_shows_the_inputs_that_matter(cli, fitted, write):
+    options = "--inputs", "idle,metal,a,b", "--model", "compact", "--centers", 10
+    cli("fit", fitted / "runs.csv", "-t", "y", "-o", "m.npz", *options)
+    assert "Held: 'idle' at" in cli("grid", "m.npz", "--size", 2, "--out", "g.png").err

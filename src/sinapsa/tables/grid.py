@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,7 @@ def plan_grid(
     for i, value in fixed:
         base[places[i]] = _parse(model.inputs[i], value, "--at NAME=VALUE")
 
-    varied = [_setting(model, text) for text in axes] or _default_axes(model, dict(fixed), most_axes)
+    varied = [_setting(model, text) for text in axes] or _default_axes(model, base, dict(fixed), most_axes)
     named = [i for i, _ in varied + fixed]
     if twice := [model.inputs[i].name for i in named if named.count(i) > 1]:
         raise ValueError(f"{twice[0]!r} is named twice in --axis and --at")
@@ -106,7 +107,9 @@ def _parse(source: Input, text: str, form: str) -> np.ndarray:
     return value
 
 
-def _default_axes(model: TableModel, fixed: dict[int, str], most_axes: int) -> list[tuple[int, str]]:
+def _default_axes(
+    model: TableModel, base: np.ndarray, fixed: dict[int, str], most_axes: int
+) -> list[tuple[int, str]]:
     """All inputs that can vary if they are few enough, else the two that matter most."""
     starts = [place.start for place in spans(model.inputs)]
     ranges = np.diff(model.estimator.bounds_)[starts, 0]
@@ -114,9 +117,22 @@ def _default_axes(model: TableModel, fixed: dict[int, str], most_axes: int) -> l
         i for i, source in enumerate(model.inputs) if not source.categories and i not in fixed and ranges[i]
     ]
     if len(free) > most_axes:
-        relevance = getattr(model.estimator, "relevance_", np.ones(starts[-1] + 1))
-        free = sorted(sorted(free, key=lambda i: -relevance[starts[i]])[:2])
+        relevance = getattr(model.estimator, "relevance_", None)
+        effects = {
+            i: _swing(model.estimator, base, starts[i]) if relevance is None else relevance[starts[i]]
+            for i in free
+        }
+        free = sorted(sorted(free, key=lambda i: -effects[i])[:2])
     return [(i, "") for i in free]
+
+
+def _swing(estimator: Any, base: np.ndarray, position: int) -> float:
+    """How much the answers vary along one input, for a model that does not rank its inputs itself."""
+    points = np.tile(base, (25, 1))
+    points[:, position] = np.linspace(*estimator.bounds_[position], len(points))
+    answers = getattr(estimator, "predict_proba", estimator.predict)(points)
+    spreads = np.array(estimator.report_.get("target_std", 1.0))
+    return float(np.sum(answers.std(axis=0) / np.where(spreads > 0, spreads, 1.0)))
 
 
 def _axis(model: TableModel, index: int, position: int, limits: str) -> Axis:
