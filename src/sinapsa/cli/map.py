@@ -10,7 +10,7 @@ from typer import Option
 from sinapsa.cli.console import check_output, say, write_text
 from sinapsa.cli.grid import PICTURES
 from sinapsa.cli.options import Data, Quiet, find_columns, reads_table
-from sinapsa.cli.predict import BLOCK, _unused
+from sinapsa.cli.predict import BLOCK, unused_name
 
 if TYPE_CHECKING:
     from sinapsa.cli.mapping import TableMap
@@ -97,7 +97,8 @@ def _csv(table: "Table", mapped: "TableMap") -> Iterator[str]:
 
     columns = [(name, table.cells[i]) for i, name in enumerate(table.header or table.columns)]
     columns += [
-        (_unused(name, table), cells.reindex(table.cells.index)) for name, cells in mapped.places().items()
+        (unused_name(name, table), cells.reindex(table.cells.index))
+        for name, cells in mapped.places().items()
     ]
     for start in range(0, len(table.cells), BLOCK):
         block = [(name, cells.iloc[start : start + BLOCK]) for name, cells in columns]

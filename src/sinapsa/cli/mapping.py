@@ -14,7 +14,7 @@ from sinapsa.selforganizing.som import SOM
 from sinapsa.tables import values
 from sinapsa.tables.inputs import Input
 from sinapsa.tables.table import Table, counted, listed
-from sinapsa.tables.training import _learn_input
+from sinapsa.tables.training import learn_input
 
 MAX_PLANES = 12
 _MOST_NUMERIC_CLASSES = 20
@@ -93,7 +93,7 @@ def _matrix(
     """The inputs with NaN in their gaps, their names, and which are numbers, not categories."""
     blocks, names, numeric = [], [], []
     for column in columns:
-        source = _learn_input(table, column, column in categorical, insisted)
+        source = learn_input(table, column, column in categorical, insisted)
         if isinstance(source, Input):
             blocks.append(source.encode(table, column)[0])
             name = source.name + " (days since 1970)" * (source.kind == "date")
@@ -118,7 +118,7 @@ def _label_values(table: Table, column: int, categorical: bool) -> pd.Series:
 
 
 def _panels(mapped: TableMap) -> list[tuple[str, Callable[..., Any]]]:
-    from sinapsa.cli.picture import _label
+    from sinapsa.cli.picture import wrapped
     from sinapsa.plots import maps
 
     som = mapped.som
@@ -135,7 +135,7 @@ def _panels(mapped: TableMap) -> list[tuple[str, Callable[..., Any]]]:
         else:
             counts = pd.DataFrame({"unit": mapped.units[known.index], "text": known}).value_counts(sort=True)
             commonest = counts.index.to_frame(index=False).drop_duplicates("unit").set_index("unit")["text"]
-            texts = [_label(text, 20) for text in commonest.reindex(units, fill_value="")]
+            texts = [wrapped(text, 20) for text in commonest.reindex(units, fill_value="")]
             shown = np.isin(units, commonest.index)
             panels.append((f"Commonest {known.name}", partial(maps.labels, unit_labels=texts, shown=shown)))
     weights = som.weights_ * mapped.spread + mapped.origin
@@ -149,18 +149,18 @@ def draw_map(mapped: TableMap, out: str) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    from sinapsa.cli.picture import _STYLE, _label
+    from sinapsa.cli.picture import STYLE, wrapped
     from sinapsa.files import replacing
 
     panels, (rows, columns) = _panels(mapped), mapped.som.shape_
     across = min(4, math.ceil(math.sqrt(len(panels))))
     down, height = math.ceil(len(panels) / across), 0.6 + 3.4 * np.clip(rows / columns, 0.5, 1.5)
-    with rc_context(_STYLE | {"legend.fontsize": "x-small"}):
+    with rc_context(STYLE | {"legend.fontsize": "x-small"}):
         figure = Figure(figsize=(4.8 * across, height * down), layout="compressed")
         for i, (title, draw) in enumerate(panels):
             axes = figure.add_subplot(down, across, i + 1)
             draw(axes, mapped.som)
-            axes.set_title(_label(title, 40))
+            axes.set_title(wrapped(title, 40))
         if len(mapped.names) > MAX_PLANES:
             figure.supxlabel(f"The {MAX_PLANES} of {len(mapped.names)} inputs that vary most over the map")
         with replacing(out) as file:

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from sinapsa.cli.console import printable
 from sinapsa.cli.models import classes_of
@@ -20,7 +21,7 @@ from sinapsa.tables.model import TableModel
 
 MAX_PANELS = 12
 # A name with two dollar signs is not a formula.
-_STYLE: Any = {"text.parse_math": False, "text.usetex": False, "date.converter": "concise"}
+STYLE: Any = {"text.parse_math": False, "text.usetex": False, "date.converter": "concise"}
 
 
 def save_picture(model: TableModel, plan: Grid, blocks: Iterator[np.ndarray], out: str) -> None:
@@ -34,7 +35,7 @@ def save_picture(model: TableModel, plan: Grid, blocks: Iterator[np.ndarray], ou
     )
     columns = math.ceil(math.sqrt(count))
     rows = math.ceil(count / columns)
-    with rc_context(_STYLE):
+    with rc_context(STYLE):
         figure = Figure(figsize=(7 * columns, 5.25 * rows), layout="constrained")
         for i in range(count):
             _panel(figure.add_subplot(rows, columns, i + 1), model, plan, values, outside, i)
@@ -42,7 +43,7 @@ def save_picture(model: TableModel, plan: Grid, blocks: Iterator[np.ndarray], ou
             figure.supxlabel("Hatched: outside the training data", fontsize="small")
         if plan.held:
             held = ", ".join(f"{name}\xa0=\xa0{value}" for name, value in plan.held.items())
-            figure.suptitle(_label(f"At {held}", 100 * columns), fontsize="small")
+            figure.suptitle(wrapped(f"At {held}", 100 * columns), fontsize="small")
         with replacing(out) as file:
             figure.savefig(file, format=Path(out).suffix[1:].lower(), dpi=150)
 
@@ -64,8 +65,8 @@ def _panel(
         (days * 86400e3).astype("datetime64[ms]") if axis.source.kind == "date" else days
         for axis, days in zip(plan.axes, plan.ticks(), strict=True)
     ]
-    names = [_label(axis.source.name) for axis in plan.axes]
-    target, classes = _label(model.targets[index]), [_label(label, 20) for label in classes_of(model)]
+    names = [wrapped(axis.source.name) for axis in plan.axes]
+    target, classes = wrapped(model.targets[index]), [wrapped(label, 20) for label in classes_of(model)]
     if len(ticks) == 1 and classes:
         draw.class_curves(axes, ticks[0], values, classes)
         names.append(f"probability of {target}")
@@ -81,10 +82,16 @@ def _panel(
         draw.surface(axes, ticks[0], ticks[1], values[..., index, 0], outside, target, logged)
     if outside.ndim == 2 and outside.any():
         draw.hatch(axes, ticks[0], ticks[1], outside)
+    for axis, side, scale in zip(
+        plan.axes, (axes.xaxis, axes.yaxis), (axes.set_xscale, axes.set_yscale), strict=False
+    ):
+        if axis.log:
+            scale("log")
+            side.set(major_formatter="{x:g}", minor_formatter=LogFormatter())  # the usual ones need math text
     if len(ticks) == 2:
         axes.set(xlim=ticks[0][[0, -1]], ylim=ticks[1][[0, -1]])
     axes.set(xlabel=names[0], ylabel=names[1])
 
 
-def _label(text: str, width: int = 60) -> str:
+def wrapped(text: str, width: int = 60) -> str:
     return textwrap.fill(printable(text), width, max_lines=3, placeholder=" ...")

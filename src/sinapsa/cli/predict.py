@@ -61,7 +61,7 @@ def predict(
                 added["outside_training_data"] = outside[rows].astype(int)
                 columns = [(name, cells[i]) for i, name in enumerate(table.header or table.columns)]
                 columns += [
-                    (_unused(name, table), pd.Series(new, cells.index)) for name, new in added.items()
+                    (unused_name(name, table), pd.Series(new, cells.index)) for name, new in added.items()
                 ]
                 yield csv_text(columns, header=start == 0, decimal=table.decimal or ".")
                 advance(rows.stop / len(X))
@@ -91,7 +91,7 @@ def _input_columns(model: "TableModel", table: "Table", inputs: list[str] | None
     return columns
 
 
-def _unused(name: str, table: "Table") -> str:
+def unused_name(name: str, table: "Table") -> str:
     """Predictions of an earlier run stay, under their own names."""
     while name in table.columns:
         name += "_new"

@@ -43,30 +43,30 @@ def hatch(axes: Axes, x: np.ndarray, y: np.ndarray, outside: np.ndarray) -> None
 
 
 def class_curves(axes: Axes, x: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]) -> None:
-    axes.set_prop_cycle(color=_class_colors(len(classes)))
+    axes.set_prop_cycle(color=class_colors(len(classes)))
     axes.plot(x, probabilities)
     axes.set_ylim(-0.02, 1.02)
     axes.margins(x=0)
-    _class_legend(axes, classes, range(len(classes)))
+    class_legend(axes, classes, range(len(classes)))
 
 
 def class_regions(
     axes: Axes, x: np.ndarray, y: np.ndarray, codes: np.ndarray, classes: Sequence[str]
 ) -> None:
     """`codes[i, j]` is the index of the class at `x[i]` and `y[j]`."""
-    colors = ListedColormap(_class_colors(len(classes)))
+    colors = ListedColormap(class_colors(len(classes)))
     axes.pcolormesh(x, y, codes.T, cmap=colors, vmin=-0.5, vmax=len(classes) - 0.5, rasterized=True)
-    _class_legend(axes, classes, np.unique(codes).tolist())
+    class_legend(axes, classes, np.unique(codes).tolist())
 
 
-def _class_colors(count: int) -> np.ndarray:
+def class_colors(count: int) -> np.ndarray:
     if count > 20:
         return colormaps["turbo"](np.linspace(0, 1, count))
     return colormaps["tab10" if count <= 10 else "tab20"](np.arange(count))
 
 
-def _class_legend(axes: Axes, classes: Sequence[str], shown: Sequence[int]) -> None:
-    colors = _class_colors(len(classes))
+def class_legend(axes: Axes, classes: Sequence[str], shown: Sequence[int]) -> None:
+    colors = class_colors(len(classes))
     patches = [Patch(color=colors[i]) for i in shown]
     names = [classes[i] for i in shown]
     axes.legend(patches, names, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(shown) // 18)

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike
 
-from sinapsa.plots.grid import _class_colors, _class_legend
+from sinapsa.plots.grid import class_colors, class_legend
 
 if TYPE_CHECKING:
     from sinapsa.selforganizing.som import SOM
@@ -71,11 +71,11 @@ def labels(axes: Axes, som: "SOM", unit_labels: ArrayLike, shown: ArrayLike | No
     names, found = np.unique(np.asarray(unit_labels)[mask], return_inverse=True)
     codes = np.full(len(mask), np.nan)
     codes[mask] = found
-    colors = ListedColormap(_class_colors(max(len(names), 1)))
+    colors = ListedColormap(class_colors(max(len(names), 1)))
     style = {"cmap": colors, "clim": (-0.5, colors.N - 0.5), "edgecolors": "white"}
     cells = unit_values(axes, som, codes, colorbar=False, **style)
     if len(names) <= MOST_CLASSES_COLORED:
-        _class_legend(axes, [str(name) for name in names], range(len(names)))
+        class_legend(axes, [str(name) for name in names], range(len(names)))
     # Beyond ten, colours alone are hard to tell apart.
     if len(names) > 10 and len(mask) <= MOST_UNITS_WRITTEN:
         cells.set_alpha(1.0 if len(names) <= 20 else 0.55)

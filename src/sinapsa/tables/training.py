@@ -51,9 +51,9 @@ def training_set(
     chosen = {}
     for column in inputs or range(len(table.columns)):
         if column not in (*targets, *ignore):
-            source = _learn_input(table, column, column in categorical, insisted=bool(inputs))
+            source = learn_input(table, column, column in categorical, insisted=bool(inputs))
             if isinstance(source, Input):
-                chosen[column] = source
+                chosen[column] = replace(source, missing=table.options.missing)
             elif source:
                 table.notes.append(f"Set aside {table.columns[column]!r}: {source}.")
     if not chosen:
@@ -93,7 +93,7 @@ def _targets(table: Table, columns: Sequence[int], classify: bool) -> tuple[np.n
     return labels.to_numpy(object), known, True
 
 
-def _learn_input(table: Table, column: int, categorical: bool, insisted: bool) -> Input | str:
+def learn_input(table: Table, column: int, categorical: bool, insisted: bool) -> Input | str:
     """The column's encoding, or else why it is of no use: nothing for an unnamed, empty one."""
     name = table.columns[column]
     title = table.header[column].strip() if table.header else name
