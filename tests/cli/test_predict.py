@@ -100,3 +100,11 @@ def test_a_model_of_a_data_frame_gives_no_warning_and_keeps_its_y_apart(cli, wri
     outcome = cli("predict", "m.npz", write("y,x\n0.5,0.25\n"))
     assert "Warning" not in outcome.err
     assert outcome.table["output_predicted"][0] == pytest.approx(1.25, abs=1e-3)
+
+
+def test_the_marker_of_gaps_is_remembered(cli, write):
+    rows = "".join(f"{x},{2 * x}\n" for x in range(1, 10))
+    cli("fit", write(f"x,y\n{rows}-999,10\n"), "-t", "y", "--missing", "-999", "-o", "m.npz")
+    outcome = cli("predict", "m.npz", write("x\n-999\n2\n"))
+    assert "Filled missing inputs" in outcome.err
+    np.testing.assert_allclose(outcome.table["y_predicted"], [10, 4], atol=1e-3)

@@ -1,7 +1,7 @@
 """How one column of a table becomes inputs of an estimator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ class Input:
     kind: values.Kind
     fill: tuple[float, ...]  # stands in for a gap: the median, or each label's share of the rows
     categories: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()  # what marked a gap in training, besides the usual markers
 
     def __post_init__(self) -> None:
         widths = {"number": 1, "date": 1, "category": len(self.categories)}
@@ -26,6 +27,10 @@ class Input:
 
     def encode(self, table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
         """The inputs, with NaN in the gaps, and which rows hold a label that training never saw."""
+        if self.missing:
+            table = replace(
+                table, options=replace(table.options, missing=self.missing + table.options.missing)
+            )
         if self.kind != "category":
             read = values.days if self.kind == "date" else values.numbers
             return read(table, column)[:, None], np.zeros(len(table.cells), bool)
