@@ -62,6 +62,7 @@ def test_dates_and_dollars(cli, write):
         ("--axis a --axis b --axis idle --out g.png", "1 to 2 axes"),
         ("--axis metal", "is a category"),
         ("--axis a=1:0", "must rise"),
+        ("--axis a=0:1:log", "needs positive"),
         ("--axis a=0:inf", "takes a number"),
         ("--axis a --at a=1", "named twice"),
         ("--at metal=gold", "one of 'tin', 'zinc'"),
@@ -77,3 +78,10 @@ def test_a_model_without_relevance_also_shows_the_inputs_that_matter(cli, fitted
     options = "--inputs", "idle,metal,a,b", "--model", "compact", "--centers", 10
     cli("fit", fitted / "runs.csv", "-t", "y", "-o", "m.npz", *options)
     assert "Held: 'idle' at" in cli("grid", "m.npz", "--size", 2, "--out", "g.png").err
+
+
+def test_a_logarithmic_axis(cli, fitted, write):
+    options = fitted / "y.npz", "--axis", "b=0.01:10:log", "--size", 4
+    np.testing.assert_allclose(cli("grid", *options).table["b"], [0.01, 0.1, 1, 10])
+    cli("grid", *options, "--out", "g.svg")
+    assert "<!-- 0.01 -->" in Path("g.svg").read_text("utf-8")

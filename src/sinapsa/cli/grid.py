@@ -32,7 +32,7 @@ def grid(
         str | None, Option(metavar="N[xM]", help="Points along each axis: 500, or 300x200.")
     ] = None,
     axis: Annotated[
-        list[str] | None, Option(metavar="NAME[=LOW:HIGH]", help="An input to vary; give up to three.")
+        list[str] | None, Option(metavar="NAME[=LOW:HIGH[:log]]", help="An input to vary; give up to three.")
     ] = None,
     at: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Hold an input at a value.")] = None,
     quiet: Quiet = False,

@@ -22,6 +22,7 @@ class Axis:
     position: int  # in the estimator's matrix
     low: float
     high: float
+    log: bool
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class Grid:
     held: dict[str, str]  # the other inputs' values, as text
 
     def ticks(self) -> list[np.ndarray]:
-        return [np.linspace(axis.low, axis.high, n) for axis, n in zip(self.axes, self.shape, strict=True)]
+        return [
+            (np.geomspace if axis.log else np.linspace)(axis.low, axis.high, n)
+            for axis, n in zip(self.axes, self.shape, strict=True)
+        ]
 
     def leaves(self, bounds: np.ndarray) -> bool:
         """Whether any point lies outside these (low, high) pairs."""
@@ -55,7 +59,7 @@ class Grid:
 def plan_grid(
     model: TableModel, axes: Sequence[str], held: Sequence[str], sizes: Sequence[int], most_axes: int
 ) -> Grid:
-    """`axes` are NAME or NAME=LOW:HIGH, and `held` are NAME=VALUE. `sizes` may be empty, or one for all."""
+    """`axes` are NAME[=LOW:HIGH[:log]] and `held` are NAME=VALUE. `sizes` may be empty, or one for all."""
     places = spans(model.inputs)
     base = np.array(model.estimator.typical_, dtype=float)
     for source, place in zip(model.inputs, places, strict=True):
@@ -139,6 +143,7 @@ def _axis(model: TableModel, index: int, position: int, limits: str) -> Axis:
     source, form = model.inputs[index], "--axis NAME=LOW:HIGH"
     if source.categories:
         raise ValueError(f"{source.name!r} is a category, so it cannot be an axis; choose a label with --at")
+    log, limits = limits.endswith(":log"), limits.removesuffix(":log")
     if limits and limits.count(":") != 1:
         raise ValueError(f"{limits!r} is not a range; write {form}")
     low, high = (
@@ -147,4 +152,8 @@ def _axis(model: TableModel, index: int, position: int, limits: str) -> Axis:
     )
     if not 0 < high - low < math.inf:
         raise ValueError(f"the range of {source.name!r} must rise, but is {low:g} to {high:g}; write {form}")
-    return Axis(source, position, low, high)
+    if log and (low <= 0 or source.kind == "date"):
+        raise ValueError(
+            f"a logarithmic axis needs positive numbers, which {source.name!r} does not have here"
+        )
+    return Axis(source, position, low, high, log)
