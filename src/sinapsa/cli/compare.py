@@ -10,23 +10,33 @@ from typer import Argument, Option
 
 import sinapsa
 from sinapsa.cli.console import check_output, say, show
-from sinapsa.cli.options import Json, Quiet, find_columns, reads_table
+from sinapsa.cli.options import (
+    Categorical,
+    Classify,
+    Ignore,
+    Inputs,
+    Json,
+    Names,
+    Quiet,
+    Target,
+    read_training,
+    reads_table,
+    split_names,
+)
 
 if TYPE_CHECKING:
     from sinapsa.tables.table import ReadOptions
-
-Names = list[str] | None
 
 
 @reads_table
 def compare(
     reading: "ReadOptions",
     data: Annotated[str | None, Argument(metavar="[DATA]", help="A table; - for standard input.")] = None,
-    target: Annotated[Names, Option("--target", "-t", metavar="COLUMN", help="What to predict.")] = None,
-    inputs: Annotated[Names, Option(metavar="COLUMN", help="Use only these inputs.")] = None,
-    ignore: Annotated[Names, Option(metavar="COLUMN", help="Leave these columns out.")] = None,
-    categorical: Annotated[Names, Option(metavar="COLUMN", help="Treat these as categories.")] = None,
-    classify: Annotated[bool, Option("--classify", help="The target's numbers are class labels.")] = False,
+    target: Target = None,
+    inputs: Inputs = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    classify: Classify = False,
     folds: Annotated[int | None, Option(min=2, help="Folds of cross-validation; 5 by default.")] = None,
     max_rows: Annotated[int | None, Option(min=5, help="Sample a larger table; 5,000 by default.")] = None,
     function: Annotated[
@@ -61,13 +71,15 @@ def compare(
         check_picture_name(out)
     if data is None:
         problem = _function(str(function), bounds)
-        options = {"budget": budget, "designs": _split(design)}
+        options = {"budget": budget, "designs": split_names(design) or None}
     else:
-        training = _training(data, reading, columns, classify)
+        _, training = read_training(data, reading, classify, **columns)
         problem = training.X, training.y
         options = {"folds": folds, "max_rows": max_rows, "classify": training.classify}
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    result = sinapsa.compare(*problem, models=_split(model), random_state=seed, verbose=not quiet, **given)
+    result = sinapsa.compare(
+        *problem, models=split_names(model) or None, random_state=seed, verbose=not quiet, **given
+    )
     show(json.dumps(asdict(result, dict_factory=_finite), indent=2) if as_json else str(result))
     if math.isnan(result.best.error):
         raise ValueError("no method could run")
@@ -76,27 +88,8 @@ def compare(
         say(f"Saved {out}.")
 
 
-def _split(names: Names) -> Names:
-    return [name.strip() for text in names for name in text.split(",")] if names else None
-
-
 def _finite(items: list[tuple[str, Any]]) -> dict[str, Any]:
     return {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in items}
-
-
-def _training(data: str, reading: "ReadOptions", columns: dict[str, Names], classify: bool) -> Any:
-    from sinapsa.tables.reader import read_table
-    from sinapsa.tables.table import listed
-    from sinapsa.tables.training import training_set
-
-    table = read_table(data, reading, as_text=bool(columns["categorical"]) or classify)
-    say(table.reading)
-    found = {option: find_columns(table, names) for option, names in columns.items()}
-    if not (targets := found.pop("target")):
-        raise ValueError(f"name the column to predict with --target: {listed(table.columns, 30)}")
-    training = training_set(table, targets, classify=classify, **found)
-    say(*table.notes)
-    return training
 
 
 def _function(name: str, bounds: Names) -> tuple[Any, Any]:

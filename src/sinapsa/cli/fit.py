@@ -7,7 +7,18 @@ from typer import Option
 
 import sinapsa
 from sinapsa.cli.console import check_output, say
-from sinapsa.cli.options import Data, Json, Quiet, find_columns, reads_table
+from sinapsa.cli.options import (
+    Categorical,
+    Classify,
+    Data,
+    Ignore,
+    Inputs,
+    Json,
+    Quiet,
+    Target,
+    read_training,
+    reads_table,
+)
 
 if TYPE_CHECKING:
     from sinapsa.tables.table import ReadOptions
@@ -23,24 +34,18 @@ MODELS = {
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xls", ".xlsx", ".ods"}
 
 
-def _columns(description: str, *flags: str) -> Any:
-    return Option(*flags, metavar="COLUMN", help=description)
-
-
 @reads_table
 def fit(
     data: Data,
     reading: "ReadOptions",
-    target: Annotated[
-        list[str] | None, _columns("What to predict: a name or position.", "--target", "-t")
-    ] = None,
+    target: Target = None,
     out: Annotated[
         str | None, Option("--out", "-o", metavar="MODEL.npz", help="Save the model here.")
     ] = None,
-    inputs: Annotated[list[str] | None, _columns("Use only these inputs.")] = None,
-    ignore: Annotated[list[str] | None, _columns("Leave these columns out.")] = None,
-    categorical: Annotated[list[str] | None, _columns("Treat these columns as categories.")] = None,
-    classify: Annotated[bool, Option("--classify", help="The target's numbers are class labels.")] = False,
+    inputs: Inputs = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    classify: Classify = False,
     as_json: Json = False,
     quiet: Quiet = False,
     model: Annotated[
@@ -89,23 +94,10 @@ def fit(
 
     from sinapsa.cli.summary import show_summary
     from sinapsa.tables.model import TableModel
-    from sinapsa.tables.reader import read_table
-    from sinapsa.tables.table import listed
-    from sinapsa.tables.training import training_set
 
-    table = read_table(data, reading, as_text=bool(categorical) or classify)
-    say(table.reading)
-    if not target:
-        raise ValueError(f"name the column to predict with --target: {listed(table.columns, 30)}")
-    training = training_set(
-        table,
-        find_columns(table, target),
-        inputs=find_columns(table, inputs),
-        ignore=find_columns(table, ignore),
-        categorical=find_columns(table, categorical),
-        classify=classify,
+    table, training = read_training(
+        data, reading, classify, target=target, inputs=inputs, ignore=ignore, categorical=categorical
     )
-    say(*table.notes)
     estimator = _estimator(model, training.classify, choices).set_params(verbose=not quiet)
     estimator.fit(training.X, training.y)
     if model in ("mlp", "perceptron"):

@@ -7,13 +7,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from sinapsa.cli.console import say
+
 if TYPE_CHECKING:
     from sinapsa.tables.table import ReadOptions, Table
+    from sinapsa.tables.training import TrainingSet
 
 Data = Annotated[str, Argument(metavar="DATA", help="A text table or a workbook; - for standard input.")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file, from fit --out or sinapsa.save.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
+Names = list[str] | None
+Target = Annotated[
+    Names, Option("--target", "-t", metavar="COLUMN", help="What to predict: a name or position.")
+]
+Inputs = Annotated[Names, Option(metavar="COLUMN", help="Use only these inputs.")]
+Ignore = Annotated[Names, Option(metavar="COLUMN", help="Leave these columns out.")]
+Categorical = Annotated[Names, Option(metavar="COLUMN", help="Treat these columns as categories.")]
+Classify = Annotated[bool, Option("--classify", help="The target's numbers are class labels.")]
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
 
@@ -68,3 +79,26 @@ def find_columns(table: "Table", wanted: list[str] | None) -> list[int]:
     for text in wanted or ():
         names += [text] if match_name(text, table.columns, table.name) is not None else text.split(",")
     return list(dict.fromkeys(table.find(name) for name in names))
+
+
+def split_names(texts: list[str] | None) -> list[str]:
+    """The names of a repeated option, where commas separate names too."""
+    return [name.strip() for text in texts or () for name in text.split(",") if name.strip()]
+
+
+def read_training(
+    data: str, reading: "ReadOptions", classify: bool, **columns: list[str] | None
+) -> tuple["Table", "TrainingSet"]:
+    """Read and encode a table, and say how. `columns` are target, inputs, ignore and categorical."""
+    from sinapsa.tables.reader import read_table
+    from sinapsa.tables.table import listed
+    from sinapsa.tables.training import training_set
+
+    table = read_table(data, reading, as_text=bool(columns["categorical"]) or classify)
+    say(table.reading)
+    found = {option: find_columns(table, names) for option, names in columns.items()}
+    if not (targets := found.pop("target")):
+        raise ValueError(f"name the column to predict with --target: {listed(table.columns, 30)}")
+    training = training_set(table, targets, classify=classify, **found)
+    say(*table.notes)
+    return table, training
