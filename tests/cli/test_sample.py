@@ -175,3 +175,18 @@ def test_last_lines(output, numbers):
 def test_rubbish_is_not_read_as_numbers(output):
     with pytest.raises(FailedRunError):
         read_numbers(output)
+
+
+def test_commas_separate_the_targets(cli, program):
+    outcome = cli(
+        "sample", *BOX, "--budget", 4, "-t", "sum,gap", "-o", "m.npz", *program("print(x + y, x - y)")
+    )
+    assert "for 'sum', 'gap'" in outcome.out
+
+
+def test_starting_samples_need_an_output(cli, program, write):
+    start = write("x,y,z\n0,1,\n0.5,2,\n")
+    assert (
+        "has a value for every output"
+        in cli("sample", *BOX, "-o", "m.npz", "--start", start, *program(ANSWER)).error
+    )

@@ -14,7 +14,7 @@ from typer import Argument, Option
 
 import sinapsa
 from sinapsa.cli.console import check_output, say, write_text
-from sinapsa.cli.options import Json, Quiet, find_columns, reads_table
+from sinapsa.cli.options import Json, Quiet, find_columns, reads_table, split_names
 
 if TYPE_CHECKING:
     from sinapsa.active.checkpoint import Run
@@ -42,7 +42,8 @@ def sample(
     budget: Annotated[int, Option(min=2, help="The most runs, earlier ones included.")] = 300,
     tol: Annotated[list[float] | None, Option(help="Stop at this estimated RMSE; one, or one each.")] = None,
     target: Annotated[
-        list[str] | None, Option("--target", "-t", metavar="NAME", help="Name each output.")
+        list[str] | None,
+        Option("--target", "-t", metavar="NAME", help="Name each output, in the order printed."),
     ] = None,
     jobs: Annotated[int, Option("--jobs", "-j", min=1, max=MAX_JOBS, help="Runs at a time.")] = 1,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="End a run that takes longer.")] = None,
@@ -89,7 +90,7 @@ def sample(
 
     sampler = ActiveSampler(axes, design=design, budget=budget, random_state=seed)
     program = Program(command, names, timeout)
-    existing, targets = _read_start(start, reading, names, target) if start else (None, target or [])
+    existing, targets = _read_start(start, reading, names, target) if start else (None, split_names(target))
     if len({*names, *targets, *_RUN_COLUMNS}) < len(names) + len(targets) + len(_RUN_COLUMNS):
         raise ValueError(f"inputs and targets need different names, other than {' and '.join(_RUN_COLUMNS)}")
     campaign = Campaign(sampler, tol or None, time_limit, existing)
