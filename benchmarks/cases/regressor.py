@@ -69,7 +69,7 @@ def _table_case(name, count, small):
 
 
 for _name in ("yacht", "energy", "concrete", "wine_quality_red"):
-    _table_case(_name, 20, small=True)
+    _table_case(_name, 20, small=_name != "wine_quality_red")
 for _name in ("kin8nm", "power_plant"):
     _table_case(_name, 3, small=False)
 
@@ -184,7 +184,7 @@ def _kriging_case(rows):
     case(run)
 
 
-for _rows in (100, 200, 400):
+for _rows in (100, 400):
     _kriging_case(_rows)
 
 

@@ -25,7 +25,7 @@ def errors(result):
 def test_a_table_is_ranked_and_drawn(tmp_path):
     result = compare(pd.DataFrame(X), pd.Series(Y), folds=3)
     found = errors(result)
-    assert set(found) == {*entrants.NETWORKS, "linear", "boosting", "svm", "constant"}
+    assert set(found) == {"rbf", "compact", "mlp", "linear", "boosting", "svm", "constant"}
     assert list(found.values()) == sorted(found.values())
     assert found["rbf"] < found["svm"] < found["linear"] < found["constant"]
     assert str(result).splitlines()[3].split()[:2] == ["1", result.best.model]

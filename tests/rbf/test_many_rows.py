@@ -111,9 +111,10 @@ def test_awkward_geometry_converges(kind, options):
     assert rmse(model.predict(X[2300:]), y[2300:]) < 0.1 * y.std()
 
 
-def test_an_unreachable_tolerance_is_admitted():
+@pytest.mark.parametrize("solver", ["dense", "iterative", "reduced"])
+def test_an_unreachable_tolerance_is_admitted(solver):
     with pytest.warns(ConvergenceWarning, match="did not reach tol=1e-18"):
-        model = RBFRegressor("matern32", 0.5, 0.01, solver="iterative", tol=1e-18).fit(*table(600, 2, 0.01))
+        model = RBFRegressor("matern32", 0.5, 0.01, solver=solver, tol=1e-18).fit(*table(600, 2, 0.01))
     assert not model.report_["converged"]
 
 

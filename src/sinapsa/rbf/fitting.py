@@ -92,10 +92,10 @@ def _fit_large(samples: Samples, choices: Choices, tuned: Tuned, tol: float, see
     settings = tuned.settings
     if choices.smoothing != 0 and not choices.centers:
         centers, masses = place_centers(samples, settings, min(_FEW_CENTERS, len(samples)), seed)
-        lost = unexplained_variance(samples, settings, centers)
-        if lost <= 0.05 * settings.smoothing or lost * tuned.variance <= max(
-            0.05 * tuned.relative_error**2, 1e-12 * bool(tuned.steps)
-        ):
+        negligible = 0.05 * settings.smoothing
+        if tuned.relative_error:
+            negligible = max(negligible, max(0.05 * tuned.relative_error**2, 1e-12) / tuned.variance)
+        if unexplained_variance(samples, settings, centers) <= negligible:
             return fit_reduced(samples, settings, centers, masses, tol)
     fit = _iterate(samples, choices, settings, tol)
     if fit.report["converged"] or choices.smoothing == 0 or choices.centers:
@@ -114,6 +114,8 @@ def _iterate(samples: Samples, choices: Choices, settings: Settings, tol: float)
 
 def _warn_of_shortfall(fit: Fit, choices: Choices) -> None:
     report = fit.report
+    if report["solver"] == "dense" and choices.tol and report["residual"] > choices.tol:
+        report |= {"tol": choices.tol, "converged": False, "stopped": "rounding error"}
     scale = np.maximum(fit.values.std(axis=0), 1e-6 * np.abs(fit.values).max(axis=0))
     missed = max(relative_size(fit.misfits, scale), report["residual"])
     if choices.smoothing == 0 and report["solver"] != "reduced" and missed > max(_EXACT, choices.tol or 0):

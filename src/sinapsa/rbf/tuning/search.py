@@ -17,7 +17,7 @@ from sinapsa.rbf.tuning.blocks import choose_blocks
 from sinapsa.rbf.tuning.candidate import Candidate, Entry
 from sinapsa.rbf.tuning.forms import Forms
 from sinapsa.rbf.tuning.objective import SCALES, Objective, Problem, grouped, least_smoothing
-from sinapsa.solvers.system import sample_rows
+from sinapsa.solvers.system import root_mean_square, sample_rows
 
 # A step is not worth taking if it promises less than so many nats a row, within these limits.
 _SETTLED_PER_ROW, _SETTLED_LIMITS = 0.003, (0.3, 1.5)
@@ -31,7 +31,6 @@ _LEAST_ROWS_FOR_THREADS = 150
 class Tuned:
     settings: Settings
     optimism: float = 1.0
-    steps: int = 0
     relative_error: float = 0.0
     """The leave-one-out error seen in tuning, over the standard deviation of the fitted values."""
     variance: float = 1.0
@@ -47,7 +46,6 @@ def tune(samples: Samples, choices: Choices, seed: int, radial_only: bool, local
 class _Search:
     def __init__(self, samples: Samples, choices: Choices, seed: int, radial_only: bool, local: bool) -> None:
         self.samples, self.choices, self.seed, self.local = samples, choices, seed, local
-        self.steps = 0
         spread = samples.points(sample_rows(len(samples), 5000)).std(axis=0)
         self._look(
             np.where((spread > 0) & (np.ptp(samples.bounds, axis=1) > 0), 1 / spread, 0), *_RACE_BLOCKS
@@ -92,11 +90,12 @@ class _Search:
             self._look(self._reach(leader), *_FINAL_BLOCKS)
             final = _pick(self._race([finalist.entry for finalist in finalists], [], rounds=2))
             leader = final if np.isfinite(final.score) else leader
+        # The later blocks are the neighbourhoods, whose error is that of the table's full density.
+        dense = leader.residuals[len(leader.residuals) // 2 :]
         return Tuned(
             self._settings(leader.objective, leader.parameters),
             optimism=leader.optimism,
-            steps=self.steps,
-            relative_error=float(np.sqrt(np.mean(leader.residuals**2, axis=0)).min()),
+            relative_error=float(np.median(root_mean_square(dense))),
             variance=leader.variance,
         )
 
@@ -105,7 +104,6 @@ class _Search:
         threaded = len(self.problem.rows) >= _LEAST_ROWS_FOR_THREADS
         each = parallel_map if threaded else lambda function, items: list(map(function, items))
         field = earlier + each(lambda entry: Candidate(self.problem, entry), entries)
-        self.steps += len(entries)
         settled = float(np.clip(_SETTLED_PER_ROW * len(self.problem.rows), *_SETTLED_LIMITS))
         for done in range(rounds):
             best, hope = min(c.score for c in field), 12 / (2 + done)
@@ -118,7 +116,7 @@ class _Search:
             ]
             if not running:
                 break
-            self.steps += sum(each(partial(_advance_twice, settled), running))
+            each(partial(_advance_twice, settled), running)
         return sorted(field, key=lambda c: c.score)
 
     def _runner_up(self, leader: Candidate, field: list[Candidate]) -> list[Candidate]:
@@ -146,12 +144,10 @@ class _Search:
         return settings.supported_by(self.samples)
 
 
-def _advance_twice(settled: float, candidate: Candidate) -> int:
+def _advance_twice(settled: float, candidate: Candidate) -> None:
     candidate.advance()
-    if not candidate.promise > settled:
-        return 1
-    candidate.advance()
-    return 2
+    if candidate.promise > settled:
+        candidate.advance()
 
 
 def _plain(field: list[Candidate]) -> list[Candidate]:
