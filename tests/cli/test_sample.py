@@ -190,3 +190,9 @@ def test_starting_samples_need_an_output(cli, program, write):
         "has a value for every output"
         in cli("sample", *BOX, "-o", "m.npz", "--start", start, *program(ANSWER)).error
     )
+
+
+def test_answers_of_the_wrong_count_are_kept_and_the_message_says_where(cli, program):
+    options = "sample", *BOX, "--budget", 3, "-o", "m.npz", *program("print(x, y)")
+    assert "stay in m.checkpoint.jsonl" in cli(options[0], "-t", "z", *options[1:]).error
+    assert "Resuming after run 3" in cli(*options).err

@@ -131,9 +131,12 @@ class Campaign:
         ):
             if path is not None and not self._answered:
                 os.remove(path)  # it holds no result, and would stop the mended function from being tried
-            first = self.runs[0]
+            first, advice = self.runs[0], ""
+            if path is not None and self._answered:
+                advice = f". Their answers stay in {os.fspath(path)}; delete it if you mend the code."
             raise ValueError(
-                f"All of the first {len(self.runs)} runs failed. At {first.x.tolist()}: {first.message}"
+                f"All of the first {len(self.runs)} runs failed. "
+                f"At {first.x.tolist()}: {first.message}{advice}"
             )
         return self._result(stopped)
 
