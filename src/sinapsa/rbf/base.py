@@ -32,7 +32,7 @@ class BaseRBF(NetworkEstimator):
     ) -> tuple[Fit, Samples, Array]:
         """Fit the network. Also returns the samples, and each row's leave-one-out value."""
         # A fit that fails must not leave the old network behind the new number of inputs.
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         choices = read_choices(self.get_params(deep=False), X.shape[1], labels=is_classifier(self))
         weights = check_sample_weight(sample_weight, len(X))
         samples, record_of_row = merge_rows(X, targets, weights)

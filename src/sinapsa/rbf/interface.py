@@ -66,7 +66,7 @@ class NumericTargets(RegressorMixin):
     def _training_data(self, X: Any, y: Any) -> tuple[Array, Array]:
         """X, and y as (rows, outputs)."""
         # A fit that fails must not leave the old network behind the new number of inputs.
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
         targets = np.asarray(y, dtype=float).reshape(len(y), -1)
         if not np.isfinite(targets).all():

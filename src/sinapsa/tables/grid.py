@@ -133,7 +133,8 @@ def _default_axes(
 def _swing(estimator: Any, base: np.ndarray, position: int) -> float:
     """How much the answers vary along one input, for a model that does not rank its inputs itself."""
     points = np.tile(base, (25, 1))
-    points[:, position] = np.linspace(*estimator.bounds_[position], len(points))
+    low, high = estimator.bounds_[position]
+    points[:, position] = np.linspace(low, high, len(points))
     answers = getattr(estimator, "predict_proba", estimator.predict)(points)
     spreads = np.array(estimator.report_.get("target_std", 1.0))
     return float(np.sum(answers.std(axis=0) / np.where(spreads > 0, spreads, 1.0)))
