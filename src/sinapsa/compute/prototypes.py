@@ -101,6 +101,11 @@ def measure(packs: Array, X: Array, row: int, handicap: Array, squares: Array) -
 
 
 @inline
+def _plus_square(total: Any, gap: Any) -> Any:
+    return total + gap * gap
+
+
+@inline
 def measure_group(
     packs: Array, group: Array, stretch: Array, stretched: bool, handicap: Array, squares: Array
 ) -> None:
@@ -111,8 +116,11 @@ def measure_group(
         for k in range(inputs):
             w = simd.load(packs, (pack * inputs + k) * LANES)
             w = w * stretch[k] if stretched else w
-            to_a, to_b, to_c, to_d = w - group[0, k], w - group[1, k], w - group[2, k], w - group[3, k]
-            a, b, c, d = a + to_a * to_a, b + to_b * to_b, c + to_c * to_c, d + to_d * to_d
+            # One row after another: all four gaps at once would not fit in the registers.
+            a = _plus_square(a, w - group[0, k])
+            b = _plus_square(b, w - group[1, k])
+            c = _plus_square(c, w - group[2, k])
+            d = _plus_square(d, w - group[3, k])
         simd.store(squares, pack * LANES, a)
         simd.store(squares, pack * LANES + size, b)
         simd.store(squares, pack * LANES + 2 * size, c)
@@ -223,7 +231,8 @@ def _sift(X: Array, weights: Array, center: Array, scale: float, panels: Any, fo
     return unsettled
 
 
-def _plain(array: Any) -> Array:
+def plain_rows(array: Any) -> Array:
+    """As compiled loops need them: writable doubles in C order. Copied only if they are not."""
     flags = array.flags
     ready = flags.c_contiguous and flags.writeable and array.dtype == np.float64
     return array if ready else np.array(array, float, order="C")
@@ -237,7 +246,7 @@ def _in_blocks(work: Any, X: Array, weights: Array, cost: float) -> list[Any]:
     def run(piece: slice) -> list[Any]:
         blocks = row_blocks(piece.stop - piece.start, max(BLOCK_ROWS * 8, _BLOCK_VALUES // X.shape[1]))
         slices = [slice(piece.start + block.start, piece.start + block.stop) for block in blocks]
-        return [work(rows, _plain(X[rows])) for rows in slices]
+        return [work(rows, plain_rows(X[rows])) for rows in slices]
 
     return [result for results in for_rows(run, len(X), cost) for result in results]
 
@@ -258,7 +267,7 @@ def _ranked_few(X: Array, weights: Array, places: int) -> Indices:
 
 def ranked(X: Array, weights: Array, places: int) -> Indices:
     """Each row's nearest prototype and, if `places` is 2, the next: (rows, places). Ties go to the first."""
-    weights = _plain(weights)
+    weights = plain_rows(weights)
     units, inputs = weights.shape
     found, center = np.empty((len(X), places), np.intp), weights.sum(axis=0) / units
     panels = np.zeros((-(-units // PANEL_UNITS), inputs + 1, PANEL_UNITS), np.float32)
@@ -270,7 +279,7 @@ def ranked(X: Array, weights: Array, places: int) -> Indices:
     unsettled = sum(_in_blocks(sift, X, weights, (units + 50) * (inputs + 6) / 40))
     if 0 < unsettled <= inputs // 4:
         rows = np.flatnonzero(found[:, 0] == _UNSETTLED)
-        found[rows] = _ranked_few(_plain(X[rows]), weights, places)
+        found[rows] = _ranked_few(plain_rows(X[rows]), weights, places)
     elif unsettled:
         packs, handicap = simd.packed(weights), padding(units)
 
@@ -293,7 +302,7 @@ def _squares(X: Array, weights: Array, units: Indices, out: Array) -> None:
 
 def squared_distances(X: Array, weights: Array, units: Indices) -> Array:
     """From each row to the prototype that `nearest` named for it."""
-    out, weights, units = np.empty(len(X)), _plain(weights), np.ascontiguousarray(units)
+    out, weights, units = np.empty(len(X)), plain_rows(weights), np.ascontiguousarray(units)
     _in_blocks(lambda rows, block: _squares(block, weights, units[rows], out[rows]), X, weights, X.shape[1])
     return out
 

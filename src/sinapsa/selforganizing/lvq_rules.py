@@ -9,7 +9,7 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.prototypes import GROUP, borrowed, least, measure_group, padding, prefetch
+from sinapsa.compute.prototypes import GROUP, borrowed, least, measure_group, move, padding, prefetch
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.presentation import presentations
 
@@ -21,19 +21,23 @@ _STEEPNESS = 5.0
 
 
 @inline
-def _adjust(
-    packs: Array, unit: int, rate: float, group: Array, j: int, stretch: Array, squares: Array
-) -> None:
-    """Move a prototype for row j of the group, and measure it again for the others."""
-    pack, lane = unit // LANES, unit % LANES
-    a = b = c = 0.0
-    for k in range(group.shape[1]):
-        w = packs[pack, k, lane]
-        w += rate * (group[GROUP + j, k] - w)
-        packs[pack, k, lane] = w
-        w *= stretch[k]
-        a, b, c = a + (w - group[1, k]) ** 2, b + (w - group[2, k]) ** 2, c + (w - group[3, k]) ** 2
-    squares[1, unit], squares[2, unit], squares[3, unit] = a, b, c
+def _gather(X: Array, rows: Any, stretch: Array, group: Array, apart: Array) -> None:
+    """Stretch four rows into `group`. `apart[j, i]` becomes their squared distance, for i > j."""
+    ab = ac = ad = bc = bd = cd = 0.0
+    for k in range(X.shape[1]):
+        a, b = X[rows[0], k] * stretch[k], X[rows[1], k] * stretch[k]
+        c, d = X[rows[2], k] * stretch[k], X[rows[3], k] * stretch[k]
+        group[0, k], group[1, k], group[2, k], group[3, k] = a, b, c, d
+        ab, ac, ad = ab + (a - b) ** 2, ac + (a - c) ** 2, ad + (a - d) ** 2
+        bc, bd, cd = bc + (b - c) ** 2, bd + (b - d) ** 2, cd + (c - d) ** 2
+    apart[0, 1], apart[0, 2], apart[0, 3], apart[1, 2], apart[1, 3], apart[2, 3] = ab, ac, ad, bc, bd, cd
+
+
+@inline
+def _mend(squares: Array, apart: Array, j: int, unit: int, rate: float, miss: float) -> None:
+    """The later rows' distances from a prototype that moves for row j, by Stewart's theorem."""
+    for i in range(j + 1, GROUP):
+        squares[i, unit] = abs((1 - rate) * (squares[i, unit] - rate * miss) + rate * apart[j, i])
 
 
 @inline
@@ -53,6 +57,7 @@ def _steps(
     handicap: Array,
     squares: Array,
     group: Array,
+    apart: Array,
     stretch: Array,
     owners: Indices,
     starts: Indices,
@@ -71,7 +76,7 @@ def _steps(
     """
     inputs, kind = X.shape[1], rule[0]
     packs, handicap, squares = borrowed(packs), borrowed(handicap), borrowed(squares)
-    group, stretch, X = borrowed(group), borrowed(stretch), borrowed(X)
+    group, apart, stretch, X = borrowed(group), borrowed(apart), borrowed(stretch), borrowed(X)
     for start in range(0, len(order), GROUP):
         if relevance_rate:
             total = 0.0
@@ -87,10 +92,7 @@ def _steps(
             order[min(start + 2, last)],
             order[min(start + 3, last)],
         )
-        for k in range(inputs):
-            for j in range(GROUP):
-                value = X[rows[j], k]
-                group[j, k], group[GROUP + j, k] = value * stretch[k], value
+        _gather(X, rows, stretch, group, apart)
         if relevance_rate:
             measure_group(packs, group, stretch, True, handicap, squares)
         else:
@@ -124,9 +126,11 @@ def _steps(
             elif kind >= LVQ2:
                 pull, second_pull = _window_rates(pull > 0, owners[second] == code, near / far, rule)
             if pull:
-                _adjust(packs, first, rate * pull, group, j, stretch, squares)
+                _mend(squares, apart, j, first, rate * pull, near)
+                move(packs, first, X, order[start + j], rate * pull)
             if second_pull:
-                _adjust(packs, second, rate * second_pull, group, j, stretch, squares)
+                _mend(squares, apart, j, second, rate * second_pull, far)
+                move(packs, second, X, order[start + j], rate * second_pull)
 
 
 @dataclass(frozen=True)
@@ -160,10 +164,11 @@ class Rule:
         packs, handicap, relevance = simd.packed(weights), padding(units), np.full(inputs, 1 / inputs)
         starts = np.searchsorted(owners, np.arange(codes.max() + 2))
         own_rates = np.full(units, self.rates[0])
-        # Distances, the group's rows stretched and then as they are, and the stretch.
+        # Distances, the group's stretched rows, how far apart those are, and the stretch.
         scratch = (
             simd.aligned_zeros(GROUP, len(handicap)),
-            simd.aligned_zeros(2 * GROUP, inputs),
+            np.empty((GROUP, inputs)),
+            np.empty((GROUP, GROUP)),
             np.ones(inputs),
         )
         rule = self.kind, (1 - self.window) / (1 + self.window), self.epsilon

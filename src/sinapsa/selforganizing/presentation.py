@@ -6,11 +6,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled
 from sinapsa.compute.progress import stage
 
 
 def epochs_for(steps: float, rows: int, least: int) -> int:
     return max(least, math.ceil(steps / rows))
+
+
+@compiled
+def _shuffles(draws: Array) -> Indices:
+    """A permutation for each row of uniform draws, end to end. NumPy's shuffle would slow short steps."""
+    order = np.empty(draws.shape, np.intp)
+    for epoch in range(len(draws)):
+        for row in range(draws.shape[1]):
+            place = np.uintp(np.intp(draws[epoch, row] * (row + 1)))
+            order[epoch, row] = order[epoch, place]
+            order[epoch, place] = row
+    return order.ravel()
 
 
 def presentations(
@@ -26,7 +39,7 @@ def presentations(
         for epoch in range(0, epochs, together):
             shape = min(together, epochs - epoch), rows
             if shares is None:
-                order = rng.permuted(np.broadcast_to(np.arange(rows), shape), axis=1).ravel()
+                order = _shuffles(rng.random(shape))
             else:
                 order = rng.choice(rows, math.prod(shape), p=shares / shares.sum())
             for start in range(0, len(order), run):
