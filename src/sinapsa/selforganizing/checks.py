@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.prototypes import plain_rows
 
 # Fourth powers of distances must stay finite.
 LARGEST_VALUE = 1e60
@@ -47,7 +48,7 @@ def training_rows(model: Any, X: ArrayLike, reset: bool = True, blanks: bool = F
         model.n_features_in_ = rows.shape[1]
     else:
         rows = validate_data(model, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-    return np.require(rows, requirements=["C", "W"]), has_blanks(rows, blanks)
+    return plain_rows(rows), has_blanks(rows, blanks)
 
 
 def query_rows(model: Any, X: ArrayLike, blanks: bool = False) -> Array:

@@ -49,8 +49,11 @@ class Lattice(Record):
     @cached_property
     def positions(self) -> Array:
         """(units, 2), with the nearest units 1 apart."""
-        row, column = np.divmod(np.arange(len(self)), self.columns)
-        return np.column_stack([column + self.hexagonal * (row % 2) / 2, row]) * self._spacing
+        grid = np.empty((self.rows, self.columns, 2))
+        grid[..., 0], grid[..., 1] = np.arange(self.columns), np.arange(self.rows)[:, None] * self._spacing[1]
+        if self.hexagonal:
+            grid[1::2, :, 0] += 0.5
+        return grid.reshape(-1, 2)
 
     @cached_property
     def half_periods(self) -> Array:

@@ -96,26 +96,25 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         online = checks.one_of("algorithm", self.algorithm, ("batch", "online"))
         rows, blanks = checks.training_rows(self, X, blanks=True)
         shares, rng = check_sample_weight(sample_weight, len(rows)), checks.generator(self.random_state)
-        if not shares.all():
+        if sample_weight is not None and not shares.all():
             rows, shares = rows[shares > 0], shares[shares > 0]
         rows = self._directions(rows)
-        with serial_blas(), showing_progress(self.verbose):
+        with showing_progress(self.verbose):
             lattice, weights = self._start(rows, shares, blanks, rng)
             training, (rates, sigmas) = self._training(lattice, rows), self._schedules(lattice)
             if online:
                 epochs = checks.count(
                     "epochs", self.epochs, epochs_for(_STEPS_A_UNIT * len(lattice), len(rows), 2)
                 )
-                order = presentations(
-                    len(rows), epochs, rng, weights.size, shares if np.ptp(shares) else None
-                )
+                uneven = sample_weight is not None and np.ptp(shares)
+                order = presentations(len(rows), epochs, rng, weights.size, shares if uneven else None)
                 runs = (
                     (run, checks.decayed(rates, done), checks.decayed(sigmas, done)) for run, done in order
                 )
                 weights = training.online(weights, rows, runs)
             else:
                 epochs = checks.count("epochs", self.epochs, _BATCH_EPOCHS)
-                with stage("Training") as advance:
+                with serial_blas(), stage("Training") as advance:
                     for epoch in range(epochs):
                         sigma = checks.decayed(sigmas, epoch / (epochs - 1) if epochs > 1 else 1.0)
                         weights = training.batch(weights, rows, shares, blanks, sigma)
@@ -136,9 +135,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         total = None if total_rows is None else checks.count("total_rows", total_rows)
         if first:
             expected = total or max(len(rows), _SHORTEST_STREAM)
-            with serial_blas():
-                rng = checks.generator(self.random_state)
-                self.lattice_, self.weights_ = self._start(rows, shares, blanks, rng, expected)
+            rng = checks.generator(self.random_state)
+            self.lattice_, self.weights_ = self._start(rows, shares, blanks, rng, expected)
             self.hits_, self.progress_ = np.zeros(len(self.lattice_)), 0.0
         check_shape("weights_", self.weights_, len(self.lattice_), rows.shape[1])
         steps = np.arange(len(rows) + 1) / (total or _STEPS_A_UNIT * len(self.lattice_))
@@ -179,7 +177,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _training(self, lattice: Lattice, X: Array) -> kohonen.Training:
         kind = checks.one_of("neighborhood", self.neighborhood, kohonen.NEIGHBORHOODS)
-        box = np.repeat([[-np.inf], [np.inf]], X.shape[1], axis=1)
+        box = np.array([[-np.inf] * X.shape[1], [np.inf] * X.shape[1]])
         if kind == kohonen.MEXICAN_HAT:
             box = np.array([np.nanmin(X, axis=0), np.nanmax(X, axis=0)])
         return kohonen.Training(lattice, kind, self.metric == "cosine", box)

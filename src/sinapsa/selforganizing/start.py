@@ -8,6 +8,7 @@ from sklearn.cluster import kmeans_plusplus
 from sklearn.utils.extmath import randomized_svd, svd_flip
 
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.threads import serial_blas
 from sinapsa.selforganizing.kohonen import winner_sums
 from sinapsa.selforganizing.lattice import Lattice
 
@@ -49,6 +50,7 @@ class Plane:
     axes: Array
 
     @classmethod
+    @serial_blas()
     def through(cls, X: Array, shares: Array, rng: np.random.Generator) -> "Plane":
         used = rng.choice(len(X), _SAMPLE_ROWS, replace=False) if len(X) > _SAMPLE_ROWS else slice(None)
         rows, shares = _filled(X[used], X), shares[used] / shares[used].sum()
