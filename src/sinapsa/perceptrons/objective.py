@@ -146,15 +146,15 @@ class Objective(Problem):
         ]
         return layers, residuals.ravel()
 
-    def pulled_back(self, weights: Array) -> Callable[[Array], Array]:
-        def outputs(at: Array) -> Array:
-            sums = self._sums(at, self.inputs, self._work)
-            return softmax(sums, axis=1) if self.kind == errors.SOFTMAX else self.output(sums)
+    def outputs(self, weights: Array) -> Array:
+        sums = self._sums(weights, self.inputs, self._work)
+        return softmax(sums, axis=1) if self.kind == errors.SOFTMAX else self.output(sums)
 
+    def pulled_back(self, weights: Array) -> Callable[[Array], Array]:
         def gradient(trial: Array) -> Array:
             # Moving the targets by as much as the outputs would move leaves the trial's residuals.
-            examples = self.inputs, raised - outputs(trial), self.importance
+            examples = self.inputs, raised - self.outputs(trial), self.importance
             return self._sweep(weights, examples, self._all_rows, len(weights))[1]
 
-        raised = self.targets + outputs(weights)
+        raised = self.targets + self.outputs(weights)
         return gradient

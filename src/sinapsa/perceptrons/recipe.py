@@ -16,7 +16,7 @@ from sinapsa.perceptrons.layout import Layout
 
 # Levenberg-Marquardt is chosen while an iteration takes about a tenth of a second or less.
 _MOST_OPERATIONS, _MOST_ORDER = 2.5e10, 1500
-_WIDE = 64
+_ROOMY, _WIDE = 16, 64
 # In so few rows the evidence cannot tell a pattern such as XOR from noise, so they are fitted exactly.
 _TRUTH_TABLE = 8
 
@@ -107,6 +107,12 @@ class Recipe:
             return Layout((inputs, *sizes, outputs), (*units, output))
         narrow = of_width(int(np.clip(round(math.sqrt(rows) / 3), 8, 20)))
         return narrow if not streaming and _suits_marquardt(narrow, rows) else of_width(_WIDE)
+
+    def roomier(self, layout: Layout, rows: int) -> Layout:
+        """For an intricate pattern, on which narrow layers end in poor minima."""
+        inputs, *hidden, outputs = layout.sizes
+        wider = Layout((inputs, *(max(size, _ROOMY) for size in hidden), outputs), layout.activations)
+        return wider if self.is_automatic and _suits_marquardt(wider, rows) else layout
 
     def rule(self, layout: Layout, rows: int, streaming: bool) -> Rule:
         settings = {"batch_size": self.batch_size, "rate": self.learning_rate_init}

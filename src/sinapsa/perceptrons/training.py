@@ -1,38 +1,20 @@
 """From examples in the user's units to a trained network."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
-from sinapsa.compute.progress import stage
-from sinapsa.compute.threads import parallel_map
-from sinapsa.optimize import LevenbergMarquardt, Outcome, Rule, Stopping, minimize, rule_named
+from sinapsa.optimize import Stopping, minimize, rule_named
 from sinapsa.optimize.problem import Memory
 from sinapsa.perceptrons.activations import Activation
-from sinapsa.perceptrons.committee import MEMBER_ACTIVATION, committee_size, side_by_side
-from sinapsa.perceptrons.errors import Loss
-from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
 from sinapsa.perceptrons.objective import Examples, Objective
 from sinapsa.perceptrons.recipe import Recipe
 from sinapsa.perceptrons.rows import merged, split
 from sinapsa.perceptrons.scaling import Encoding, target_scale
-
-_FAINT = 1e-3
-
-
-@dataclass(frozen=True)
-class Training:
-    network: Network
-    rule: Rule
-    outcome: Outcome
-    alpha: float
-    validation: Examples | None = None
-    members: int = 1
+from sinapsa.perceptrons.trainer import Trainer, Training, starting_weights
 
 
 def train(
@@ -51,47 +33,8 @@ def train(
     rule = recipe.rule(network.layout, len(examples), streaming=False)
     if validation is None and recipe.holds_out(rule, len(examples)):
         examples, validation = (examples[rows] for rows in split(examples, recipe.validation_fraction, rng))
-    scaled = _scaled(network, examples)
-    judge = None
-    if validation is not None:
-        # The yardstick stays fixed while the training error anneals.
-        plain = Loss("entropic" if recipe.error.name == "entropic" else "squared")
-        judge = Objective(network.layout, _scaled(network, validation), plain).error
-
-    total = float(examples.importance.sum())
-
-    def attempt(start: Network, rng: np.random.Generator, alpha: float = recipe.alpha) -> Training:
-        problem = Objective(start.layout, scaled, recipe.error, alpha / total)
-        outcome = minimize(problem, start.weights, rule, recipe.stopping, validation=judge, seed=rng)
-        return Training(
-            replace(start, weights=outcome.weights), rule, outcome, problem.decay * total, validation
-        )
-
-    def afresh(like: Network, rng: np.random.Generator) -> Training:
-        return attempt(replace(like, weights=_start(recipe, like, examples, rng)), rng)
-
-    attempts = [attempt(network, rng), *(afresh(network, rng) for _ in range(recipe.n_init - 1))]
-    best = min(attempts, key=lambda training: training.outcome.merit)
-    if recipe.solver == "auto" and rule.name == "bayesian" and _gave_up(best, scaled, recipe.error):
-        # With no trend to start on, as in a quick wave, the decay can win before any feature is learned.
-        problem = Objective(network.layout, scaled, recipe.error, _FAINT / total)
-        warm = minimize(problem, network.layout.random_weights(rng), LevenbergMarquardt(), Stopping(200))
-        second = attempt(replace(network, weights=warm.weights), rng, _FAINT)
-        if second.outcome.merit < best.outcome.merit:
-            return second
-    if not recipe.is_automatic or rule.name != "bayesian" or validation is not None:
-        return best
-    if not (size := committee_size(network.layout, len(examples), best.outcome)):
-        return best
-    if recipe.activation == "auto":
-        *hidden, output = network.layout.activations
-        network = replace(
-            network, layout=Layout(network.layout.sizes, (*[MEMBER_ACTIVATION] * len(hidden), output))
-        )
-    with stage(f"Training a committee of {size}"):
-        members = parallel_map(partial(afresh, network), rng.spawn(size))
-    longest = max(members, key=lambda member: len(member.outcome.errors))
-    return replace(longest, network=side_by_side([member.network for member in members]), members=size)
+    held = None if validation is None else _scaled(network, validation)
+    return Trainer(recipe, rule, examples, _scaled(network, examples), validation, held).best(network, rng)
 
 
 def train_further(
@@ -127,25 +70,7 @@ def untrained(
     if scale_targets and recipe.scale:
         level, size = target_scale(examples.targets, examples.importance, output)
     network = Network(layout, np.zeros(layout.weight_count), encoding, level, size)
-    return replace(network, weights=_start(recipe, network, None if streaming else examples, rng))
-
-
-def _start(recipe: Recipe, network: Network, examples: Examples | None, rng: np.random.Generator) -> Array:
-    weights = recipe.start(network.layout, np.inf if examples is None else len(examples), rng)
-    if recipe.init is None and recipe.scale and examples is not None:
-        # Nothing would ever train away the weights from a constant input, or to a constant target.
-        matrices = network.layout.matrices(weights)
-        matrices[0][np.flatnonzero((examples.inputs == examples.inputs[0]).all(axis=0))] = 0.0
-        matrices[-1][:, (examples.targets == network.level).all(axis=0)] = 0.0
-    return weights
-
-
-def _gave_up(training: Training, scaled: Examples, loss: Loss) -> bool:
-    """Whether the network is hardly better than one with no weights at all."""
-    layout = training.network.layout
-    return training.outcome.errors[-1] > 0.8 * Objective(layout, scaled, loss).error(
-        np.zeros(layout.weight_count)
-    )
+    return replace(network, weights=starting_weights(recipe, network, None if streaming else examples, rng))
 
 
 def _in_batches(recipe: Recipe) -> bool:
