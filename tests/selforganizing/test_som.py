@@ -167,6 +167,14 @@ def test_units_clusters_and_labels_of_three_blobs():
     assert som.u_matrix()[som.hits() == 0].mean() > 1.5 * som.u_matrix()[som.hits() > 0].mean()
 
 
+@pytest.mark.parametrize("names", [np.array([1.0, 2.0, 3.0, np.nan]), np.array(["a", "b", "c", None])])
+def test_rows_without_a_label_have_no_vote(names):
+    som, few = SOM((8, 8)).fit(BLOBS), np.where(np.arange(600) % 20, 3, TRUTH)
+    np.testing.assert_array_equal(som.label_units(BLOBS, names[few])[som.predict(BLOBS)], names[TRUTH])
+    with pytest.raises(ValueError, match="Every label in y is missing"):
+        som.label_units(BLOBS, names[np.full(600, 3)])
+
+
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_sample_weight_draws_units(algorithm):
     som = SOM((5, 5), algorithm=algorithm, random_state=0)

@@ -29,6 +29,15 @@ def class_votes(weights: Array, winners: Indices, codes: Indices) -> Array:
     return votes
 
 
+def commonest_labels(weights: Array, winners: Indices, y: np.ndarray) -> np.ndarray:
+    from pandas import notna
+
+    if not (known := notna(y)).any():
+        raise ValueError("Every label in y is missing, so the units cannot be labelled.")
+    labels, codes = np.unique(y[known], return_inverse=True)
+    return np.asarray(labels[class_votes(weights, winners[known], codes).argmax(axis=1)])
+
+
 def unit_clusters(weights: Array, hits: Array, clusters: int | None) -> Indices:
     """k-means on the units, each counted as often as it wins. Cluster 0 has the most rows.
 

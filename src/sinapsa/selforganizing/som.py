@@ -270,10 +270,13 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return counts.reshape(shape)
 
     def label_units(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
-        """Each unit's commonest label, (units,). A unit that wins no row follows the nearest that does."""
+        """Each unit's commonest label, (units,). Rows labelled NaN or None have no vote.
+
+        A unit that wins no labelled row follows the nearest that does.
+        """
         check_consistent_length(X, y)
-        winners, (labels, codes) = self.predict(X), np.unique(column_or_1d(y), return_inverse=True)
-        return np.asarray(labels[reading.class_votes(self.weights_, winners, codes).argmax(axis=1)])
+        winners = self.predict(X)
+        return reading.commonest_labels(self.weights_, winners, column_or_1d(y))
 
     def cluster_units(self, n_clusters: int | str = "auto") -> Indices:
         """Each unit's cluster, (units,), by k-means on the units weighted by their hits.
