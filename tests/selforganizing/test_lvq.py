@@ -107,3 +107,11 @@ def test_prototypes_that_fly_apart_are_an_error():
 def test_bad_input_names_its_cause(options, y, message):
     with pytest.raises(ValueError, match=message):
         LVQClassifier(**options).fit(X, y)
+
+
+def test_a_constant_input_has_no_relevance():
+    wider = np.column_stack([X, np.full(len(X), 7.0)])
+    model = LVQClassifier(5, random_state=0).fit(wider, Y)
+    assert model.relevance_[2] == 0
+    assert model.relevance_.sum() == pytest.approx(1)
+    assert model.score(wider, Y) > 0.95

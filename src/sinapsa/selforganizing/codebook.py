@@ -12,7 +12,7 @@ from sinapsa.compute.progress import stage
 from sinapsa.compute.prototypes import nearest, squared_distances
 from sinapsa.compute.threads import parallel_map
 from sinapsa.selforganizing import start
-from sinapsa.selforganizing.lvq_rules import Rule
+from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 from sinapsa.selforganizing.presentation import epochs_for
 
 SIZES = (1, 2, 5, 10, 20, 50)
@@ -76,15 +76,17 @@ class Recipe:
         self, X: Array, codes: Indices, size: int, rng: np.random.Generator
     ) -> tuple[Codebook, Array, int]:
         """The codebook, the relevances and the epochs run. No class gets more prototypes than rows."""
-        spread = (
-            np.where(np.ptp(X, axis=0) > 0, X.std(axis=0) + 1e-300, 1) if self.scale else np.ones(X.shape[1])
-        )
+        varies = np.ptp(X, axis=0) > 0
+        spread = np.where(varies, X.std(axis=0) + 1e-300, 1) if self.scale else np.ones(X.shape[1])
         X, place = X / spread if self.scale else X, start.sampled if self.from_samples else start.k_means
         classes = (X[codes == code] for code in range(codes.max() + 1))
         groups = [np.unique(place(rows, min(size, len(rows)), rng), axis=0) for rows in classes]
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         epochs = self.epochs or min(epochs_for(self.rule.default_steps(len(owners)), len(X), 5), 30)
         weights, relevance = self.rule.train(np.vstack(groups), owners, X, codes, epochs, rng)
+        if self.rule.kind == GRLVQ and varies.any():
+            # A constant input has no slope, so it would keep its first share and seem to matter.
+            relevance = relevance * varies / relevance[varies].sum()
         return Codebook(weights * spread, owners, np.sqrt(relevance) / spread), relevance, epochs
 
     def race(
