@@ -30,3 +30,22 @@ def test_parity_is_learned(model, bits):
 def test_two_classes_at_one_place_are_not_a_pattern():
     X = np.random.default_rng(0).uniform(size=(100, 2)).repeat(2, axis=0)
     assert neighbour_score(X, np.tile([[-0.5], [0.5]], (100, 1)), np.ones(200)) == 0
+
+
+@pytest.mark.parametrize("shape", [(200, 2), (100, 10)])
+def test_noise_is_seldom_learned(shape):
+    constants = 0
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = rng.uniform(size=shape), rng.normal(size=shape[0])
+        constants += np.allclose(MLPRegressor().fit(X, y).predict(X), y.mean(), atol=0.05)
+        shares = MLPClassifier().fit(X, y > 0.5).predict_proba(X)[:, 1]
+        constants += np.allclose(shares, np.mean(y > 0.5), atol=0.05)
+    assert constants >= 6  # the tests are statistical
+
+
+def test_a_trend_among_many_inputs_is_not_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 10))
+    y = X[:, :3].sum(axis=1) + rng.normal(size=600)
+    assert MLPRegressor().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.4

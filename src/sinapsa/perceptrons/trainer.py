@@ -15,10 +15,11 @@ from sinapsa.perceptrons.errors import Loss
 from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
 from sinapsa.perceptrons.objective import Examples, Objective
-from sinapsa.perceptrons.pattern import learned_little, misses_pattern
+from sinapsa.perceptrons.pattern import are_related, learned_little, misses_pattern
 from sinapsa.perceptrons.recipe import Recipe
 
 _FAINT, _LIGHT = 1e-3, 3e-2
+_FOLDS, _ENOUGH_TO_JUDGE = 5, 30
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Trainer:
             or usual.outcome.stopped == "max_iter"
         ):
             return usual
+        if (constant := self.constant_for_noise(usual, network, rng)) is not None:
+            usual = constant
         if not misses_pattern(self.problem(usual.network.layout), usual.network.weights):
             return usual
         second = self.insistent(network, rng)
@@ -95,6 +98,31 @@ class Trainer:
             layout = Layout(network.layout.sizes, (*[MEMBER_ACTIVATION] * len(hidden), output))
             network = replace(network, layout=layout)
         return self._committee(best, partial(self.afresh, network), rng)
+
+    def constant_for_noise(self, usual: Training, like: Network, rng: np.random.Generator) -> Training | None:
+        """The evidence has local peaks at which a network learns noise by heart. If a constant has more
+        evidence, and networks predict nothing about rows that they have not seen, give the constant."""
+        recipe, rows, layout = self.recipe, len(self.scaled), like.layout
+        left_to_us = recipe.is_automatic and recipe.activation == "auto" and self.validation is None
+        if not left_to_us or rows < _ENOUGH_TO_JUDGE or usual.members == 1:
+            return None
+        biases = Layout((1, layout.sizes[-1]), layout.activations[-1:])
+        blind = Objective(
+            biases, replace(self.scaled, inputs=np.zeros((rows, 1))), recipe.error, _FAINT / rows
+        )
+        level = minimize(blind, np.zeros(biases.weight_count), LevenbergMarquardt())
+        if _merit(usual) < level.loss:
+            return None
+        folds, unseen = rng.permutation(rows) % _FOLDS, np.empty_like(self.scaled.targets)
+        for fold in range(_FOLDS):
+            rest = replace(self, scaled=self.scaled[np.flatnonzero(folds != fold)])
+            weights = rest.afresh(like, rng).network.weights
+            unseen[folds == fold] = self.problem(layout).outputs(weights)[folds == fold]
+        if are_related(unseen, self.scaled.targets, self.scaled.importance):
+            return None
+        weights = np.zeros(layout.weight_count)
+        layout.matrices(weights)[-1][-1] = biases.matrices(level.weights)[0][-1]
+        return self.attempt(replace(like, weights=weights), rng, _FAINT)
 
     def insistent(self, network: Network, rng: np.random.Generator) -> Training:
         """For a pattern that is known to be there: its evidence can be lower than a constant's."""
