@@ -26,7 +26,7 @@ def _beside_peer(label, points, values, kernel, truth=None):
     sinapsa.RBFInterpolator(points[warm], values[warm], kernel=kernel, tol=1e-3)(queries[warm])
 
     ours = measure(
-        lambda: sinapsa.RBFInterpolator(points, values, kernel=kernel, tol=1e-6), repeats=1, enough=3
+        lambda: sinapsa.RBFInterpolator(points, values, kernel=kernel, tol=1e-6), repeats=1, enough=12
     )
     peer = measure(
         lambda: ferreus_rbf.RBFInterpolator(points, values[:, None], settings), repeats=1, enough=3

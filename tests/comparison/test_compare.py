@@ -9,7 +9,6 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 from sinapsa import compare
-from sinapsa.comparison import entrants
 from sinapsa.comparison.classical import METHODS
 from sinapsa.comparison.examples import EXAMPLES
 from sinapsa.comparison.folds import assign_folds

@@ -18,13 +18,13 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.ordering import coarse_to_fine
 from sinapsa.compute.progress import stage
-from sinapsa.compute.threads import row_blocks, sum_of_shares
+from sinapsa.compute.threads import parallel_map, row_blocks, sum_of_shares
 from sinapsa.solvers.cardinal import cardinal_functions, gather_neighbors
 from sinapsa.solvers.system import System, anchor_rows
 
 # Points up to here see all earlier ones.
 _EXACT_POINTS = 256
-_PACKS_PER_PART = 2048
+_PACKS_PER_PART, _SHUFFLED_PACKS = 2048, 1024
 
 
 def neighborhood_sizes(inputs: int) -> tuple[int, int]:
@@ -51,13 +51,22 @@ class Preconditioner:
         order = coarse_to_fine(scaled)
         order = order[~np.isin(order, anchors)]
         levels = _levels(len(order))
-        for level in levels[1:]:
-            packs = KDTree(scaled[order[level]], LANES, compact_nodes=False).indices.reshape(-1, LANES)
-            # A sweep through space would leave each pack neighbours on one side only.
-            order[level] = order[level][np.random.default_rng(0).permutation(packs).ravel()]
-        self.order, scaled, points = order, scaled[order], system.points[order]
 
-        self.lagrange = system.tail[order][:, needed] @ np.linalg.inv(system.tail[anchors][:, needed])
+        def form_packs(level: slice) -> None:
+            packs = KDTree(scaled.take(order[level], axis=0), LANES, compact_nodes=False).indices.reshape(
+                -1, LANES
+            )
+            # A sweep through space would leave each pack neighbours on one side only. Shuffling within
+            # stretches of it is enough, and keeps a stretch's points in cache.
+            places = np.arange(len(packs)) // _SHUFFLED_PACKS + np.random.default_rng(0).random(len(packs))
+            order[level] = order[level][packs[np.argsort(places)].ravel()]
+
+        parallel_map(form_packs, levels[:0:-1])
+        self.order, scaled, points = order, scaled.take(order, axis=0), system.points.take(order, axis=0)
+
+        self.lagrange = system.tail[:, needed].take(order, axis=0) @ np.linalg.inv(
+            system.tail[anchors][:, needed]
+        )
         among = kernel.matrix(system.points[anchors], system.points[anchors]) + np.diag(
             system.smoothing[anchors]
         )
@@ -98,7 +107,7 @@ class Preconditioner:
         return weights
 
     def _weights(self, residual: Array) -> Array:
-        weights = self._apply(residual[self.order] - self.lagrange @ residual[self.anchors])
+        weights = self._apply(residual.take(self.order, axis=0) - self.lagrange @ residual[self.anchors])
         out = np.empty_like(residual)
         out[self.order], out[self.anchors] = weights, -self.lagrange.T @ weights
         return out
