@@ -49,3 +49,18 @@ def test_a_trend_among_many_inputs_is_not_noise():
     X = rng.normal(size=(600, 10))
     y = X[:, :3].sum(axis=1) + rng.normal(size=600)
     assert MLPRegressor().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.4
+
+
+def test_repeated_trials_sharpen_the_probabilities():
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(3000, 2))
+    y = rng.random(3000) < 1 / (1 + np.exp(3 - X.sum(axis=1)))
+    shares = MLPClassifier().fit(X, y).predict_proba([[0, 0], [3, 3]])[:, 1]
+    np.testing.assert_allclose(shares, [0.047, 0.953], atol=0.025)
+
+
+def test_repeated_trials_reveal_a_weak_trend():
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(3000, 2))
+    model = MLPRegressor().fit(X, np.round(0.1 * X.sum(axis=1) + rng.normal(size=3000)))
+    np.testing.assert_allclose(model.predict([[0, 0], [3, 3]]), [0, 0.6], atol=0.15)

@@ -133,13 +133,14 @@ class BayesianRegularization(LevenbergMarquardt):
         problem.decay = decay
         if found is None:
             return
-        count = problem.rows * problem.residuals_per_row
+        count = problem.rows * problem.residuals_per_row * problem.observations_per_row
         effective, log_volume = min(max(found[0], 0.0), count), found[1]
         error, square = memory["error"], float(weights @ weights)
         loss = error + problem.penalty(weights)
         # Both merits fall as the evidence rises, and are in the units of the loss.
         if problem.is_likelihood:
-            variance, merit = 1.0, loss + log_volume / (2 * problem.rows)
+            variance = 1 / problem.observations_per_row
+            merit = loss + variance * log_volume / (2 * problem.rows)
         else:
             variance = 2 * error * problem.rows / max(count - effective, 1e-3)
             merit = loss * math.exp(log_volume / count)

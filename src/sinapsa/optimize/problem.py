@@ -28,6 +28,8 @@ class Problem:
     residuals_per_row = 1
     is_likelihood = False
     """True if the error is a negative log probability as it stands; else half a square of unknown scale."""
+    observations_per_row = 1.0
+    """For the evidence: how many independent observations a row stands for, on average."""
     anneals = False
 
     def error_and_gradient(self, weights: Array, batch: Indices | None = None) -> tuple[float, Array]:

@@ -38,6 +38,18 @@ def merged(examples: Examples) -> Examples:
     return Examples(kept.inputs, kept.targets, np.add.reduceat(examples.importance[order], firsts))
 
 
+def observations_per_row(examples: Examples) -> float:
+    """Of merged rows. Where one input has several answers, its repeats are separate trials, not copies."""
+    counts = examples.importance
+    if counts.max() == counts.min() or counts.max() > 2**53 or (counts % 1).any():
+        return 1.0
+    _, place_of, answers = np.unique(examples.inputs, axis=0, return_inverse=True, return_counts=True)
+    # A table that was copied whole has no more to say.
+    trials = counts / np.gcd.reduce(counts.astype(np.int64))
+    mean = float(np.where(answers[place_of] > 1, trials, 1.0).mean())
+    return mean if mean >= 2 else 1.0  # a few repeats may well be copies
+
+
 def split(examples: Examples, fraction: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """Training and validation rows. Even steps along the targets keep the classes in proportion."""
     if len(examples) < 2:

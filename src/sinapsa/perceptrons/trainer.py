@@ -17,6 +17,7 @@ from sinapsa.perceptrons.network import Network
 from sinapsa.perceptrons.objective import Examples, Objective
 from sinapsa.perceptrons.pattern import are_related, learned_little, misses_pattern
 from sinapsa.perceptrons.recipe import Recipe
+from sinapsa.perceptrons.rows import observations_per_row
 
 _FAINT, _LIGHT = 1e-3, 3e-2
 _FOLDS, _ENOUGH_TO_JUDGE = 5, 30
@@ -46,6 +47,8 @@ class Trainer:
 
     def attempt(self, start: Network, rng: np.random.Generator, alpha: float) -> Training:
         problem, judge = self.problem(start.layout, alpha), None
+        if self.rule.name == "bayesian":
+            problem.observations_per_row = observations_per_row(self.scaled)
         if self.scaled_validation is not None:
             # The yardstick stays fixed while the training error anneals.
             plain = Loss("entropic" if self.recipe.error.name == "entropic" else "squared")
@@ -105,6 +108,8 @@ class Trainer:
         recipe, rows, layout = self.recipe, len(self.scaled), like.layout
         left_to_us = recipe.is_automatic and recipe.activation == "auto" and self.validation is None
         if not left_to_us or rows < _ENOUGH_TO_JUDGE or usual.members == 1:
+            return None
+        if observations_per_row(self.scaled) > 1:  # a fold would take away one answer's every trial
             return None
         biases = Layout((1, layout.sizes[-1]), layout.activations[-1:])
         blind = Objective(
