@@ -131,7 +131,7 @@ class _Search:
     def _settings(self, objective: Objective, parameters: Array) -> Settings:
         low, span, varies = self.problem.low, self.problem.span, self.problem.varies
         if self.choices.labels and varies.any():
-            # The widths that best fit indicators lie too far apart to classify best: go half way to one width.
+            # The widths that best fit indicators lie too far apart to classify best: halve their spread.
             parameters = parameters.copy()
             scales = grouped(parameters)[SCALES]
             scales[varies] = (scales[varies] + scales[varies].mean()) / 2
