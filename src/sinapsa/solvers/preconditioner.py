@@ -20,6 +20,7 @@ from sinapsa.compute.ordering import coarse_to_fine
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, row_blocks, sum_of_shares
 from sinapsa.solvers.cardinal import cardinal_functions, gather_neighbors
+from sinapsa.solvers.dense import orthonormalize
 from sinapsa.solvers.system import System, anchor_rows
 
 # Points up to here see all earlier ones.
@@ -88,6 +89,7 @@ class Preconditioner:
 
         # The weights must also be orthogonal to any further columns of the tail.
         self.further = system.tail[:, ~needed]
+        self.basis = orthonormalize(system.tail if self.further.size else self.further)[0]
         self.further_weights = self._weights(self.further)
         self.further_inverse = np.linalg.inv(self.further.T @ self.further_weights)
 
@@ -101,10 +103,12 @@ class Preconditioner:
         return sum_of_shares(add, columns.shape, 100.0 * columns.size).T
 
     def __call__(self, residual: Array) -> Array:
-        weights = self._weights(residual)
-        if self.further.size:
-            weights -= self.further_weights @ (self.further_inverse @ (self.further.T @ weights))
-        return weights
+        if not self.further.size:
+            return self._weights(residual)
+        # A residual keeps its polynomial part, which would swamp the rest in rounding near convergence.
+        weights = self._weights(residual - self.basis @ (self.basis.T @ residual))
+        weights -= self.further_weights @ (self.further_inverse @ (self.further.T @ weights))
+        return weights - self.basis @ (self.basis.T @ weights)
 
     def _weights(self, residual: Array) -> Array:
         weights = self._apply(residual.take(self.order, axis=0) - self.lagrange @ residual[self.anchors])
