@@ -194,9 +194,9 @@ class Objective:
         """
         problem, evidence, outputs = self.problem, trial.evidence, len(self.scatter)
         blocks = evidence.slopes(problem.split(self._motion(trial)), self._arrange)
-        gradient, overlap, information = (
-            np.sum([block[part] for block in blocks], axis=0) for part in range(3)
-        )
+        gradient = np.sum([block.traces for block in blocks], axis=0)
+        overlap = np.sum([block.overlaps for block in blocks], axis=0)
+        information = np.sum([block.information for block in blocks], axis=0)
         if problem.smoothing is None:
             within = trial.tuned_part * float((evidence.scatter / evidence.variances).sum()) / outputs
             gradient[-1] += trial.tuned_part * self.repeats - within
