@@ -49,6 +49,17 @@ def test_the_user_overrules():
     assert training_set(table, [3, 2]).y.shape == (3, 2)
 
 
+def test_groups():
+    table = table_of(hole="b,b,,a,b", x="1,2,3,4,5", y="1,2,?,4,5")
+    training = training_set(table, [2], groups=0)
+    assert (training.groups.tolist(), training.X.shape) == ([0, 0, 1, 0], (4, 1))
+    assert training_set(table, [2]).groups is None
+    with pytest.raises(ValueError, match="row 4, column 'hole': '' names no group"):
+        training_set(table, [1], groups=0)
+    with pytest.raises(ValueError, match="holds the groups"):
+        training_set(table, [1], groups=1)
+
+
 def test_classes():
     table = table_of(x="1,2,3,4", vowel="hid,hId,None,", grade="2,10,2,10")
     assert training_set(table, [1]).y.tolist() == ["hid", "hId", "None"]

@@ -24,6 +24,9 @@ Target = Annotated[
 Inputs = Annotated[Names, Option(metavar="COLUMN", help="Use only these inputs.")]
 Ignore = Annotated[Names, Option(metavar="COLUMN", help="Leave these columns out.")]
 Categorical = Annotated[Names, Option(metavar="COLUMN", help="Treat these columns as categories.")]
+Groups = Annotated[
+    str | None, Option(metavar="COLUMN", help="Judge the model with whole groups of rows left out.")
+]
 Classify = Annotated[bool, Option("--classify", help="The target's numbers are class labels.")]
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
@@ -87,18 +90,24 @@ def split_names(texts: list[str] | None) -> list[str]:
 
 
 def read_training(
-    data: str, reading: "ReadOptions", classify: bool, **columns: list[str] | None
+    data: str,
+    reading: "ReadOptions",
+    classify: bool,
+    *,
+    groups: str | None = None,
+    **columns: list[str] | None,
 ) -> tuple["Table", "TrainingSet"]:
     """Read and encode a table, and say how. `columns` are target, inputs, ignore and categorical."""
     from sinapsa.tables.reader import read_table
     from sinapsa.tables.table import listed
     from sinapsa.tables.training import training_set
 
-    table = read_table(data, reading, as_text=bool(columns["categorical"]) or classify)
+    table = read_table(data, reading, as_text=bool(columns["categorical"]) or classify or groups is not None)
     say(table.reading)
     found = {option: find_columns(table, names) for option, names in columns.items()}
     if not (targets := found.pop("target")):
         raise ValueError(f"name the column to predict with --target: {listed(table.columns, 30)}")
-    training = training_set(table, targets, classify=classify, **found)
+    grouping = None if groups is None else table.find(groups)
+    training = training_set(table, targets, classify=classify, groups=grouping, **found)
     say(*table.notes)
     return table, training

@@ -24,6 +24,7 @@ class TrainingSet:
     inputs: tuple[Input, ...]
     targets: tuple[str, ...]
     classify: bool
+    groups: np.ndarray | None = None  # a code from 0 for each row, in order of first appearance
 
 
 def training_set(
@@ -34,11 +35,14 @@ def training_set(
     ignore: Sequence[int] = (),
     categorical: Sequence[int] = (),
     classify: bool = False,
+    groups: int | None = None,
 ) -> TrainingSet:
     """Encode a table, adding to its notes whatever was set aside, filled or left out."""
     for column in targets:
         if column in (*inputs, *ignore):
             raise ValueError(f"{table.columns[column]!r} is a target, so it cannot be an input or be ignored")
+    if groups is not None and groups in (*targets, *inputs):
+        raise ValueError(f"{table.columns[groups]!r} holds the groups, so it cannot be a target or an input")
     y, known, classify = _targets(table, targets, classify or any(i in categorical for i in targets))
     if not known.any():
         raise ValueError(
@@ -47,10 +51,11 @@ def training_set(
     if not known.all():
         table.notes.append(f"Left out {counted((~known).sum(), 'row')} without a target.")
     table = replace(table, cells=table.cells[known])
+    codes = None if groups is None else _group_codes(table, groups)
 
     chosen = {}
     for column in inputs or range(len(table.columns)):
-        if column not in (*targets, *ignore):
+        if column not in (*targets, *ignore, groups):
             source = learn_input(table, column, column in categorical, insisted=bool(inputs))
             if isinstance(source, Input):
                 chosen[column] = replace(source, missing=table.options.missing)
@@ -61,9 +66,20 @@ def training_set(
     for column in (*chosen, *targets):
         match_name(table.columns[column], table.columns, table.name)  # `predict` must find it by name
     X, _ = encode(table, list(chosen.values()), list(chosen))
-    return TrainingSet(
-        X, y[known], tuple(chosen.values()), tuple(table.columns[i] for i in targets), classify
-    )
+    names = tuple(table.columns[i] for i in targets)
+    return TrainingSet(X, y[known], tuple(chosen.values()), names, classify, codes)
+
+
+def _group_codes(table: Table, column: int) -> np.ndarray:
+    labels = values.labels(table, column)
+    if (empty := labels == "").any():
+        raise table.fault(empty.idxmax(), column, "names no group; with --groups every row needs one")
+    codes, names = pd.factorize(labels)
+    name = table.columns[column]
+    if len(names) < 2:
+        raise ValueError(f"{name!r} is {names[0]!r} in every row; --groups needs two groups or more")
+    table.notes.append(f"{name!r} puts the rows in {counted(len(names), 'group')}, and is not an input.")
+    return codes
 
 
 def _targets(table: Table, columns: Sequence[int], classify: bool) -> tuple[np.ndarray, np.ndarray, bool]:
