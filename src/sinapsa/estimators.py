@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 
 
 def check_sample_weight(sample_weight: ArrayLike | None, rows: int) -> Array:
@@ -19,3 +19,30 @@ def check_sample_weight(sample_weight: ArrayLike | None, rows: int) -> Array:
     if not weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be positive.")
     return weights
+
+
+def check_groups(groups: ArrayLike, rows: int) -> Indices:
+    """A code from 0 up for each row's group."""
+    labels = np.asarray(groups)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"groups has shape {labels.shape}; expected ({rows},), a label for each row.")
+    try:
+        names, codes = np.unique(labels.ravel(), return_inverse=True)
+        complete = bool((names == names).all())
+    except TypeError:
+        complete = False
+    if not complete:
+        raise ValueError("groups must give every row a label, and all of one kind: numbers or text.")
+    return codes
+
+
+def deal_groups(groups: Indices, folds: int) -> Indices:
+    """Each row's fold, with groups kept whole and folds as even as they allow."""
+    from sklearn.model_selection import GroupKFold
+
+    if (count := len(np.unique(groups))) < folds:
+        raise ValueError(f"{folds} folds need {folds} or more groups, not {count}.")
+    fold_of = np.empty(len(groups), np.intp)
+    for fold, (_, held) in enumerate(GroupKFold(folds).split(groups, groups=groups)):
+        fold_of[held] = fold
+    return fold_of

@@ -34,6 +34,7 @@ def compare(
     verbose : show a progress bar.
     folds, max_rows, classify : for a table: 5 folds, a sample of at most 5,000 rows, and classes if y is
         not numeric.
+    groups : for a table: a label for each row. Each group stays within one fold.
     budget, designs : for a function: 25 nodes, or 100 with two variables; and some of "random", "uniform",
         "active" (the default three), "chebyshev" and "sobol".
 
@@ -45,7 +46,7 @@ def compare(
     ['lagrange', 'spline']
     """
     seed = int(check_random_state(random_state).randint(2**31))
-    known = ("budget", "designs") if callable(subject) else ("folds", "max_rows", "classify")
+    known = ("budget", "designs") if callable(subject) else ("folds", "max_rows", "classify", "groups")
     if unknown := sorted(set(options) - set(known)):
         kind = "function" if callable(subject) else "table"
         raise ValueError(f"{unknown[0]} does not apply to a {kind}, whose options are {', '.join(known)}.")

@@ -18,6 +18,7 @@ from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
+from sklearn.utils.validation import has_fit_parameter
 
 # Name -> sinapsa's regressor, and its classifier if there is one. One line here enters a model everywhere.
 NETWORKS: dict[str, tuple[str | None, str | None]] = {
@@ -97,8 +98,10 @@ def check_count(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def fitted(estimator: Any, X: Any, y: Any) -> Callable[[Any], Any]:
-    return clone(estimator, safe=False).fit(X, y).predict
+def fitted(estimator: Any, X: Any, y: Any, groups: Any = None) -> Callable[[Any], Any]:
+    tunes_by_group = groups is not None and np.ptp(groups) > 0 and has_fit_parameter(estimator, "groups")
+    options = {"groups": groups} if tunes_by_group else {}
+    return clone(estimator, safe=False).fit(X, y, **options).predict
 
 
 @dataclass(frozen=True)

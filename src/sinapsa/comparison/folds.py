@@ -13,11 +13,14 @@ from sinapsa.comparison.entrants import Attempt, attempt, check_count, chosen, f
 from sinapsa.comparison.ranking import Comparison, Score
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
+from sinapsa.estimators import check_groups, deal_groups
 from sinapsa.solvers.system import sample_rows
 
 
-def assign_folds(X: Array, labels: Indices, folds: int, seed: int) -> Indices:
-    """Each row's fold. Rows with equal inputs share one, and each label is dealt out evenly."""
+def assign_folds(X: Array, labels: Indices, folds: int, seed: int, groups: Indices | None = None) -> Indices:
+    """Each row's fold. Groups, or else rows with equal inputs, share one; labels are dealt out evenly."""
+    if groups is not None:
+        return deal_groups(groups, folds)
     _, first, group = np.unique(X + 0.0, axis=0, return_index=True, return_inverse=True)
     if len(first) < max(folds, 5):
         raise ValueError(f"{folds} folds need {max(folds, 5)} or more distinct rows, not {len(first)}.")
@@ -31,16 +34,19 @@ def compare_on_table(
     models: Sequence[str] | None,
     extra: Mapping[str, Any],
     seed: int,
-    folds: int = 5,
+    folds: int | None = None,
     max_rows: int | None = 5000,
     classify: bool | None = None,
+    groups: Any = None,
 ) -> Comparison:
-    folds = check_count("folds", folds, 2)
     X, y, classify = _checked(X, y, classify)
     total = len(X)
     rows = sample_rows(total, total if max_rows is None else check_count("max_rows", max_rows, 5), seed)
     X, y = X[rows], y[rows]
-    fold_of = assign_folds(X, y if classify else np.zeros(len(X), np.intp), folds, seed)
+    groups = None if groups is None else check_groups(groups, total)[rows]
+    usual_folds = 5 if groups is None else int(np.clip(len(np.unique(groups)), 2, 5))
+    folds = check_count("folds", usual_folds if folds is None else folds, 2)
+    fold_of = assign_folds(X, y if classify else np.zeros(len(X), np.intp), folds, seed, groups)
     built_in = networks(classify, seed) | rivals(classify, len(X), X.shape[1], seed)
     entrants = chosen(built_in, models, extra)
 
@@ -54,13 +60,17 @@ def compare_on_table(
             attempts = []
             for fold in range(folds):
                 train = fold_of != fold
-                attempts.append(attempt(partial(fitted, estimator, X[train], y[train]), X[~train]))
+                fit = partial(
+                    fitted, estimator, X[train], y[train], None if groups is None else groups[train]
+                )
+                attempts.append(attempt(fit, X[~train]))
                 advance((place + (fold + 1) / folds) / len(entrants))
                 if attempts[-1].predictions is None:
                     break
             scores.append(_score(name, attempts, y, fold_of, classify))
     measure = "error rate" if classify else "RMSE" if y.ndim == 1 else "relative RMSE"
     share = f"{len(X):,} rows" if len(X) == total else f"a random {len(X):,} of {total:,} rows"
+    share += "" if groups is None else ", with groups kept whole"
     return Comparison.ranked(scores, measure, f"{folds}-fold cross-validation on {share}")
 
 

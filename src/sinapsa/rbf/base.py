@@ -9,14 +9,16 @@ from sklearn.utils import check_random_state
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import check_sample_weight
+from sinapsa.estimators import check_groups, check_sample_weight
 from sinapsa.rbf.choices import read_choices
+from sinapsa.rbf.embedding import Embedding, read_embedding
 from sinapsa.rbf.fitting import fit_network
 from sinapsa.rbf.interface import NetworkEstimator
 from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.network import Network
 from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.region import Region
+from sinapsa.rbf.relevance import relevance
 from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.system import sample_rows
@@ -26,34 +28,73 @@ class BaseRBF(NetworkEstimator):
     random_state: Any
     verbose: bool
     network_: Network
+    # Defaults for models saved without these.
+    periodic: Any = None
+    sphere: Any = None
+    embedding_: Embedding | None = None
 
     def _fit_targets(
-        self, X: Array, targets: Array, sample_weight: ArrayLike | None, tuned: Tuned | None = None
+        self,
+        X: Array,
+        targets: Array,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        tuned: Tuned | None = None,
     ) -> tuple[Fit, Samples, Array]:
-        """Fit the network. Also returns the samples, and each row's leave-one-out value."""
+        """Fit the network. Also returns the samples that the fit's arrays are for, and each row's
+        held-out value."""
         # A fit that fails must not leave the old network behind the new number of inputs.
         self.__dict__.pop("network_", None)
-        choices = read_choices(self.get_params(deep=False), X.shape[1], labels=is_classifier(self))
         weights = check_sample_weight(sample_weight, len(X))
-        samples, record_of_row = merge_rows(X, targets, weights)
+        self.embedding_ = self._read_embedding(X, weights)
+        choices = read_choices(self.get_params(deep=False), X.shape[1], is_classifier(self), self.embedding_)
+        points = self._embed(X)
+        merged, record_of_row = merge_rows(points, targets, weights)
         seed = int(check_random_state(self.random_state).randint(2**31))
         with showing_progress(self.verbose):
-            fit = fit_network(samples, choices, seed, tuned)
-        self.network_, self.region_ = fit.network, Region.around(X, samples.bounds, np.sort(samples.rows))
-        self.typical_ = np.quantile(
-            samples.points(sample_rows(len(samples), 10_000)), 0.5, axis=0, method="lower"
-        )
+            if groups is None:
+                fit, samples = fit_network(merged, choices, seed, tuned), merged
+            else:
+                from sinapsa.rbf.groups import fit_groups, grouped_rows
+
+                grouped = grouped_rows(merged, record_of_row, weights, check_groups(groups, len(X)))
+                fit, samples = fit_groups(merged, grouped, choices, seed, tuned), grouped.samples
+                record_of_row[samples.rows] = samples.owners
+        self.network_, self.region_ = fit.network, Region.around(points, merged.bounds, np.sort(merged.rows))
+        typical = X[merged.rows[sample_rows(len(merged), 10_000)]].astype(float)
+        self.typical_ = np.quantile(typical, 0.5, axis=0, method="lower")
         rows = int(np.count_nonzero(weights))
         self.report_ = {
             "rows": rows,
-            "merged_rows": rows - len(samples),
-            **fit.network.settings.describe(),
+            "merged_rows": rows - len(merged),
+            **fit.network.settings.describe(self.width_),
             **fit.report,
             "optimism": fit.optimism,
         }
         if samples.categorical and samples.repeats.any():
             self.report_["error_method"] += ", for new rows at the same input values"
-        return fit, samples, self._row_values(fit, samples, X, record_of_row)
+        return fit, samples, self._row_values(fit, samples, points, record_of_row)
+
+    def _read_embedding(self, X: Array, weights: Array) -> Embedding | None:
+        if self.periodic is None and self.sphere is None:
+            return None
+        used = X[weights > 0]
+        bounds = np.column_stack([used.min(axis=0), used.max(axis=0)]).astype(float)
+        return read_embedding(self.periodic, self.sphere, bounds, getattr(self, "feature_names_in_", ()))
+
+    def _embed(self, X: Array) -> Array:
+        return self.embedding_(X) if self.embedding_ else X
+
+    def _points(self, X: ArrayLike) -> Array:
+        return self._embed(self._queries(X))
+
+    def _values_and_slopes(self, X: ArrayLike, with_values: bool = True) -> tuple[Any, Array]:
+        """The network's values, and its slopes along the user's inputs."""
+        queries = self._queries(X)
+        points = self._embed(queries)
+        slopes = self.network_.gradient(points)
+        values = self.network_.values(points) if with_values else None
+        return values, self.embedding_.chain(queries, slopes) if self.embedding_ else slopes
 
     def _row_values(self, fit: Fit, samples: Samples, X: Array, record_of_row: Indices) -> Array:
         values, unused = fit.held_out(samples)[0][record_of_row], record_of_row < 0
@@ -64,7 +105,16 @@ class BaseRBF(NetworkEstimator):
     @property
     def relevance_(self) -> Array:
         """Each input's share of the variation in the output, interactions included. The shares sum to 1."""
-        return self.network_.relevance
+        network, embedding = self.network_, self.embedding_
+        if embedding is None:
+            return network.relevance
+        centers = embedding.restore(network.settings.raw(network.centers))
+        return relevance(lambda X: network.values(embedding(X)), centers)
+
+    @property
+    def bounds_(self) -> Array:
+        """The least and greatest training value of each input, shape (inputs, 2)."""
+        return (self.embedding_ or self.region_).bounds
 
     @property
     def kernel_(self) -> str:
@@ -73,7 +123,8 @@ class BaseRBF(NetworkEstimator):
     @property
     def width_(self) -> Array:
         """Each input's width in its own units; for a warped input, the mean over its range."""
-        return self.network_.settings.widths
+        widths = self.network_.settings.widths
+        return self.embedding_.gather_widths(widths) if self.embedding_ else widths
 
     @property
     def smoothing_(self) -> float:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.kernels.polynomials import monomial_count
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
+from sinapsa.rbf.embedding import Embedding
 
 SOLVERS = ("dense", "iterative", "reduced")
 _MOST_TAIL_TERMS = 5000
@@ -30,6 +31,8 @@ class Choices:
     labels: bool
     """Whether the targets are class indicators. Their evidence rewards fitting 0 and 1 exactly far beyond
     what helps to classify, so tuning is held closer to one width and some noise."""
+    ties: Indices | None = None
+    """A label for each input. Inputs that share one span a circle or a sphere: one width, and no bends."""
 
     @property
     def all_fixed(self) -> bool:
@@ -41,13 +44,19 @@ class Choices:
         )
 
 
-def read_choices(parameters: dict[str, Any], inputs: int, labels: bool) -> Choices:
+def read_choices(
+    parameters: dict[str, Any], inputs: int, labels: bool, embedding: Embedding | None = None
+) -> Choices:
     given = {name: value for name, value in parameters.items() if not _is_auto(value)}
     kernel = _one_of(given, "kernel", tuple(PROFILES))
     stabilizer = _one_of(given, "stabilizer", STABILIZERS)
     solver = _one_of(given, "solver", SOLVERS)
     additive, warp = _one_of(given, "additive", (True, False)), _one_of(given, "warp", (True, False))
     width = _width(given["width"], inputs) if "width" in given else None
+    ties = None
+    if embedding:
+        ties, inputs = embedding.sources, len(embedding.sources)
+        width = None if width is None else embedding.spread_widths(width)
     smoothing = _number(given, "smoothing", Real, 0)
     degree, centers = _number(given, "degree", Integral, -1), _number(given, "centers", Integral, 1)
     tol = None if given.get("tol") is None else _number(given, "tol", Real, 0)
@@ -79,7 +88,7 @@ def read_choices(parameters: dict[str, Any], inputs: int, labels: bool) -> Choic
         if kernel and smoothing is not None:
             log, degree = bool(log), max(0, least_degree) if degree is None else degree
     return Choices(
-        kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol, labels
+        kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol, labels, ties
     )
 
 

@@ -1,5 +1,6 @@
 """The self-tuning regularization network for classes."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +47,8 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         stabilizer: str = "auto",
         additive: bool | str = "auto",
         warp: bool | str = "auto",
+        periodic: Mapping[Any, float] | None = None,
+        sphere: tuple[Any, Any] | None = None,
         centers: int | str = "auto",
         solver: str = "auto",
         tol: float | None = None,
@@ -59,13 +62,21 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         self.stabilizer = stabilizer
         self.additive = additive
         self.warp = warp
+        self.periodic = periodic
+        self.sphere = sphere
         self.centers = centers
         self.solver = solver
         self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         inputs, y = validate_data(self, X, y, dtype=(np.float64, np.float32))
         check_classification_targets(y)
         classes, codes = np.unique(np.asarray(y), return_inverse=True)
@@ -80,7 +91,7 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         indicators = (codes[:, None] == np.arange(len(classes))).astype(float)
         # Two indicators sum to 1, so one of them says all.
         fit, samples, held_out = self._fit_targets(
-            inputs, indicators[:, int(len(classes) == 2) :], sample_weight
+            inputs, indicators[:, int(len(classes) == 2) :], sample_weight, groups
         )
 
         labels, weights = self._scores(samples.targets), samples.record_weights
@@ -107,8 +118,8 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Shape (rows, classes), in the order of `classes_`."""
-        queries = self._queries(X)
-        return self._probabilities(self.network_.values(queries))
+        points = self._points(X)
+        return self._probabilities(self.network_.values(points))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -116,9 +127,8 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
 
     def gradient(self, X: ArrayLike) -> Array:
         """The derivative of `predict_proba`, shape (rows, classes, inputs)."""
-        queries = self._queries(X)
-        probabilities = self._probabilities(self.network_.values(queries))[:, :, None]
-        slopes = self.slope_ * self.network_.gradient(queries)
+        values, slopes = self._values_and_slopes(X)
+        probabilities, slopes = self._probabilities(values)[:, :, None], self.slope_ * slopes
         if len(self.classes_) == 2:
             slopes = np.concatenate([-slopes, slopes], axis=1)
         return probabilities * (slopes - (probabilities * slopes).sum(axis=1, keepdims=True))

@@ -29,21 +29,22 @@ _LEAST_ITERATED_SMOOTHING = 1e-9
 _EXACT = 1e-5
 
 
-def fit_network(samples: Samples, choices: Choices, seed: int, given: Tuned | None) -> Fit:
-    """`given` settings replace tuning."""
+def choose_settings(samples: Samples, choices: Choices, seed: int, like: Samples | None = None) -> Tuned:
+    """Tune, among the forms that suit the solver for these samples, or for those of `like`."""
     if choices.log and not samples.positive.all():
         raise ValueError(
             f"target_transform='log' needs positive targets; the least is {samples.targets.min()}."
         )
+    solver, size = _solver_for(like or samples, choices)[0], len(like or samples)
+    radial_only = solver == "iterative" or (solver == "reduced" and size > DENSE_ROWS)
+    return tune(samples, choices, seed, radial_only, local=solver != "reduced")
+
+
+def fit_network(samples: Samples, choices: Choices, seed: int, given: Tuned | None) -> Fit:
+    """`given` settings replace tuning."""
     solver, count = _solver_for(samples, choices)
     if given is None:
-        tuned = tune(
-            samples,
-            choices,
-            seed,
-            radial_only=solver == "iterative" or (solver == "reduced" and len(samples) > DENSE_ROWS),
-            local=solver != "reduced",
-        )
+        tuned = choose_settings(samples, choices, seed)
     else:
         tuned = replace(given, settings=given.settings.supported_by(samples))
     # Iterating far below the model's own error would change nothing but the time.

@@ -35,6 +35,10 @@ class NetworkEstimator(BaseEstimator):
             raise ValueError(f"X holds a value beyond the limit of {self._largest_query:g} in size.")
         return queries
 
+    def _points(self, X: ArrayLike) -> Array:
+        """Checked queries, as the network takes them."""
+        return self._queries(X)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "network_" in vars(self)
 
@@ -44,8 +48,8 @@ class NetworkEstimator(BaseEstimator):
         A row is outside when an input passes its training range by more than a twentieth of that range,
         or when the row breaks a correlation that all the training rows keep.
         """
-        queries = self._queries(X)
-        return self.region_.excludes(queries)
+        points = self._points(X)
+        return self.region_.excludes(points)
 
     @property
     def bounds_(self) -> Array:

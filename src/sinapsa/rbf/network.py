@@ -10,6 +10,7 @@ from sinapsa.compute.arrays import Array, Record, check_shape
 from sinapsa.compute.threads import row_blocks
 from sinapsa.kernels.polynomials import polynomial_gradient
 from sinapsa.kernels.sums import KernelSum
+from sinapsa.rbf.relevance import relevance
 from sinapsa.rbf.settings import Settings, bend_slope
 from sinapsa.solvers.system import System
 from sinapsa.solvers.variance import variance_function
@@ -80,24 +81,4 @@ class Network(Record):
 
     @cached_property
     def relevance(self) -> Array:
-        """Each input's share of the change in the outputs when that input alone is drawn afresh."""
-        rng, count = np.random.default_rng(0), len(self.centers)
-        X = self.settings.raw(self.centers[rng.choice(count, min(count, 300), replace=False)])
-        before, changes = self.values(X), np.zeros((X.shape[1], self.weights.shape[1]))
-        rare = count // 150 if count > len(X) else 0
-        for k in range(X.shape[1]):
-            moved = X.copy()
-            moved[:, k] = np.roll(X[:, k], 1)
-            squares = (self.values(moved) - before) ** 2
-            changes[k] = squares.mean(axis=0)
-            if rare:
-                # A rare flag can matter much and miss the sample, so each input's extremes are visited too.
-                ends = np.argpartition(self.centers[:, k], [rare, count - 1 - rare])[np.r_[:rare, -rare:0]]
-                extreme = self.settings.raw(self.centers[rng.choice(ends, min(len(ends), 60), replace=False)])
-                moved = extreme.copy()
-                moved[:, k] = X[: len(moved), k]
-                at_ends = ((self.values(moved) - self.values(extreme)) ** 2).mean(axis=0)
-                changes[k] = np.maximum(changes[k], 4 * rare / count * at_ends)
-        changes[changes < (1e-12 * np.abs(before).max(axis=0)) ** 2] = 0
-        shares = (changes / np.maximum(changes.sum(axis=0), 1e-300)).sum(axis=1)
-        return shares / (shares.sum() or 1.0)
+        return relevance(self.values, self.settings.raw(self.centers))

@@ -1,10 +1,12 @@
 """The self-tuning regularization network for numeric targets."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array
 from sinapsa.rbf.base import BaseRBF
@@ -35,6 +37,8 @@ class RBFRegressor(NumericTargets, BaseRBF):
     additive : whether an additive term, with widths of its own, joins the main one.
     warp : whether each input may be bent along a logarithm, as suits skewed inputs.
     target_transform : "log" or None. With "log", `predict` is still the mean in the target's units.
+    periodic : the period of each input that wraps round, by position or column name: {"hour": 24}.
+    sphere : the columns of (longitude, latitude) in degrees, to measure distance over the globe.
     centers : a number of centres, placed by clustering, instead of one at every row.
     solver : "dense", "iterative" or "reduced".
     tol : the relative residual at which iteration stops; None stops well below the model's own error.
@@ -43,7 +47,8 @@ class RBFRegressor(NumericTargets, BaseRBF):
 
     Attributes
     ----------
-    loo_residuals_ : observed minus the prediction made without that row or any repeat of it.
+    loo_residuals_ : observed minus the prediction made without that row or any repeat of it, or
+        without its group.
     report_ : what was chosen, how it was solved, and `expected_rmse` on new rows.
 
     Examples
@@ -66,6 +71,8 @@ class RBFRegressor(NumericTargets, BaseRBF):
         additive: bool | str = "auto",
         warp: bool | str = "auto",
         target_transform: str | None = "auto",
+        periodic: Mapping[Any, float] | None = None,
+        sphere: tuple[Any, Any] | None = None,
         centers: int | str = "auto",
         solver: str = "auto",
         tol: float | None = None,
@@ -80,24 +87,44 @@ class RBFRegressor(NumericTargets, BaseRBF):
         self.additive = additive
         self.warp = warp
         self.target_transform = target_transform
+        self.periodic = periodic
+        self.sphere = sphere
         self.centers = centers
         self.solver = solver
         self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 halves a row's noise."""
-        return self._fit(X, y, sample_weight, None)
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 halves a row's noise.
 
-    def refit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        With `groups`, a label for each row, tuning and every error estimate leave whole groups out.
+        """
+        return self._fit(X, y, sample_weight, None, groups)
+
+    def refit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
         self._queries(X)
-        return clone(self)._fit(X, y, sample_weight, Tuned(self.network_.settings, self.report_["optimism"]))
+        tuned = Tuned(self.network_.settings, self.report_["optimism"])
+        return clone(self)._fit(X, y, sample_weight, tuned, groups)
 
-    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None, tuned: Tuned | None) -> Self:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, tuned: Tuned | None, groups: Any = None
+    ) -> Self:
         X, targets = self._training_data(X, y)
-        fit, samples, held_out = self._fit_targets(X, targets, sample_weight, tuned)
+        fit, samples, held_out = self._fit_targets(X, targets, sample_weight, groups, tuned)
         self._calibrate(fit, samples)
         self.loo_residuals_ = self._shaped(targets - self._means(held_out))
         return self
@@ -146,7 +173,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The mean, and with `return_std` the standard deviation of a new observation, noise included."""
-        queries = self._queries(X)
+        queries = self._points(X)
         means = self._means(self.network_.values(queries))
         if not return_std:
             return self._shaped(means)
@@ -160,15 +187,16 @@ class RBFRegressor(NumericTargets, BaseRBF):
         """Lower and upper ends that hold a new observation, or with `noise=False` the function itself."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
-        queries = self._queries(X)
+        queries = self._points(X)
         middle = self.network_.values(queries) + (not noise) * self.log_shifts_
         reach = self._deviations(queries, noise) * self.spread_.multipliers(level)
         return self._shaped(self._undo_log(middle - reach)), self._shaped(self._undo_log(middle + reach))
 
     def gradient(self, X: ArrayLike) -> Array:
         """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
-        queries = self._queries(X)
-        slopes, logged = self.network_.gradient(queries), self.network_.settings.logged
+        check_is_fitted(self)
+        logged = self.network_.settings.logged
+        values, slopes = self._values_and_slopes(X, with_values=logged.any())
         if logged.any():
-            slopes[:, logged] *= self._means(self.network_.values(queries))[:, logged, None]
+            slopes[:, logged] *= self._means(values)[:, logged, None]
         return self._shaped(slopes)

@@ -94,14 +94,14 @@ class Settings(Record):
         with np.errstate(divide="ignore"):
             return self.span / self.kernel.terms[0].scales
 
-    def describe(self) -> dict[str, Any]:
-        main = self.kernel.terms[0]
+    def describe(self, widths: Array | None = None) -> dict[str, Any]:
+        main, widths = self.kernel.terms[0], self.widths if widths is None else widths
         return {
             "kernel": main.profile,
             "stabilizer": main.stabilizer,
             "additive": len(self.kernel.terms) > 1,
             "warped": bool(self.bends.any()),
-            "width": [width if width < np.inf else None for width in self.widths.tolist()],
+            "width": [width if width < np.inf else None for width in widths.tolist()],
             "smoothing": self.smoothing,
             "degree": int(self.powers.sum(axis=1).max(initial=-1)),
         }

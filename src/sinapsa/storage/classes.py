@@ -6,6 +6,7 @@ CLASSES = {
     "CompactLayer": "sinapsa.rbf.compact.network.HiddenLayer",
     "CompactNetwork": "sinapsa.rbf.compact.network.CompactNetwork",
     "CompactRBFRegressor": "sinapsa.rbf.compact.regressor.CompactRBFRegressor",
+    "Embedding": "sinapsa.rbf.embedding.Embedding",
     "Interpolant": "sinapsa.rbf.interpolant.Interpolant",
     "Kernel": "sinapsa.kernels.kernel.Kernel",
     "KernelTerm": "sinapsa.kernels.kernel.Term",

@@ -110,9 +110,9 @@ class Forms:
             found.append(replace(form, degree=1))
         forms = [other for other in dict.fromkeys([plain, *found]) if other != form]
         entries = [Entry(other, leader.parameters, leader.spreads) for other in forms]
-        return [*entries, *self._narrow_starts(leader, problem.unit)]
+        return [*entries, *self._narrow_starts(leader, problem)]
 
-    def _narrow_starts(self, leader: Candidate, unit: Array) -> Iterable[Entry]:
+    def _narrow_starts(self, leader: Candidate, problem: Problem) -> Iterable[Entry]:
         """One very narrow width, if rows that nearly share an input also share their residuals.
 
         Such an input acts as a label, a batch or a day, and no climb from a broad width would find that.
@@ -124,10 +124,11 @@ class Forms:
             or self.inputs == 1
         ):
             return
-        ranks = np.argsort(np.argsort(leader.residuals[:, 0]))
+        unit, ranks = problem.unit, np.argsort(np.argsort(leader.residuals[:, 0]))
         ordered = ((ranks - ranks.mean()) / ranks.std())[np.argsort(unit, axis=0, kind="stable")]
         levels = 1 + np.count_nonzero(np.diff(np.sort(unit, axis=0), axis=0), axis=0)
         standard_score = (ordered[1:] * ordered[:-1]).sum(axis=0) / len(unit) ** 0.5 * (levels > 20)
+        standard_score[problem.round] = 0
         k = int(standard_score.argmax())
         if standard_score[k] > 3:
             form = self.nearest("matern32", "radial", True, leader.form.log)

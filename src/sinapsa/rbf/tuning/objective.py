@@ -53,11 +53,15 @@ class Problem:
         width: Array | None,
         smoothing: float | None,
         labels: bool = False,
+        ties: Indices | None = None,
     ) -> None:
         self.samples, self.smoothing, self.labels = samples, smoothing, labels
         self.low, span = samples.bounds[:, 0], np.ptp(samples.bounds, axis=1)
         self.inputs, self.varies, self.span = len(span), span > 0, np.where(span > 0, span, 1.0)
         self.fixed_scales = None if width is None else self.span / width
+        # Each input's first partner on a circle or sphere, or else itself.
+        self.partners = np.arange(self.inputs) if ties is None else (ties[:, None] == ties).argmax(axis=1)
+        self.round = np.bincount(self.partners)[self.partners] > 1
         self.rows = np.concatenate(blocks)
         ends = np.cumsum([len(block) for block in blocks])
         self.blocks = [slice(end - len(block), end) for end, block in zip(ends, blocks, strict=True)]
@@ -66,11 +70,11 @@ class Problem:
         variances = samples.targets[sample_rows(len(samples.targets), 10_000)].var(axis=0)
         self.target_precisions = 1 / np.where(variances > 0, variances, 1.0)
         # An input that is constant among these rows alone is measured by its whole range.
-        self.least_deviation = np.where(np.ptp(self.unit, axis=0) > 0, 1e-12, 1.0)
+        self.least_deviation = np.where((np.ptp(self.unit, axis=0) > 0) | self.round, 1e-12, 1.0)
         margin = (len(self.unit) + 10) // 20
         self.bulk_ends = np.argsort(self.unit, axis=0)[[margin, -1 - margin]]
         bulk = np.diff(np.take_along_axis(self.unit, self.bulk_ends, axis=0), axis=0)[0]
-        self.spiked = (bulk > 0) & (bulk < 0.5 * self.unit.std(axis=0))
+        self.spiked = (bulk > 0) & (bulk < 0.5 * self.unit.std(axis=0)) & ~self.round
         self._tails: dict[int, list[Array]] = {}
 
     def split(self, rows: Array) -> list[Array]:
@@ -83,6 +87,9 @@ class Problem:
         if self.spiked.any():
             bulk = np.take_along_axis(points, self.bulk_ends, axis=0)
             deviations = np.where(self.spiked, (bulk[1] - bulk[0]) / 3, deviations)
+        if self.round.any():
+            pooled = np.sqrt(np.bincount(self.partners, (deviations * self.span) ** 2))[self.partners]
+            deviations = np.where(self.round & (pooled > 0), pooled / self.span, deviations)
         return np.maximum(deviations, self.least_deviation)
 
     def tails(self, degree: int) -> list[Array]:
@@ -131,8 +138,12 @@ class Objective:
         tuned_widths = problem.fixed_scales is None
         main, additive = form.profile is not None, form.additive is not None
         used = [main and tuned_widths, form.warp, additive and (main or tuned_widths), additive]
-        self.free = np.flatnonzero(np.append(np.outer(used, problem.varies), problem.smoothing is None))
-        tied = self.free // problem.inputs if problem.inputs > _MOST_SEPARATE_INPUTS else self.free
+        tunable = np.outer(used, problem.varies)
+        tunable[BENDS] &= ~problem.round
+        self.free = np.flatnonzero(np.append(tunable, problem.smoothing is None))
+        group, column = np.divmod(self.free, problem.inputs)
+        separate = problem.inputs <= _MOST_SEPARATE_INPUTS
+        tied = group * problem.inputs + problem.partners[column] * separate
         self.owners = np.unique(tied, return_inverse=True)[1]
 
     @property
@@ -221,7 +232,7 @@ class Objective:
         main, additive = by_term[0], by_term[-1]
         bends = main[1] + additive[1] if len(by_term) == 2 else main[1]
         rows = np.concatenate([main[0], bends, additive[0], additive[2], noise[None]])[self.free]
-        if self.problem.inputs > _MOST_SEPARATE_INPUTS and len(rows):
+        if len(rows) and self.owners[-1] + 1 < len(rows):
             return np.add.reduceat(rows, np.flatnonzero(np.diff(self.owners, prepend=-1)))
         return rows
 

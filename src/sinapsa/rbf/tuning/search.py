@@ -55,8 +55,9 @@ class _Search:
     def _look(self, scales: Array, whole: int, size: int, count: int) -> None:
         size = len(self.samples) if len(self.samples) <= whole else size
         blocks = choose_blocks(self.samples, scales, size, count, self.seed, self.local)
+        choices = self.choices
         self.problem = Problem(
-            self.samples, blocks, self.choices.width, self.choices.smoothing, self.choices.labels
+            self.samples, blocks, choices.width, choices.smoothing, choices.labels, choices.ties
         )
 
     def run(self, show: Callable[[float], None]) -> Tuned:

@@ -1,0 +1,140 @@
+"""Angles as points on a circle, and longitude with latitude as points on a sphere."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy.special import cosdg, sindg
+
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape
+
+# On a sphere of this radius a degree of arc has length 1, so that widths stay in degrees.
+SPHERE_RADIUS = 180 / np.pi
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding(Record):
+    """From the user's inputs to the network's: first the `plain` columns, then each of the `angles` as
+    r (cos, sin) of x / r with r = period / 2 pi, then `SPHERE_RADIUS` times the unit vector of `sphere`."""
+
+    periods: Array
+    """For each input; 0 where it is no angle."""
+    sphere: tuple[int, ...]
+    """The columns of longitude and latitude, in degrees, or none."""
+    bounds: Array
+    """The least and greatest training value of each input."""
+
+    def __post_init__(self) -> None:
+        check_shape("periods", self.periods, None)
+        check_shape("bounds", self.bounds, len(self.periods), 2)
+        free = set(np.flatnonzero(self.periods == 0).tolist())
+        if len(self.sphere) not in (0, 2) or len(free & set(self.sphere)) != len(self.sphere):
+            raise ValueError("sphere takes two different columns, and neither may be in periodic too.")
+
+    @cached_property
+    def angles(self) -> Indices:
+        return np.flatnonzero(self.periods)
+
+    @cached_property
+    def plain(self) -> Indices:
+        return np.setdiff1d(np.flatnonzero(self.periods == 0), self.sphere)
+
+    @cached_property
+    def sources(self) -> Indices:
+        """The input behind each of the network's. Longitude stands for the sphere."""
+        return np.array([*self.plain, *np.repeat(self.angles, 2), *self.sphere[:1] * 3], np.intp)
+
+    def __call__(self, X: Array) -> Array:
+        columns = [X[:, self.plain].astype(float)]
+        for k in self.angles:
+            columns += [self.periods[k] / (2 * np.pi) * side for side in _turn(X[:, k], self.periods[k])]
+        if self.sphere:
+            (cos_lon, sin_lon), (cos_lat, sin_lat) = self._on_sphere(X)
+            columns += [SPHERE_RADIUS * axis for axis in (cos_lat * cos_lon, cos_lat * sin_lon, sin_lat)]
+        return np.column_stack(columns)
+
+    def restore(self, points: Array) -> Array:
+        """The inputs whose embedding lies nearest to these points."""
+        X = np.empty((len(points), len(self.periods)))
+        X[:, self.plain] = points[:, : len(self.plain)]
+        for k in self.angles:
+            cos, sin = points[:, self.sources == k].T
+            X[:, k] = np.arctan2(sin, cos) * self.periods[k] / (2 * np.pi)
+        if self.sphere:
+            x, y, z = points[:, -3:].T
+            X[:, self.sphere] = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]).T
+        return X
+
+    def chain(self, X: Array, slopes: Array) -> Array:
+        """From slopes along the network's inputs, (rows, outputs, ...), to slopes along the user's."""
+
+        def along(columns: Any, *direction: Array) -> Array:
+            return np.einsum("iok,ki->io", slopes[:, :, columns], direction)
+
+        out = np.empty((*slopes.shape[:2], len(self.periods)))
+        out[:, :, self.plain] = slopes[:, :, : len(self.plain)]
+        for k in self.angles:
+            cos, sin = _turn(X[:, k], self.periods[k])
+            out[:, :, k] = along(self.sources == k, -sin, cos)
+        if self.sphere:
+            (cos_lon, sin_lon), (cos_lat, sin_lat) = self._on_sphere(X)
+            out[:, :, self.sphere[0]] = along(slice(-3, -1), -cos_lat * sin_lon, cos_lat * cos_lon)
+            out[:, :, self.sphere[1]] = along(
+                slice(-3, None), -sin_lat * cos_lon, -sin_lat * sin_lon, cos_lat
+            )
+        return out
+
+    def spread_widths(self, widths: Array) -> Array:
+        """From a width for each of the user's inputs to one for each of the network's."""
+        if self.sphere and np.ptp(widths[list(self.sphere)]):
+            raise ValueError("Longitude and latitude share one width, in degrees of arc.")
+        return widths[self.sources]
+
+    def gather_widths(self, widths: Array) -> Array:
+        # A coordinate that never varies has an infinite width, and its partners have the true one.
+        gathered = np.full(len(self.periods), np.inf)
+        np.minimum.at(gathered, self.sources, widths)
+        gathered[list(self.sphere[1:])] = gathered[list(self.sphere[:1])]
+        return gathered
+
+    def _on_sphere(self, X: Array) -> list[tuple[Array, Array]]:
+        latitudes = X[:, self.sphere[1]]
+        if (beyond := np.abs(latitudes) > 90).any():
+            raise ValueError(
+                f"A latitude must lie between -90 and 90 degrees; got {latitudes[beyond][0]:g}. "
+                "Name the longitude first, then the latitude."
+            )
+        return [_turn(X[:, k], 360.0) for k in self.sphere]
+
+
+def _turn(values: Array, period: float) -> tuple[Array, Array]:
+    """Cosine and sine, exact at quarter turns: rounding there would pass for an input that varies."""
+    degrees = np.fmod(values, period, dtype=float) / period * 360
+    return cosdg(degrees), sindg(degrees)
+
+
+def read_embedding(periodic: Any, sphere: Any, bounds: Array, names: Sequence[str]) -> Embedding | None:
+    """From the estimators' arguments; None if every input is plain."""
+
+    def column(key: Any) -> int:
+        if isinstance(key, Integral) and -len(bounds) <= int(key) < len(bounds):
+            return int(key) % len(bounds)
+        if isinstance(key, str) and key in list(names):
+            return list(names).index(key)
+        known = f", or one of {', '.join(map(repr, names[:30]))}" if len(names) else ""
+        raise ValueError(f"There is no input {key!r}; give a position from 0 to {len(bounds) - 1}{known}.")
+
+    if not (periodic is None or isinstance(periodic, Mapping)):
+        raise ValueError(f"periodic must map columns to periods, such as {{0: 360}}; got {periodic!r}.")
+    if not (sphere is None or np.shape(sphere) == (2,)):
+        raise ValueError(f"sphere must name two columns, (longitude, latitude); got {sphere!r}.")
+    periods = np.zeros(len(bounds))
+    for key, period in (periodic or {}).items():
+        if not (isinstance(period, Real) and 0 < float(period) < np.inf):
+            raise ValueError(f"The period of {key!r} must be a positive number, such as 360; got {period!r}.")
+        periods[column(key)] = period
+    pair = () if sphere is None else tuple(map(column, sphere))
+    return Embedding(periods, pair, bounds) if pair or periods.any() else None
