@@ -13,6 +13,7 @@ from sinapsa.cli.console import check_output, say, show
 from sinapsa.cli.options import (
     Categorical,
     Classify,
+    Groups,
     Ignore,
     Inputs,
     Json,
@@ -37,6 +38,7 @@ def compare(
     ignore: Ignore = None,
     categorical: Categorical = None,
     classify: Classify = False,
+    groups: Groups = None,
     folds: Annotated[int | None, Option(min=2, help="Folds of cross-validation; 5 by default.")] = None,
     max_rows: Annotated[int | None, Option(min=5, help="Sample a larger table; 5,000 by default.")] = None,
     function: Annotated[
@@ -57,7 +59,7 @@ def compare(
     if (data is None) == (function is None):
         raise ValueError("give either a table and --target, or --function")
     columns = {"target": target, "inputs": inputs, "ignore": ignore, "categorical": categorical}
-    for_table = columns | {"classify": classify, "folds": folds, "max-rows": max_rows}
+    for_table = columns | {"classify": classify, "groups": groups, "folds": folds, "max-rows": max_rows}
     for option, value in (
         for_table if data is None else {"bounds": bounds, "budget": budget, "design": design}
     ).items():
@@ -73,9 +75,14 @@ def compare(
         problem = _function(str(function), bounds)
         options = {"budget": budget, "designs": split_names(design) or None}
     else:
-        _, training = read_training(data, reading, classify, **columns)
+        _, training = read_training(data, reading, classify, groups=groups, **columns)
         problem = training.X, training.y
-        options = {"folds": folds, "max_rows": max_rows, "classify": training.classify}
+        options = {
+            "folds": folds,
+            "max_rows": max_rows,
+            "classify": training.classify,
+            "groups": training.groups,
+        }
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     result = sinapsa.compare(
         *problem, models=split_names(model) or None, random_state=seed, verbose=not quiet, **given

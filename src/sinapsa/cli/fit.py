@@ -11,9 +11,11 @@ from sinapsa.cli.options import (
     Categorical,
     Classify,
     Data,
+    Groups,
     Ignore,
     Inputs,
     Json,
+    Names,
     Quiet,
     Target,
     read_training,
@@ -46,6 +48,13 @@ def fit(
     ignore: Ignore = None,
     categorical: Categorical = None,
     classify: Classify = False,
+    groups: Groups = None,
+    periodic: Annotated[
+        Names, Option(metavar="COLUMN=PERIOD", help="An input that wraps round, such as hour=24.")
+    ] = None,
+    sphere: Annotated[
+        str | None, Option(metavar="LON,LAT", help="The columns of longitude and latitude, in degrees.")
+    ] = None,
     as_json: Json = False,
     quiet: Quiet = False,
     model: Annotated[
@@ -93,13 +102,23 @@ def fit(
     choices |= {"prototypes": prototypes, "rule": rule}
 
     from sinapsa.cli.summary import show_summary
+    from sinapsa.cli.wrapping import wrapped_inputs
     from sinapsa.tables.model import TableModel
 
     table, training = read_training(
-        data, reading, classify, target=target, inputs=inputs, ignore=ignore, categorical=categorical
+        data,
+        reading,
+        classify,
+        groups=groups,
+        target=target,
+        inputs=inputs,
+        ignore=ignore,
+        categorical=categorical,
     )
+    choices |= wrapped_inputs(table, training, periodic, sphere)
     estimator = _estimator(model, training.classify, choices).set_params(verbose=not quiet)
-    estimator.fit(training.X, training.y)
+    grouped = {"groups": training.groups} if model == "rbf" else {}
+    estimator.fit(training.X, training.y, **grouped)
     if model in ("mlp", "perceptron"):
         from sinapsa.cli.holdout import add_expected_error
 

@@ -183,8 +183,8 @@ def _finalists(merged: Samples, rows: GroupedRows, choices: Choices, seed: int) 
     unflattered = losses[(totals[:, None] - losses).argmin(axis=0), np.arange(losses.shape[1])].sum()
     flattery = np.sqrt(np.clip(unflattered / max(totals.min(), 1e-300), 1, 4))
     best = replace(usual, settings=trials[totals.argmin()][0], optimism=float(usual.optimism * flattery))
-    # A search on some of the groups saw sparser data, and may have smoothed away real detail.
-    return [best] if len(few.members) == len(rows.members) else [best, usual]
+    # A search on some of the rows saw sparser data, and may have smoothed away real detail.
+    return [best] if len(few.groups) == len(rows.groups) else [best, usual]
 
 
 def _even_widths(merged: Samples, choices: Choices, seed: int) -> Settings:

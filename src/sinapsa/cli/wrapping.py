@@ -1,0 +1,39 @@
+"""`--periodic` and `--sphere`, from the table's columns to the estimator's inputs."""
+
+from typing import Any
+
+from sinapsa.cli.options import Names, find_columns
+from sinapsa.tables.inputs import spans
+from sinapsa.tables.table import Table
+from sinapsa.tables.training import TrainingSet
+
+
+def wrapped_inputs(
+    table: Table, training: TrainingSet, periodic: Names, sphere: str | None
+) -> dict[str, Any]:
+    """The estimator's arguments, None where the option is absent. A date's period is in days."""
+    places = {
+        source.name: place.start
+        for source, place in zip(training.inputs, spans(training.inputs), strict=True)
+        if source.kind != "category"
+    }
+
+    def place_of(column: int) -> int:
+        if (name := table.columns[column]) not in places:
+            raise ValueError(f"{name!r} is not a numeric input of this model, so it cannot wrap round")
+        return places[name]
+
+    periods = {}
+    for text in periodic or ():
+        name, _, period = text.rpartition("=")
+        try:
+            length = float(period)
+        except ValueError:
+            length = 0.0
+        if not (name and length > 0):
+            raise ValueError(f"--periodic takes a column and its period, such as hour=24, not {text!r}")
+        periods[place_of(table.find(name))] = length
+    pair = tuple(map(place_of, find_columns(table, [sphere]))) if sphere is not None else None
+    if pair is not None and len(pair) != 2:
+        raise ValueError(f"--sphere takes two columns, such as lon,lat, not {sphere!r}")
+    return {"periodic": periods or None, "sphere": pair}
