@@ -68,7 +68,7 @@ class GroupedRows:
         with np.errstate(over="ignore"):
             errors = np.where(settings.logged, targets * np.expm1(-residuals), residuals)
             squares = (errors**2 / np.where(np.ptp(targets, axis=0) > 0, targets.var(axis=0), 1)).sum(axis=1)
-        return np.bincount(self.groups, squares * self.samples.weights)
+        return np.bincount(self.groups, squares * self.samples.weights).astype(float)
 
 
 def grouped_rows(merged: Samples, record_of_row: Indices, weights: Array, groups: Indices) -> GroupedRows:

@@ -196,7 +196,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
         check_is_fitted(self)
         logged = self.network_.settings.logged
-        values, slopes = self._values_and_slopes(X, with_values=logged.any())
+        values, slopes = self._values_and_slopes(X, with_values=bool(logged.any()))
         if logged.any():
             slopes[:, logged] *= self._means(values)[:, logged, None]
         return self._shaped(slopes)
