@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sinapsa.tables import delimited, reader, values, workbook
-from sinapsa.tables.reader import SAMPLE_ROWS, read_table
-from sinapsa.tables.table import ReadOptions
+from sinapsa.tables import decoding, delimited, values, workbook
+from sinapsa.tables.reader import read_table
+from sinapsa.tables.table import SAMPLE_ROWS, ReadOptions
 
 XY = [[1.5, 2.25], [3.0, -4.5], [1250.5, 6.0]]
 
@@ -171,10 +171,11 @@ def test_day_and_month_are_never_guessed(read):
         values.days(read("when,y\n13/01/1970,1\n01/13/1970,2\n"), 0)
 
 
-@pytest.fixture(params=["in memory", "from disk"])
+@pytest.fixture(params=["whole", "in pieces"])
 def _either_way(request, monkeypatch):
-    if request.param == "from disk":
-        monkeypatch.setattr(reader, "HEAD_BYTES", 1000)
+    if request.param == "in pieces":
+        for size in "READ_BYTES", "FIRST_PIECE", "PIECE":
+            monkeypatch.setattr(decoding, size, 100)
 
 
 def long_file(odd_row="7,8,a"):
@@ -187,7 +188,7 @@ def test_the_quick_path_agrees_with_the_careful_one(read, monkeypatch):
     quick = read(long_file("?, 8 ,a"))
     monkeypatch.setattr(delimited, "read_regular", lambda *arguments: None)
     careful = read(long_file("?, 8 ,a"))
-    assert (quick.cells[0].dtype, quick.reading) == (float, careful.reading)
+    assert quick.reading == careful.reading
     assert list(quick.cells.index) == list(careful.cells.index)
     for i in 0, 1:
         np.testing.assert_array_equal(values.numbers(quick, i), values.numbers(careful, i))

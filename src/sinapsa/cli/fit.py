@@ -33,7 +33,7 @@ MODELS = {
     "perceptron": ("Adaline", "Perceptron"),
     "lvq": (None, "LVQClassifier"),
 }
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xls", ".xlsx", ".ods"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xls", ".xlsx", ".ods", ".parquet", ".npy"}
 
 
 @reads_table

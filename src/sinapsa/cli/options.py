@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from sinapsa.tables.table import ReadOptions, Table
     from sinapsa.tables.training import TrainingSet
 
-Data = Annotated[str, Argument(metavar="DATA", help="A text table or a workbook; - for standard input.")]
+Data = Annotated[
+    str, Argument(metavar="DATA", help="Text, a workbook, Parquet or NPY; - for standard input.")
+]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file, from fit --out or sinapsa.save.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]

@@ -1,6 +1,9 @@
 """`sinapsa predict`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,10 +13,12 @@ from sinapsa.cli.console import check_output, say, write_text
 from sinapsa.cli.options import Data, ModelFile, Quiet, find_columns, reads_table
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from sinapsa.tables.model import TableModel
     from sinapsa.tables.table import ReadOptions, Table
 
-BLOCK = 2**15
+BLOCK = 2**16
 
 
 @reads_table
@@ -30,46 +35,71 @@ def predict(
     quiet: Quiet = False,
 ) -> None:
     """Print a table as CSV with a model's predictions added."""
-    if Path(out or "").suffix.lower() in (".npz", ".npy", ".xls", ".xlsx", ".ods"):
+    if Path(out or "").suffix.lower() in (".npz", ".npy", ".parquet", ".xls", ".xlsx", ".ods"):
         raise ValueError(f"predict writes CSV, so --out needs a name such as predictions.csv, not {out!r}")
     check_output(out, model_file, data)
 
-    import pandas as pd
-
-    from sinapsa.cli.answers import answers, check_offered, progress
+    from sinapsa.cli.answers import check_offered, progress
     from sinapsa.cli.models import open_model
-    from sinapsa.tables.inputs import encode
-    from sinapsa.tables.reader import read_table
+    from sinapsa.tables.inputs import Repairs
+    from sinapsa.tables.reader import read_blocks
+    from sinapsa.tables.streaming import encode_blocks
     from sinapsa.tables.table import counted
-    from sinapsa.tables.writer import csv_text
 
     model = open_model(model_file)
     check_offered(model, std=std, gradient=gradient)
-    table = read_table(data, reading, as_text=True)
-    say(table.reading)
-    X, unseen = encode(table, model.inputs, _input_columns(model, table, inputs))
-    say(*table.notes)
-    outside = unseen.copy()
+    repairs, tally = Repairs(), _Tally()
+    with closing(read_blocks(data, reading)) as blocks:
+        first = next(blocks)
+        say(*filter(None, [first.reading]))
+        encoded = encode_blocks(
+            chain([first], blocks), model.inputs, _input_columns(model, first, inputs), repairs
+        )
+        with progress("Predicting", not first.reading and not quiet, out) as advance:
+            write_text(_csv(model, encoded, tally, advance, std=std, gradient=gradient), out)
+    if not first.reading:
+        say(tally.reading)
+    say(*sorted(first.notes), *repairs.notes())
+    if tally.outside:
+        count = f"{counted(tally.outside, 'row')} of {tally.rows:,}"
+        say(f"Outside the training data, so less certain: {count}, first in row {tally.first_outside}.")
 
-    def blocks() -> Iterator[str]:
-        with progress("Predicting", len(X) > BLOCK and not quiet, out) as advance:
-            for start in range(0, len(X), BLOCK):
-                rows = slice(start, start + BLOCK)
-                cells = table.cells.iloc[rows]
-                outside[rows] |= model.estimator.outside(X[rows])
-                added = answers(model, X[rows], std=std, gradient=gradient)
-                added["outside_training_data"] = outside[rows].astype(int)
-                columns = [(name, cells[i]) for i, name in enumerate(table.header or table.columns)]
-                columns += [
-                    (unused_name(name, table), pd.Series(new, cells.index)) for name, new in added.items()
-                ]
-                yield csv_text(columns, header=start == 0, decimal=table.decimal or ".")
-                advance(rows.stop / len(X))
 
-    write_text(blocks(), out)
-    if outside.any():
-        count, first = counted(outside.sum(), "row"), table.cells.index[outside][0]
-        say(f"Outside the training data, so less certain: {count} of {len(X):,}, first in row {first}.")
+@dataclass
+class _Tally:
+    rows: int = 0
+    outside: int = 0
+    first_outside: int = 0
+    reading: str = ""
+
+
+def _csv(
+    model: "TableModel",
+    encoded: Iterable[tuple["Table", "np.ndarray", "np.ndarray"]],
+    tally: _Tally,
+    advance: Callable[[float], None],
+    **wanted: bool,
+) -> Iterator[str]:
+    import pandas as pd
+
+    from sinapsa.cli.answers import answers
+    from sinapsa.tables.writer import csv_text
+
+    for table, X, unseen in encoded:
+        for start in range(0, len(X), BLOCK):
+            rows = slice(start, start + BLOCK)
+            cells = table.cells.iloc[rows]
+            outside = unseen[rows] | model.estimator.outside(X[rows])
+            added = answers(model, X[rows], **wanted) | {"outside_training_data": outside.astype(int)}
+            columns = [(name, cells[i]) for i, name in enumerate(table.header or table.columns)]
+            columns += [(unused_name(name, table), pd.Series(new)) for name, new in added.items()]
+            yield csv_text(columns, header=not tally.rows, decimal=table.decimal or ".")
+            if outside.any() and not tally.outside:
+                tally.first_outside = cells.index[outside.argmax()]
+            tally.rows += len(cells)
+            tally.outside += int(outside.sum())
+        tally.reading = table.reading
+        advance(table.progress)
 
 
 def _input_columns(model: "TableModel", table: "Table", inputs: list[str] | None) -> list[int]:

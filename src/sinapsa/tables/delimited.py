@@ -1,44 +1,23 @@
-"""The rows of a text file."""
+"""Splitting text into cells: row by row, or all at once where the rows are regular."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 
-import chardet
 import clevercsv
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from sinapsa.tables.layout import Layout
-from sinapsa.tables.spelling import ANY_NUMBER, NO_NUMBER
+from sinapsa.tables.decoding import MAX_ROW
+from sinapsa.tables.spelling import ANY_NUMBER
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
-
-
-def decode(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
-    """The text, with plain line ends, and its encoding."""
-    era = chardet.EncodingEra.MODERN_WEB
-    encoding = encoding or chardet.detect(_wording(content), encoding_era=era)["encoding"]
-    if encoding is None:
-        raise ValueError(f"{name} is neither a text table nor a workbook; if it is text, give --encoding")
-    try:
-        text = content.decode(encoding)
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"{name} cannot be read as {encoding} ({error}); set --encoding") from error
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.replace("\0", "").removeprefix("\ufeff"), encoding
-
-
-def _wording(content: bytes) -> bytes:
-    """The distinct words. Among pages of digits, chardet takes a German header for Chinese."""
-    if content.isascii() or b"\0" in content[:100]:  # wide encodings cannot be cut at any byte
-        return content
-    words: list[bytes] = list(dict.fromkeys(re.findall(rb"[@-\xff]+", content)))
-    words.sort(key=bytes.isascii)
-    return b" ".join(words)
+_NO_DELIMITER = "\x1f"
+_END = "\0"  # put after the text, which holds none; an open quotation mark swallows it
 
 
 def find_delimiter(text: str) -> str | None:
@@ -51,55 +30,67 @@ def find_delimiter(text: str) -> str | None:
     lines = lines[-50:]  # past any title
     if all(re.search(r"\d\.? {2,}[-+.\d]", line) for line in lines):  # aligned with spaces, and maybe tabs
         lines = [line.replace("\t", " ") for line in lines]
-    sample = re.sub(r" *([,;\t| ]) *", r"\1", "\n".join(lines))
+    sample = re.sub(r" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", "\n".join(lines)))
     dialect = clevercsv.Detector().detect(sample, delimiters=list(DELIMITERS))
     return dialect.delimiter if dialect and dialect.delimiter else None
 
 
-def split_rows(text: str, delimiter: str | None, name: str) -> Iterator[list[str]]:
-    lines: Iterator[str] = chain((line[0] for line in re.finditer(r".*\n|.+", text)), ["\0"])
+def split_rows(text: str, delimiter: str | None) -> tuple[list[list[str]], str]:
+    """The complete rows, and the text of a last one whose quotation mark is still open."""
+    lines = io.StringIO(text, newline="\n").readlines()
+    plain = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines) if delimiter == " " else lines
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_ROW))
+    reader = csv.reader(chain(plain, [_END]), delimiter=delimiter or _NO_DELIMITER, skipinitialspace=True)
+    rows, used = [], 0
+    for row in reader:
+        if reader.line_num > len(lines):
+            break
+        rows.append(row)
+        used = reader.line_num
+    return rows, "".join(lines[used:])
+
+
+def read_regular(text: str, delimiter: str | None, width: int) -> pd.DataFrame | None:
+    """What `split_rows` gives, at the speed of Arrow's parser. None if any row needs a closer look."""
+    quoted, delimiter = '"' in text, delimiter or _NO_DELIMITER
+    content = text.encode()
     if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    count = 0
+        content, spaced = _single_spaces(content), content
+        if quoted and content != spaced:
+            return None
+    if quoted:
+        content += delimiter.join(_END * width).encode()
+    names = [str(i) for i in range(width)]
     try:
-        for row in csv.reader(lines, delimiter=delimiter or "\x1f", skipinitialspace=True):
-            if row == ["\0"]:
-                return
-            if row and "\0" in row[-1]:  # an open quote has swallowed the mark put after the text
-                break
-            count += 1
-            yield row
-    except csv.Error:
-        pass
-    raise ValueError(f"{name}, row {count + 1}: a quotation mark opens a cell and is never closed")
-
-
-def read_regular(
-    source: Path | str, delimiter: str, layout: Layout, numeric: list[int], padded: bool
-) -> pd.DataFrame | None:
-    """A UTF-8 file, or a text, at the speed of pandas' C parser. None if any row needs a closer look."""
-    try:
-        cells = pd.read_csv(
-            source if isinstance(source, Path) else io.BytesIO(source.encode()),
-            sep=r"\s+" if delimiter == " " else delimiter,
-            header=None,
-            skiprows=layout.first_row - 1,
-            skipinitialspace=padded,
-            skip_blank_lines=False,
-            dtype={i: float if i in numeric else str for i in range(layout.width)},
-            keep_default_na=False,
-            na_values=dict.fromkeys(numeric, NO_NUMBER),
-            compression=None,
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=len(content) // 2 + 2**16),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+            ),
         )
-    except ValueError:
+    except pa.ArrowInvalid:
         return None
-    if _blank(cells.iloc[-1]).all():
-        cells = cells.iloc[:-1]
-    # pandas pads a short row in silence.
-    if cells.shape[1] != layout.width or _blank(cells.iloc[:, -1]).any():
-        return None
-    return cells.set_axis(cells.index + layout.first_row)
+    columns = table.columns
+    if quoted:
+        if columns[-1][-1].as_py() != _END:
+            return None
+        columns = [column[:-1] for column in columns]
+    for i, column in enumerate(columns if " " in text else ()):
+        if pc.any(pc.starts_with(column, " ")).as_py():
+            if quoted:  # Arrow would not see a quotation mark that follows a space
+                return None
+            columns[i] = pc.ascii_ltrim(column, " ")
+    return pd.DataFrame({i: pd.array(column, "str") for i, column in enumerate(columns)}, copy=False)
 
 
-def _blank(cells: pd.Series) -> pd.Series:
-    return cells.isna() | (cells == "")
+def _single_spaces(content: bytes) -> bytes:
+    """One space between the cells of each line, and none around them."""
+    codes = np.frombuffer(content.replace(b"\t", b" "), np.uint8)
+    space, end = b" \n"
+    after = np.roll(codes, -1)
+    codes = codes[(codes != space) | ((after != space) & (after != end))]
+    return codes[(codes != space) | (np.roll(codes, 1) != end)].tobytes()

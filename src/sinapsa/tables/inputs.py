@@ -1,7 +1,8 @@
 """How one column of a table becomes inputs of an estimator."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -35,32 +36,64 @@ class Input:
             read = values.days if self.kind == "date" else values.numbers
             return read(table, column)[:, None], np.zeros(len(table.cells), bool)
         labels = values.labels(table, column)
-        if table.cells[column].dtype == bool:  # pandas keeps no trace of how the file spelled TRUE
-            labels = labels.replace({label.title(): label for label in self.categories})
-        codes = pd.Index(self.categories).get_indexer(labels)
+        known = pd.Index(self.categories)
+        if sorted(known.str.lower()) == ["false", "true"]:  # each program has its own way to spell these
+            labels, known = labels.str.lower(), known.str.lower()
+        rows, distinct = pd.factorize(labels)
+        codes = known.get_indexer(distinct)[rows]
         unseen = (codes < 0) & (labels != "").to_numpy()
-        if unseen.any():
-            table.notes.append(
-                f"Column {self.name!r} has categories that the model never saw in "
-                f"{counted(unseen.sum(), 'row')}, first in row {labels.index[unseen][0]}: "
-                f"{listed(list(labels[unseen].unique()))}. They count as a blend of the known ones."
-            )
         return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(self.fill))), unseen
 
 
-def encode(table: Table, inputs: Sequence[Input], columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The estimator's matrix with its gaps filled, and which rows hold an unseen category."""
-    blocks, novel, gaps = [], np.zeros(len(table.cells), bool), []
-    for source, column in zip(inputs, columns, strict=True):
-        block, unseen = source.encode(table, column)
+@dataclass
+class Repairs:
+    """The gaps that were filled and the labels that were new, over any number of blocks."""
+
+    gaps: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, dict[str, int]] = field(default_factory=dict)  # a few labels, each with its first row
+
+    def add(self, table: Table, column: int, name: str, empty: np.ndarray, unseen: np.ndarray) -> None:
+        self.gaps[name] += int((empty & ~unseen).sum())
+        self.unseen[name] += int(unseen.sum())
+        if unseen.any():
+            examples = self.examples.setdefault(name, {})
+            for row, label in values.labels(table, column)[unseen].drop_duplicates().head(6).items():
+                if len(examples) < 6:
+                    examples.setdefault(label, row)
+
+    def notes(self) -> list[str]:
+        notes = []
+        for name, count in (+self.unseen).items():
+            labels, row = list(self.examples[name]), min(self.examples[name].values())
+            notes.append(
+                f"Column {name!r} has categories that the model never saw in {counted(count, 'row')}, "
+                f"first in row {row}: {listed(labels[:5])}{' and more' * (len(labels) > 5)}. "
+                "They count as a blend of the known ones."
+            )
+        if gaps := ", ".join(f"{count:,} in {name!r}" for name, count in (+self.gaps).items()):
+            notes.append(f"Filled missing inputs with typical values: {gaps}.")
+        return notes
+
+
+def encode(
+    table: Table, inputs: Sequence[Input], columns: Sequence[int], repairs: Repairs | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The estimator's matrix with its gaps filled, and which rows hold an unseen category.
+
+    Both are counted in `repairs`, or else described in the table's notes.
+    """
+    encoded = [source.encode(table, column) for source, column in zip(inputs, columns, strict=True)]
+    counts = repairs or Repairs()
+    X, novel = np.hstack([block for block, _ in encoded]), np.zeros(len(table.cells), bool)
+    for source, column, place, (block, unseen) in zip(inputs, columns, spans(inputs), encoded, strict=True):
         empty = np.isnan(block[:, 0])
-        blocks.append(np.where(empty[:, None], source.fill, block))
+        X[empty, place] = source.fill
         novel |= unseen
-        if count := (empty & ~unseen).sum():
-            gaps.append(f"{count:,} in {source.name!r}")
-    if gaps:
-        table.notes.append(f"Filled missing inputs with typical values: {', '.join(gaps)}.")
-    return np.hstack(blocks), novel
+        counts.add(table, column, source.name, empty, unseen)
+    if repairs is None:
+        table.notes += counts.notes()
+    return X, novel
 
 
 def spans(inputs: Sequence[Input]) -> list[slice]:

@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from sinapsa.tables.spelling import NO_NUMBER, is_value, is_word
 
 Row = list[Any]  # text, or a workbook's numbers
 Rows = dict[int, Row]  # by row number; empty rows are left out
+MAX_FOOTER = 100
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,15 @@ def is_comment(row: Row, width: int) -> bool:
     return len(row) != width or first[1:2] in ("", " ", "#") or (width > 1 and not any(map(_filled, row[1:])))
 
 
-def footer(rows: Rows, width: int) -> list[int]:
-    """The numbers of the last rows, where they are notes or totals."""
+def footer(rows: Rows, width: int, labels: Container[object]) -> list[int]:
+    """The numbers of the last rows, where they are notes or totals. `labels` start rows of data."""
     found: list[int] = []
-    for number in reversed(rows):
+    for number in islice(reversed(rows), MAX_FOOTER):
         first, *others = rows[number]
         apart = len(others) + 1 < width or number - 1 not in rows
         is_note = width > 1 and apart and is_word(first) and not any(map(_filled, others))
-        if not is_note and not re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", str(first)):
+        is_total = first not in labels and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", str(first).strip())
+        if not is_note and not is_total:
             break
         found.append(number)
     return found if len(found) < len(rows) else []

@@ -1,132 +1,84 @@
 """The one way in for every table that a command reads."""
 
+import os
+import shutil
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import IO
 
 import pandas as pd
 
-from sinapsa.tables import delimited, workbook
-from sinapsa.tables.layout import Layout, Row, Rows, find_layout, footer, is_comment
-from sinapsa.tables.spelling import find_decimal_mark, is_value, is_word
-from sinapsa.tables.table import ReadOptions, Table, counted
+from sinapsa.tables import decoding, values, workbook
+from sinapsa.tables.rows import SheetSource, TextSource
+from sinapsa.tables.table import ReadOptions, Source, Table, counted
 
-# The layout is judged from these first rows. A longer file goes to pandas if it is regular.
-SAMPLE_ROWS = 400
-HEAD_BYTES = 2**19
+_PARQUET, _NPY = b"PAR1\x15", b"\x93NUMPY"
 
 
 def read_table(path: str, options: ReadOptions | None = None, *, as_text: bool = False) -> Table:
-    """Read delimited text or a workbook; `-` is standard input. `as_text` keeps every cell's spelling."""
+    """Read delimited text, a workbook, Parquet or NPY; `-` is standard input.
+
+    `as_text` keeps the spelling of every cell. Without it, columns of plain numbers take less memory.
+    """
+    blocks = list(read_blocks(path, options, whole=True))
+    table = replace(blocks[-1], cells=pd.concat([block.cells for block in blocks]))
+    del blocks
+    if not as_text and table.decimal == ".":
+        columns = {i: values.plain_numbers(cells) for i, cells in table.cells.items()}
+        kept = {i: table.cells[i] if numbers is None else numbers for i, numbers in columns.items()}
+        table.cells = pd.DataFrame(kept, table.cells.index, copy=False)
+    return table
+
+
+def read_blocks(
+    path: str, options: ReadOptions | None = None, *, whole: bool = False
+) -> Generator[Table, None, None]:
+    """A table a few megabytes at a time. The blocks share their notes, and only the last has a `reading`.
+
+    `whole` says that all blocks will be kept, so that a file known to be too large is refused at once.
+    """
     options = options or ReadOptions()
-    if path == "-":
-        return _parse(sys.stdin.buffer.read(), "standard input", options, as_text)
-    file = Path(path)
-    if file.is_file() and file.stat().st_size > HEAD_BYTES:
-        # Merely decoding all of a large file takes longer than pandas needs to parse it from disk.
-        with file.open("rb") as stream, suppress(ValueError):
-            return _parse(stream.read(HEAD_BYTES).rpartition(b"\n")[0], path, options, as_text, head_of=file)
-    return _parse(file.read_bytes(), path, options, as_text)
+    name = "standard input" if path == "-" else path
+    with ExitStack() as stack:
+        stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else 0
+        source = _open(stream, path if size else None, name, options, whole, stack)
+        blocks: Iterator[pd.DataFrame] = source.blocks()
+        if (cells := next(blocks, None)) is None:
+            raise ValueError(f"{name} has no rows of data")
+        table, rows = Table(name, cells, source.header, source.decimal, options), len(cells)
+        for cells in blocks:
+            yield table
+            done = source.progress or (stream.tell() / size if size else 0.0)
+            table, rows = replace(table, cells=cells, progress=done), rows + len(cells)
+        shape = f"{counted(rows, 'row')}, {counted(len(table.columns), 'column')}"
+        yield replace(table, reading=f"Read {name}: {shape} ({', '.join(source.describe())}).", progress=1.0)
 
 
-def _parse(
-    content: bytes, name: str, options: ReadOptions, as_text: bool, head_of: Path | None = None
-) -> Table:
-    if not content:
+def _open(
+    stream: IO[bytes], path: str | None, name: str, options: ReadOptions, whole: bool, stack: ExitStack
+) -> Source:
+    """The first bytes tell the format, whatever the name says. `path` is None for a pipe."""
+    start = stream.read(decoding.READ_BYTES)
+    if not start:
         raise ValueError(f"{name} is empty")
-
-    text, delimiter = "", None
-    source: Iterable[Row]
-    if content.startswith(workbook.SIGNATURES):
-        source, sheet = workbook.read_sheet(content, name, options.sheet)
-        how = [sheet]
-    elif options.sheet is not None:
+    if start.startswith(workbook.SIGNATURES):
+        return SheetSource(name, *workbook.read_sheet(start + stream.read(), name, options.sheet), options)
+    if options.sheet is not None:
         raise ValueError(f"{name} is not a workbook, so --sheet does not apply")
-    else:
-        text, encoding = delimited.decode(content, name, options.encoding)
-        if head_of and encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"):
-            raise ValueError(f"all of {name} has to be decoded")
-        delimiter = options.delimiter or delimited.find_delimiter(text)
-        source = delimited.split_rows(text, delimiter, name)
-        how = [encoding, *([delimited.DELIMITERS[delimiter]] if delimiter else [])]
+    if not start.startswith((_PARQUET, _NPY)):
+        return TextSource(decoding.Text(start, stream, name, options.encoding), options)
 
-    numbered = ((n, row) for n, row in enumerate(source, 1) if any(str(cell).strip() for cell in row))
-    sample = dict(islice(numbered, SAMPLE_ROWS + (options.header or 0)))
-    if not sample:
-        raise ValueError(f"{name} is empty")
-    layout = find_layout(sample, options.header, name)
-    data = _data_rows(sample, layout)
-    words = {cell.strip() for row in data.values() for cell in row if isinstance(cell, str)}
-    decimal = options.decimal or find_decimal_mark(words, delimiter)
+    from sinapsa.tables.typed import ArraySource, ParquetSource
 
-    cells, skipped = None, 0
-    if delimiter and (head_of or len(sample) >= SAMPLE_ROWS):
-        numeric = _plain_columns(data) if decimal == "." and not as_text and not options.missing else []
-        padded = f"{delimiter} " in text[:HEAD_BYTES]
-        cells = delimited.read_regular(head_of or text, delimiter, layout, numeric, padded)
-    if cells is None or _holds_other_rows(cells, layout):
-        if head_of:
-            raise ValueError(f"all of {name} has to be read")
-        rows = sample | dict(numbered)
-        cells = _frame(_data_rows(rows, layout), layout, name)
-        skipped = sum(n >= layout.first_row for n in rows) - len(cells)
-    skipped += sum(n < layout.first_row and n != layout.header_row for n in sample)
-
-    how += ["decimal comma"] * (decimal == ",")
-    how.append(f"header in row {layout.header_row}" if layout.header else "no header")
-    how += [f"skipped {counted(skipped, 'row')} of titles, units, comments or totals"] * (skipped > 0)
-    size = f"{counted(len(cells), 'row')}, {counted(cells.shape[1], 'column')}"
-    header = layout.header and layout.header[: cells.shape[1]]
-    return Table(name, cells, header, decimal, options, f"Read {name}: {size} ({', '.join(how)}).")
-
-
-def _data_rows(rows: Rows, layout: Layout) -> Rows:
-    data = {n: row for n, row in rows.items() if n >= layout.first_row and not is_comment(row, layout.width)}
-    for number in footer(data, layout.width):
-        del data[number]
-    return data
-
-
-def _holds_other_rows(cells: pd.DataFrame, layout: Layout) -> bool:
-    """Whether pandas took comments or totals for data."""
-    if cells[0].dtype == float:
-        return False
-    marked = cells[cells[0].str.startswith("#")]
-    last = dict(enumerate(cells.tail(2).to_numpy().tolist()))
-    return bool(footer(last, layout.width)) or any(is_comment(list(r), layout.width) for r in marked.values)
-
-
-def _plain_columns(data: Rows) -> list[int]:
-    """The columns whose first rows hold only numbers, written as a program would write them."""
-    return [
-        i
-        for i, cells in enumerate(zip(*data.values(), strict=False))
-        if any(map(is_value, cells))
-        and not any(map(is_word, cells))
-        and pd.to_numeric(pd.Series([cell for cell in cells if is_value(cell)]), errors="coerce")
-        .notna()
-        .all()
-    ]
-
-
-def _frame(data: Rows, layout: Layout, name: str) -> pd.DataFrame:
-    if not data:
-        raise ValueError(f"{name} has no rows of data")
-    width = layout.width
-    named = max((i + 1 for i, title in enumerate(layout.header or []) if title.strip()), default=0)
-    for number, row in data.items():
-        if len(row) == width:
-            continue
-        if len(row) < (named or width) or any(str(cell).strip() for cell in row[width:]):
-            raise ValueError(
-                f"{name}, row {number} has {counted(len(row), 'cell')} where the "
-                f"{'header' if layout.header else 'table'} has {named or width}; mend the row, "
-                "or set --delimiter or --header if the file was misread"
-            )
-        data[number] = (row + [""] * width)[:width]
-    cells = pd.DataFrame(list(data.values()), index=list(data))
-    while width > max(named, 1) and (cells[width - 1].astype(str).str.strip() == "").all():
-        width -= 1
-    return cells.iloc[:, :width]
+    if options.header is not None or options.delimiter:
+        raise ValueError(f"{name} is not text or a workbook, so --header and --delimiter do not apply")
+    if path is None:  # neither format can be read from front to back
+        path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "table")
+        with open(path, "wb") as copy:
+            copy.write(start)
+            shutil.copyfileobj(stream, copy)
+    return (ArraySource if start.startswith(_NPY) else ParquetSource)(path, name, options, whole)

@@ -27,6 +27,9 @@ CLEAR_DATE = (
     rf"|\d{{1,2}}[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH} (?:\d{{1,2}},? )?\d{{4}}){_TIME}"
 )
 
+# Date parsers swap the parts of 2024-13-01 in silence.
+IMPOSSIBLE_MONTH = r"\d{4}[-/.](?:1[3-9]|[2-9]\d)"
+
 _VALUE = re.compile(f"{ANY_NUMBER}|{EITHER_ORDER_DATE}|{CLEAR_DATE}")
 
 

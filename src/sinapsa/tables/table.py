@@ -2,10 +2,13 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
+
+SAMPLE_ROWS = 400  # the layout and the decimal mark are judged from these first rows
+MAX_UNPACKED = 2**30
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,22 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
 
 
+class Source:
+    """An open file of some format."""
+
+    header: list[str] | None
+    decimal: str | None
+    progress = 0.0  # the fraction read, if the position in the file does not show it
+
+    def blocks(self) -> Iterator[pd.DataFrame]:
+        """The cells, as `Table` holds them. No block is empty."""
+        raise NotImplementedError
+
+    def describe(self) -> list[str]:
+        """How the file was read, once all of it has been."""
+        raise NotImplementedError
+
+
 @dataclass
 class Table:
     name: str
@@ -30,6 +49,10 @@ class Table:
     options: ReadOptions = field(default_factory=ReadOptions)
     reading: str = ""  # how the file was read, in words
     notes: list[str] = field(default_factory=list)  # what was done to the data that the user should know
+    formats: dict[int, str] = field(
+        default_factory=dict
+    )  # by column, once a cell has shown how it is written
+    progress: float = 0.0  # for a block, the fraction of the file read
 
     def __post_init__(self) -> None:
         header = self.header or [""] * self.cells.shape[1]

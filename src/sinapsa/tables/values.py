@@ -1,9 +1,11 @@
 """A column's cells as numbers, dates or labels. What could be read two ways is refused, never guessed."""
 
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from sinapsa.tables import spelling
 from sinapsa.tables.table import Table
@@ -14,15 +16,21 @@ _MEANT_AS_NUMBER = rf"[(<>~≤≥]? ?(?:{spelling.ANY_NUMBER})[)-]?"
 _WITH_UNIT = rf"([$€£¥]?) ?(?:{spelling.ANY_NUMBER}) ?([^\d\s.,+-]\S{{0,7}}|)"
 
 
-def spelled(cells: pd.Series) -> pd.Series:
+class AmbiguousError(ValueError):
+    """A cell can be read in two ways, and no other cell of its column shows which is meant."""
+
+
+def spelled(cells: pd.Series, decimal: str = ".") -> pd.Series:
     """Cells as text, with a workbook's 3.0 as 3."""
     if isinstance(cells.dtype, pd.StringDtype):
-        return cells.fillna("")
+        return cells.fillna("").astype("str")
 
     def spell(cell: object) -> str:
-        return repr(float(cell)).removesuffix(".0") if isinstance(cell, float) else str(cell)
+        if isinstance(cell, float):
+            return repr(float(cell)).removesuffix(".0").replace(".", decimal)
+        return str(cell)
 
-    return cells.astype(object).where(cells.notna(), "").map(spell).astype(str)
+    return cells.astype(object).where(cells.notna(), "").map(spell).astype("str")
 
 
 def kind_of(table: Table, column: int, remedy: str) -> Kind:
@@ -49,52 +57,64 @@ def kind_of(table: Table, column: int, remedy: str) -> Kind:
 
 def labels(table: Table, column: int) -> pd.Series:
     """Text that compares equal whenever it looks equal, and "" where it is missing."""
-    text = (
-        spelled(table.cells[column])
-        .str.normalize("NFC")
-        .str.replace("[\\s\xa0]+", " ", regex=True)
-        .str.strip()
-    )
-    text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-    return text.mask(text.isin([*spelling.NO_LABEL, *table.options.missing]), "")
+
+    def tidy(cells: pd.Series) -> pd.Series:
+        text = spelled(cells).str.normalize("NFC").map(lambda cell: " ".join(cell.split())).astype("str")
+        text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+        return text.mask(text.isin([*spelling.NO_LABEL, *table.options.missing]), "")
+
+    cells = table.cells[column]
+    return _once_each(tidy, spelled(cells) if cells.dtype == object else cells)
 
 
 def numbers(table: Table, column: int, remedy: str = "") -> np.ndarray:
     """Finite numbers, and NaN where one is missing."""
     cells = table.cells[column]
-    if _is_numeric(cells):
-        values = pd.Series(cells.to_numpy(float, na_value=np.nan), cells.index)
+    if _is_numeric(cells) or cells.dtype.kind == "b":
+        values = cells.to_numpy(float, na_value=np.nan)
+    elif table.formats.get(column, table.decimal) == "." and (plain := plain_numbers(cells)) is not None:
+        values = plain
+        if column not in table.formats and cells.str.contains(".", regex=False).any():
+            table.formats[column] = "."
     else:
         text = _present(table, column)
         # A workbook's own numbers have no decimal mark to misread.
         native = cells[text.index].map(type).isin([int, float]) if cells.dtype == object else text == ""
-        values = _parse_numbers(table, column, text[~native], remedy).reindex(cells.index)
-        values[native.index[native]] = cells[native.index[native]].astype(float)
+        parsed = _parse_numbers(table, column, text[~native], remedy).reindex(cells.index)
+        parsed[native.index[native]] = cells[native.index[native]].astype(float)
+        values = parsed.to_numpy(float)
     if (infinite := np.isinf(values)).any():
-        raise table.fault(infinite.idxmax(), column, "is not a finite number; correct or empty the cell")
-    markers = pd.to_numeric(pd.Series(table.options.missing, dtype=object), errors="coerce")
-    return values.mask(values.isin(markers)).to_numpy(float)
+        row = cells.index[infinite.argmax()]
+        raise table.fault(row, column, "is not a finite number; correct or empty the cell")
+    if table.options.missing:
+        markers = _read_numbers(pd.Series(table.options.missing, dtype="str"), ".")
+        values = np.where(np.isin(values, markers), np.nan, values)
+    return values
+
+
+def plain_numbers(cells: pd.Series) -> np.ndarray | None:
+    """Text in which every cell is a finite number as programs write them, else None."""
+    text = isinstance(cells.dtype, pd.StringDtype)
+    values = _cast(cells, pa.float64()) if text else None
+    return values if values is not None and np.isfinite(values).all() else None
 
 
 def days(table: Table, column: int, remedy: str = "") -> np.ndarray:
     """Dates as days since 1970, and NaN where one is missing."""
     text = _present(table, column)
-    clear = text.where(text.str.fullmatch(spelling.CLEAR_DATE))
-    parts = text[clear.isna()].str.extract(f"^{spelling.EITHER_ORDER_DATE}$").dropna()
-    first, second, year, time = (parts[i] for i in range(4))
-    year = year.str.replace(r"^([0-6]\d)$", r"20\1", regex=True).str.replace(r"^(\d\d)$", r"19\1", regex=True)
 
-    def reading(day: pd.Series, month: pd.Series) -> pd.Series:
-        possible = month.astype(int) <= 12
-        written = clear.fillna((year + "-" + month + "-" + day + time)[possible])
-        moments = pd.to_datetime(written, format="mixed", errors="coerce", utc=True)
-        return (moments - _EPOCH) / pd.Timedelta(days=1)
+    def read(order: str) -> pd.Series:
+        return _once_each(lambda distinct: _read_days(distinct, order), text)
 
-    orders = [(first, second), (second, first)]
-    if table.options.day_first is not None or parts.empty:
-        orders = [orders[not table.options.day_first]]
-    doubt = "could have the day or the month first; say which with --dates day-first or --dates month-first"
-    values = _only_reading(table, column, [reading(*order) for order in orders], "date", doubt, remedy)
+    given = table.options.day_first
+    orders = ["day-first", "month-first"] if given is None else ["day-first" if given else "month-first"]
+    if not text.str.match(r"\d\d?[-/.]\d").any():
+        values = _checked(table, column, read(orders[0]), "date", remedy)
+    else:
+        doubt = (
+            "could have the day or the month first; say which with --dates day-first or --dates month-first"
+        )
+        values = _only_reading(table, column, read, orders, "date", doubt, remedy)
     return values.reindex(table.cells.index).to_numpy(float)
 
 
@@ -109,44 +129,100 @@ def _is_numeric(cells: pd.Series) -> bool:
 
 def _present(table: Table, column: int) -> pd.Series:
     text = spelled(table.cells[column]).str.strip()
-    if not "".join(text.to_numpy()).isascii():
+    if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
         text = text.str.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return text[~text.isin([*spelling.NO_NUMBER, *table.options.missing])]
 
 
-def _parse_numbers(table: Table, column: int, text: pd.Series, remedy: str) -> pd.Series:
-    def reading(mark: str) -> pd.Series:
-        plain = text.where(text.str.fullmatch(spelling.NUMBER[mark]))
-        plain = plain.str.replace(f"[{spelling.THOUSANDS[mark]}]", "", regex=True).str.replace(mark, ".")
-        return pd.to_numeric(plain.str.replace("[dD]", "e", regex=True), errors="coerce").astype(float)
+def _once_each(convert: Callable[[pd.Series], pd.Series], cells: pd.Series) -> pd.Series:
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return pd.Series(convert(pd.Series(distinct)).array.take(codes), cells.index)
 
-    if table.decimal == "." and (values := pd.to_numeric(text, errors="coerce")).notna().all():
-        return values.astype(float)
-    readings = [reading(mark) for mark in table.decimal or ".,"]
-    if table.decimal and not table.options.decimal and readings[0].isna().any():
-        readings.append(reading("." if table.decimal == "," else ","))  # a column pasted from elsewhere
-    doubt = "could be a fraction or thousands; say which with --decimal comma or --decimal point"
-    values = _only_reading(table, column, readings, "number", doubt, remedy)
-    if table.decimal and not table.options.decimal:
-        grouped = text[text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}") & (values.abs() >= 1000)]
-        if len(grouped):
-            row = grouped.index[0]
-            note = table.fault(row, column, f"was read as {values[row]:.0f}, going by the other numbers.")
-            table.notes.append(str(note))
+
+def _cast(text: pd.Series, kind: Any) -> np.ndarray | None:
+    array = pa.array(text)
+    try:
+        array[:100].cast(kind)  # Arrow goes on after a failure, and slowly
+        return np.asarray(array.cast(kind))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _read_numbers(text: pd.Series, mark: str) -> pd.Series:
+    """NaN where a cell is no number with this decimal mark."""
+    if mark == "." or not text.str.contains(".", regex=False).any():
+        values = _cast(text if mark == "." else text.str.replace(",", "."), pa.float64())
+        if values is not None:
+            return pd.Series(values, text.index)
+    plain = text.where(text.str.fullmatch(f"(?:{spelling.NUMBER[mark]}|[-+]?(?i:inf|infinity))"))
+    plain = plain.str.replace(f"[{spelling.THOUSANDS[mark]}]", "", regex=True).str.replace(mark, ".")
+    return pd.Series(_cast(plain.str.replace("[dD]", "e", regex=True), pa.float64()), text.index, float)
+
+
+def _read_days(text: pd.Series, order: str) -> pd.Series:
+    """NaN where a cell is no date with day and month in this order."""
+    moments = _cast(text, pa.timestamp("us"))
+    if moments is None:
+        iso = r"\3-\2-\1\4" if order == "day-first" else r"\3-\1-\2\4"
+        text = text.str.replace(f"^{spelling.EITHER_ORDER_DATE}$", iso, regex=True)
+        for century, year in ("20", r"[0-6]\d"), ("19", r"\d\d"):
+            text = text.str.replace(rf"^({year}-\d\d?-\d)", rf"{century}\1", regex=True)
+        clear = text.str.fullmatch(spelling.CLEAR_DATE) & ~text.str.match(spelling.IMPOSSIBLE_MONTH)
+        parsed = pd.to_datetime(text.where(clear), format="mixed", errors="coerce", utc=True)
+        moments = parsed.dt.tz_localize(None).to_numpy("datetime64[us]")
+    return pd.Series((moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"), text.index)
+
+
+def _parse_numbers(table: Table, column: int, text: pd.Series, remedy: str) -> pd.Series:
+    def read(mark: str) -> pd.Series:
+        return _read_numbers(text, mark)
+
+    if not table.decimal or table.options.decimal:
+        doubt = "could be a fraction or thousands; say which with --decimal comma or --decimal point"
+        return _only_reading(table, column, read, table.decimal or ".,", "number", doubt, remedy)
+
+    # The file's mark holds, unless a column pasted from elsewhere starts out with the other.
+    if column not in table.formats and (marked := text.str.contains("[.,]")).any():
+        fits = _read_numbers(text[marked].head(1), table.decimal).notna().all()
+        table.formats[column] = table.decimal if fits else ".,".replace(table.decimal, "")
+    values = _checked(table, column, read(table.formats.get(column, table.decimal)), "number", remedy)
+    large = text[values.abs() >= 1000]
+    grouped = large[large.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")]
+    if len(grouped) and not any(f"column {table.columns[column]!r}: " in note for note in table.notes):
+        row = grouped.index[0]
+        note = table.fault(row, column, f"was read as {values[row]:.0f}, going by the other numbers.")
+        table.notes.append(str(note))
     return values
 
 
 def _only_reading(
-    table: Table, column: int, readings: list[pd.Series], noun: str, doubt: str, remedy: str
+    table: Table,
+    column: int,
+    read: Callable[[str], pd.Series],
+    formats: Sequence[str],
+    noun: str,
+    doubt: str,
+    remedy: str,
 ) -> pd.Series:
-    """The one way to read every cell. Raises at the first cell that has none, or has two."""
-    best, *others = sorted(readings, key=lambda values: values.isna().sum())
-    if best.isna().any():
-        fix = "correct it, or name it with --missing if it marks a gap" + (remedy and f", or {remedy}")
-        fix += "" if table.header or not table.reading else "; if the row holds the names, give --header"
-        raise table.fault(best.isna().idxmax(), column, f"is not a {noun} like the others; {fix}")
-    for other in others:
-        if other.notna().all() and (other != best).any():
-            raise table.fault((other != best).idxmax(), column, doubt)
-    return best
+    """The one way to read every cell. The first cell that fits only one of two formats settles the column."""
+    if column in table.formats or len(formats) == 1:
+        chosen = table.formats.setdefault(column, formats[0])
+        return _checked(table, column, read(chosen), noun, remedy)
+    first, second = map(read, formats)
+    if (telling := first.isna() != second.isna()).any():
+        first_fits = pd.notna(first[telling.idxmax()])
+        table.formats[column] = formats[not first_fits]
+        return _checked(table, column, first if first_fits else second, noun, remedy)
+    if (differ := _checked(table, column, first, noun, remedy) != second).any():
+        raise AmbiguousError(str(table.fault(differ.idxmax(), column, doubt)))
+    return first
+
+
+def _checked(table: Table, column: int, values: pd.Series, noun: str, remedy: str) -> pd.Series:
+    if not (wrong := values.isna()).any():
+        return values
+    fix = "correct it, or name it with --missing if it marks a gap" + (remedy and f", or {remedy}")
+    if table.reading and not table.header and wrong.idxmax() == table.cells.index[0]:
+        fix += "; if the row holds the names, give --header"
+    raise table.fault(wrong.idxmax(), column, f"is not a {noun} like the others; {fix}")

@@ -7,10 +7,9 @@ from zipfile import BadZipFile, ZipFile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from sinapsa.files import check_unpacked_size
-from sinapsa.tables.table import listed
+from sinapsa.tables.table import MAX_UNPACKED, listed
 
 SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-MAX_UNPACKED = 2**30
 
 
 def read_sheet(content: bytes, name: str, wanted: str | None) -> tuple[list[list[Any]], str]:

@@ -1,32 +1,86 @@
 """CSV output in which text stays text."""
 
-import re
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sinapsa.tables.spelling import ANY_NUMBER
 from sinapsa.tables.values import spelled
 
 # A spreadsheet runs a cell that starts like a formula. A signed number or a lone sign is harmless.
-_FORMULA = re.compile(rf"(?!\s*(?:{ANY_NUMBER}|[-+]+|-inf)\s*$)\s*[=+\-@]")
+_SPACE = r"[\x00-\x20\x85\pZ]*"
+_FORMULA = rf"^{_SPACE}[=+\-@]"
+_HARMLESS = rf"^{_SPACE}(?:{ANY_NUMBER}|[-+]+|-inf){_SPACE}$"
+_CAN_START_FORMULA = np.array([not 32 < code < 127 or chr(code) in "=+-@" for code in range(256)])
+_TEXT = pa.large_string()
 
 
 def csv_text(columns: list[tuple[str, pd.Series]], *, header: bool = True, decimal: str = ".") -> str:
     """With a decimal comma the cells are separated by semicolons, as spreadsheets there expect."""
-    frame = pd.DataFrame({i: _defused(cells, decimal) for i, (_, cells) in enumerate(columns)})
-    names = list(_defused(pd.Series([name for name, _ in columns]), decimal))
     separator = ";" if decimal == "," else ","
-    return str(frame.to_csv(header=header and names, index=False, sep=separator, lineterminator="\n"))
+    names = _written(pd.Series([name for name, _ in columns], dtype="str"), separator, decimal)
+    *others, last = (_written(cells, separator, decimal) for _, cells in columns)
+    lines = _joined(*others, _joined(last, "\n"), separator=separator)
+    return (separator.join(names.to_pylist()) + "\n") * header + str(_bytes(lines)[0], "utf-8")
 
 
-def _defused(cells: pd.Series, decimal: str) -> pd.Series:
-    if cells.dtype.kind in "biu":
-        return cells
+def _written(cells: pd.Series, separator: str, decimal: str) -> Any:
     if cells.dtype.kind == "f":
-        text = ["" if value != value else repr(value).removesuffix(".0") for value in cells.tolist()]
-        text = text if decimal == "." else [cell.replace(".", decimal) for cell in text]
-    else:
-        # The csv module would leave a lone carriage return unquoted, to start a row of its own.
-        text = spelled(cells).str.replace("\r\n", "\n").str.replace("\r", "\n").tolist()
-        text = [f"'{cell}" if _FORMULA.match(cell) else cell for cell in text]
-    return pd.Series(text, cells.index, dtype=object)
+        text = _numbers(cells.to_numpy(na_value=np.nan))
+        return text if decimal == "." else pc.replace_substring(text, ".", decimal)
+    if cells.dtype.kind in "iu":
+        return _array(cells).cast(_TEXT).fill_null("")
+    text = _defused(_array(spelled(cells, decimal)).cast(_TEXT))
+    content = bytes(_bytes(text)[0])
+    if b"\r" in content:  # some programs end a row at a lone carriage return, quoted or not
+        text = pc.replace_substring_regex(text, "\r\n?", "\n")
+    if any(mark.encode() in content for mark in f'{separator}"\r\n'):
+        quoted = _joined('"', pc.replace_substring(text, '"', '""'), '"')
+        text = pc.if_else(pc.match_substring_regex(text, f'[{separator}"\n]'), quoted, text)
+    return text
+
+
+def _numbers(values: np.ndarray) -> Any:
+    """The shortest text that reads back as the same number."""
+    text = pa.array(values, from_pandas=True).cast(_TEXT).fill_null("")
+    # Arrow would write a serial number of eleven digits with an exponent.
+    serial = (np.abs(values) >= 1e10) & (np.abs(values) < 1e16) & (values == np.floor(values))
+    if serial.any():
+        text = pc.replace_with_mask(text, pa.array(serial), pa.array(values[serial].astype(int)).cast(_TEXT))
+    return text
+
+
+def _defused(text: Any) -> Any:
+    content, starts = _bytes(text)
+    if not len(content):
+        return text
+    # Looking at first bytes spares most cells the patterns.
+    rows = np.flatnonzero(_CAN_START_FORMULA[np.frombuffer(content, np.uint8).take(starts, mode="clip")])
+    rows = rows[~np.asarray(pc.match_substring_regex(text.take(rows), _HARMLESS))] if len(rows) else rows
+    if not len(rows):
+        return text
+    return pc.if_else(
+        pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)),
+        _joined("'", text),
+        text,
+    )
+
+
+def _array(cells: pd.Series) -> Any:
+    array = pa.array(cells)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _joined(*parts: Any, separator: str = "") -> Any:
+    given = [pa.scalar(part, _TEXT) if isinstance(part, str) else part for part in (*parts, separator)]
+    return pc.binary_join_element_wise(*given)
+
+
+def _bytes(text: Any) -> tuple[memoryview, np.ndarray]:
+    """All cells end to end, and where each starts."""
+    _, offsets, content = text.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
+    return memoryview(content or b"")[bounds[0] : bounds[-1]], bounds[:-1] - bounds[0]

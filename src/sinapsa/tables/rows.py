@@ -1,0 +1,170 @@
+"""From the rows of a sheet or of a text to blocks of data, less titles, comments and totals."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from sinapsa.tables import delimited
+from sinapsa.tables.decoding import MAX_ROW, Text
+from sinapsa.tables.layout import Row, Rows, find_layout, footer, is_comment
+from sinapsa.tables.spelling import find_decimal_mark
+from sinapsa.tables.table import SAMPLE_ROWS, ReadOptions, Source, counted
+
+
+class RowSource(Source):
+    """Judges the layout and the decimal mark from the first rows, and holds all later ones to them."""
+
+    def __init__(self, name: str, rows: Rows, options: ReadOptions, delimiter: str | None, whole: bool):
+        """`whole` says that no rows follow these."""
+        if not rows:
+            raise ValueError(f"{name} is empty")
+        self.name, self.first_rows = name, rows
+        sample = dict(islice(rows.items(), SAMPLE_ROWS + (options.header or 0)))
+        self.layout = layout = find_layout(sample, options.header, name)
+        self.named = max((i + 1 for i, title in enumerate(layout.header or []) if title.strip()), default=0)
+        self.width = layout.width
+        if whole or not layout.header:  # lines that end in a delimiter
+            while self.width > max(self.named, 1) and not any(map(self._fills_last, rows.items())):
+                self.width -= 1
+        self.header = layout.header and layout.header[: self.width]
+
+        data = self._data(sample)
+        self.labels = {row[0] for row in list(data.values())[:-2]}  # "total" can be one among them
+        notes = footer(data, layout.width, self.labels)
+        words = {c.strip() for n, row in data.items() if n not in notes for c in row if isinstance(c, str)}
+        self.decimal = options.decimal or find_decimal_mark(words, delimiter)
+        self.skipped = -bool(layout.header)
+        self.previous: Rows = {}  # the last row of data so far
+        self.held: Rows = {}  # a footer, unless more data follow
+
+    def describe(self) -> list[str]:
+        how = ["decimal comma"] * (self.decimal == ",")
+        how.append(f"header in row {self.layout.header_row}" if self.header else "no header")
+        skipped = f"skipped {counted(self.skipped, 'row')} of titles, units, comments or totals"
+        return how + [skipped] * (self.skipped > 0)
+
+    def take(self, rows: Rows) -> Iterator[pd.DataFrame]:
+        """The data among the next rows."""
+        data = self.held | self._data(rows)
+        notes = footer(self.previous | data, self.layout.width, self.labels)
+        self.held = {number: data.pop(number) for number in sorted(notes) if number in data}
+        self.skipped += len(rows) - len(data)
+        if data:
+            self.previous = {max(data): data[max(data)]}
+            yield pd.DataFrame([self._full_row(*item) for item in data.items()], index=list(data))
+
+    def _data(self, rows: Rows) -> Rows:
+        first, width = self.layout.first_row, self.layout.width
+        return {n: row for n, row in rows.items() if n >= first and not is_comment(row, width)}
+
+    def _fills_last(self, item: tuple[int, Row]) -> bool:
+        number, row = item
+        return number >= self.layout.first_row and _has_content(row[self.width - 1 : self.width])
+
+    def _full_row(self, number: int, row: Row) -> Row:
+        if len(row) == self.width:
+            return row
+        needed = self.named or self.width
+        if len(row) < needed or _has_content(row[self.width :]):
+            raise ValueError(
+                f"{self.name}, row {number} has {counted(len(row), 'cell')} where the "
+                f"{'header' if self.header else 'table'} has {needed}; mend the row, "
+                "or set --delimiter or --header if the file was misread"
+            )
+        return (row + [""] * self.width)[: self.width]
+
+
+class SheetSource(RowSource):
+    def __init__(self, name: str, rows: list[Row], sheet: str, options: ReadOptions) -> None:
+        super().__init__(name, _numbered(rows, 1), options, None, whole=True)
+        self.sheet = sheet
+
+    def describe(self) -> list[str]:
+        return [self.sheet, *super().describe()]
+
+    def blocks(self) -> Iterator[pd.DataFrame]:
+        return self.take(self.first_rows)
+
+
+class TextSource(RowSource):
+    def __init__(self, text: Text, options: ReadOptions) -> None:
+        self.text, self.name, self.pieces = text, text.name, text.pieces()
+        self.delimiter, self.next_row, self.unfinished = options.delimiter, 1, ""
+        rows: Rows = {}
+        whole = False
+        for piece in self.pieces:
+            if not rows and not self.unfinished:
+                self.delimiter = options.delimiter or delimited.find_delimiter(piece)
+            rows |= self._split(piece)
+            if len(rows) >= SAMPLE_ROWS + (options.header or 0):
+                break
+        else:
+            whole = True
+            self._check_closed()
+        super().__init__(text.name, rows, options, self.delimiter, whole)
+
+    def describe(self) -> list[str]:
+        separated = [delimited.DELIMITERS[self.delimiter]] if self.delimiter else []
+        return [self.text.encoding, *separated, *super().describe()]
+
+    def blocks(self) -> Iterator[pd.DataFrame]:
+        yield from self.take(self.first_rows)
+        self.first_rows = {}
+        for piece in self.pieces:
+            cells = self._regular(piece)
+            yield from self.take(self._split(piece)) if cells is None else [cells]
+        self._check_closed()
+
+    def _split(self, piece: str) -> Rows:
+        rows, self.unfinished = delimited.split_rows(self.unfinished + piece, self.delimiter)
+        self.next_row += len(rows)
+        if len(self.unfinished) > MAX_ROW:
+            self._check_closed()
+        return _numbered(rows, self.next_row - len(rows))
+
+    def _check_closed(self) -> None:
+        if self.unfinished:
+            problem = "a quotation mark opens a cell and is never closed"
+            raise ValueError(f"{self.name}, row {self.next_row}: {problem}")
+
+    def _regular(self, piece: str) -> pd.DataFrame | None:
+        """The piece's data, if it holds nothing else but empty rows."""
+        if self.unfinished or self.held or not self.previous:
+            return None
+        (previous,) = self.previous.values()
+        cells = delimited.read_regular(piece, self.delimiter, max(len(previous), self.width))
+        if cells is None:
+            return None
+        count, width = len(cells), self.layout.width
+        cells.index += self.next_row
+        blank = np.arange(count)
+        for column in cells:
+            text = cells[column] if len(blank) == count else cells[column].iloc[blank]
+            if not len(blank := blank[(text.str.strip() == "").to_numpy()]):
+                break
+        else:
+            cells = cells.drop(cells.index[blank])
+
+        marked = "#" in piece or "%" in piece
+        odd = cells[cells[0].str.startswith(("#", "%"))].to_numpy().tolist() if marked else []
+        last: Rows = dict(zip(cells.index[-2:], cells.iloc[-2:].to_numpy().tolist(), strict=True))
+        if (
+            not last
+            or any(is_comment(row, width) for row in odd)
+            or footer(self.previous | last, width, self.labels)
+            or any((cells[column] != "").any() for column in cells.columns[self.width :])
+        ):
+            return None
+        self.next_row += count
+        self.previous = {max(last): last[max(last)]}
+        return cells.iloc[:, : self.width]
+
+
+def _numbered(rows: list[Row], first: int) -> Rows:
+    return {number: row for number, row in enumerate(rows, first) if _has_content(row)}
+
+
+def _has_content(cells: Row) -> bool:
+    return any(str(cell).strip() for cell in cells)
