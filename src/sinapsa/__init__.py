@@ -8,6 +8,15 @@ if TYPE_CHECKING:
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
     from sinapsa.comparison import compare
+    from sinapsa.memory.art import ART1
+    from sinapsa.memory.bidirectional import BidirectionalMemory
+    from sinapsa.memory.boltzmann import BoltzmannMachine
+    from sinapsa.memory.box import BrainStateInABox
+    from sinapsa.memory.hamming import HammingNetwork
+    from sinapsa.memory.hopfield import Hopfield
+    from sinapsa.memory.interactive import InteractiveActivation
+    from sinapsa.memory.linear import LinearAssociator
+    from sinapsa.memory.tank import HopfieldTank, HopfieldTankTour
     from sinapsa.perceptrons.adaline import Adaline
     from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
     from sinapsa.perceptrons.threshold import McCullochPitts, Perceptron
@@ -26,14 +35,24 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "ART1",
     "SOM",
     "ActiveSampler",
     "Adaline",
+    "BidirectionalMemory",
+    "BoltzmannMachine",
+    "BrainStateInABox",
     "CompactRBFRegressor",
     "CompetitiveLearning",
+    "HammingNetwork",
     "HebbianNeuron",
     "HebbianPCA",
+    "Hopfield",
+    "HopfieldTank",
+    "HopfieldTankTour",
+    "InteractiveActivation",
     "LVQClassifier",
+    "LinearAssociator",
     "LinskerNetwork",
     "MLPClassifier",
     "MLPRegressor",
@@ -76,6 +95,16 @@ _MODULES = {
     "SOMClassifier": "selforganizing.hybrids",
     "SOMMLPRegressor": "selforganizing.hybrids",
     "SOMMLPClassifier": "selforganizing.hybrids",
+    "Hopfield": "memory.hopfield",
+    "HopfieldTank": "memory.tank",
+    "HopfieldTankTour": "memory.tank",
+    "BidirectionalMemory": "memory.bidirectional",
+    "LinearAssociator": "memory.linear",
+    "BrainStateInABox": "memory.box",
+    "InteractiveActivation": "memory.interactive",
+    "HammingNetwork": "memory.hamming",
+    "BoltzmannMachine": "memory.boltzmann",
+    "ART1": "memory.art",
     "load": "storage",
     "save": "storage",
 }

@@ -1,0 +1,1 @@
+"""Associative memories, Boltzmann machines, adaptive resonance, and optimisation by a falling energy."""

@@ -1,0 +1,196 @@
+"""Adaptive resonance for binary patterns."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from sinapsa.compute.arrays import Indices
+from sinapsa.compute.jit import compiled
+from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.compute.simd import bit_count
+from sinapsa.compute.threads import for_rows, row_blocks
+from sinapsa.memory import patterns
+from sinapsa.memory.base import BinaryMemory
+from sinapsa.selforganizing import checks
+
+Words = NDArray[np.int64]
+NO_CATEGORY = -1
+_BLOCK_ROWS = 4096
+
+
+def _words(states: np.ndarray) -> Words:
+    """Rows of on and off, 64 to a word."""
+    packed = np.zeros((len(states), -(-states.shape[1] // 64) * 8), np.uint8)
+    packed[:, : -(-states.shape[1] // 8)] = np.packbits(states > 0, axis=1)
+    return packed.view(np.int64)
+
+
+@compiled
+def _present(
+    rows: Words, templates: Words, sizes: Words, used: int, settings: Any, learn: bool, labels: Indices
+) -> int:
+    """Give each row its category. `templates` has a column for each, and spare ones. Counts those used."""
+    vigilance, choice = settings
+    shared = np.empty(len(sizes), np.int64)
+    for row in range(len(rows)):
+        ones = 0
+        for j in range(used):
+            shared[j] = 0
+        for k in range(rows.shape[1]):
+            word = rows[row, k]
+            ones += bit_count(word)
+            for j in range(used if word else 0):
+                shared[j] += bit_count(word & templates[k, j])
+        # Trying categories in order of choice until one passes finds the best of those that pass.
+        needed, winner, best = max(1, int(np.ceil(vigilance * ones - 1e-9))), NO_CATEGORY, 0.0
+        for j in range(used):
+            if shared[j] >= needed and shared[j] / (choice + sizes[j]) > best:
+                winner, best = j, shared[j] / (choice + sizes[j])
+        if learn and winner == NO_CATEGORY and ones and used < len(sizes):
+            winner, shared[used], used = used, ones, used + 1
+        if learn and winner != NO_CATEGORY:
+            sizes[winner] = shared[winner]
+            for k in range(rows.shape[1]):
+                templates[k, winner] &= rows[row, k]
+        labels[row] = winner
+    return used
+
+
+class ART1(ClusterMixin, BinaryMemory):
+    """Carpenter and Grossberg's ART1 with fast learning: clusters binary rows, adding categories as needed.
+
+    A row x goes to the template w with the greatest |x & w| / (choice + |w|) among those with
+    |x & w| >= vigilance |x|, and w becomes x & w. If none passes, x founds a category. Choose it for a
+    stream whose number of clusters is unknown. Only the ones count, and the result depends on the order of
+    the rows. A row costs categories x inputs / 64.
+
+    Parameters
+    ----------
+    vigilance : from 0 to 1. Higher gives more and tighter categories.
+    choice : L - 1 in the original. Larger favours large templates among those that pass.
+    max_categories : once there are this many, a row that fits none is labelled -1.
+    max_iter : the most passes. `fit` stops at the first that changes no template.
+
+    Attributes
+    ----------
+    templates_ : (categories, inputs), in the coding of X: the ones that all members share.
+    labels_ : each training row's category. A row without ones has none, -1.
+    report_ : solver, iterations, loss (the share of ones outside their row's template), stopped.
+
+    Examples
+    --------
+    >>> model = ART1(0.6).fit([[1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1], [1, 1, 0, 0, 0, 0]])
+    >>> model.labels_, model.recall([1, 1, 1, 0, 0, 0]), model.predict([[0, 0, 1, 0, 0, 0]])
+    (array([0, 1, 0]), array([1, 1, 0, 0, 0, 0]), array([-1]))
+    """
+
+    def __init__(
+        self,
+        vigilance: float = 0.5,
+        *,
+        choice: float = 1.0,
+        max_categories: int | None = None,
+        max_iter: int = 100,
+        verbose: bool = False,
+    ) -> None:
+        self.vigilance = vigilance
+        self.choice = choice
+        self.max_categories = max_categories
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Present the rows, which are 0/1, -1/+1 or boolean, in order until the categories are stable."""
+        spins, limit = self._patterns(X).spins, checks.count("max_iter", self.max_iter)
+        rows, passes, stable = _words(spins), 0, False
+        templates = rows[:0]
+        with showing_progress(self.verbose):
+            while passes < limit and not stable:
+                learnt, labels = self._pass(rows, templates)
+                templates, passes, stable = learnt, passes + 1, np.array_equal(learnt, templates)
+        if stable:  # a category whose members have all moved on would leave a gap in the labels
+            kept = np.unique(labels[labels != NO_CATEGORY])
+            templates, labels = templates[kept], np.where(labels < 0, labels, np.searchsorted(kept, labels))
+        else:
+            message = f"The categories still changed in pass max_iter={limit}; raise max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self._record(rows, templates, labels, passes, "stable" if stable else "max_iter")
+
+    def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Present each row once. Categories keep their numbers, and `labels_` is of these rows."""
+        if not hasattr(self, "report_"):
+            rows = _words(self._patterns(X).spins)
+            return self._record(rows, *self._pass(rows, rows[:0]), 1, "end of the rows given")
+        rows = _words(patterns.read(X, "X", length=self.n_features_in_).spins)
+        self._columns(X, self.n_features_in_, reset=False)
+        learnt = self._pass(rows, self._templates())
+        return self._record(rows, *learnt, self.report_["iterations"] + 1, "end of the rows given")
+
+    def predict(self, X: ArrayLike) -> Any:
+        """Each row's category, or -1 if none passes the vigilance. NaN is unknown, and counts as off."""
+        given = self._cues(X)
+        return given.shaped(self._categories(given.spins))
+
+    def recall(self, cues: ArrayLike) -> np.ndarray:
+        """The template of each cue's category, in the cue's coding; all off if it has none."""
+        given = self._cues(cues)
+        templates = np.vstack([self.templates_ > 0, np.zeros(self.n_features_in_, bool)])
+        return given.answer(templates[self._categories(given.spins)])
+
+    def _settings(self) -> tuple[float, float]:
+        return checks.number("vigilance", self.vigilance, 0, 1), checks.number("choice", self.choice, 1e-9)
+
+    def _templates(self) -> Words:
+        if self.templates_.shape[1:] != (self.n_features_in_,):
+            raise ValueError(f"templates_ must have {self.n_features_in_} columns.")
+        return _words(self.templates_)
+
+    def _categories(self, spins: np.ndarray) -> Indices:
+        rows, labels, settings = _words(spins), np.empty(len(spins), np.intp), self._settings()
+        templates, sizes = _with_room(self._templates(), 0)
+
+        def search(own: slice) -> None:
+            _present(rows[own], templates, sizes, len(sizes), settings, False, labels[own])
+
+        for_rows(search, len(rows), templates.size + 3 * len(sizes))
+        return labels
+
+    def _pass(self, rows: Words, templates: Words) -> tuple[Words, Indices]:
+        labels, settings, used = np.empty(len(rows), np.intp), self._settings(), len(templates)
+        room = len(rows)
+        if self.max_categories is not None:
+            room = min(room, max(0, checks.count("max_categories", self.max_categories) - used))
+        columns, sizes = _with_room(templates, room)
+        with stage("Presenting the rows") as advance:
+            for own in row_blocks(len(rows), _BLOCK_ROWS):
+                used = _present(rows[own], columns, sizes, used, settings, True, labels[own])
+                advance(own.stop / len(rows))
+        return np.ascontiguousarray(columns[:, :used].T), labels
+
+    def _record(self, rows: Words, templates: Words, labels: Indices, passes: int, stopped: str) -> Self:
+        bits = np.unpackbits(templates.view(np.uint8), axis=1, count=self.n_features_in_)
+        self.templates_, self.labels_ = patterns.decoded(bits, self.coding_), labels
+        explained = _ones(templates)[labels[labels != NO_CATEGORY]].sum()
+        self.report_ = {
+            "solver": "fast learning",
+            "iterations": passes,
+            "loss": float(1 - explained / ones) if (ones := _ones(rows).sum()) else 0.0,
+            "stopped": stopped,
+            "categories": len(templates),
+        }
+        return self
+
+
+def _ones(words: Words) -> Words:
+    return np.bitwise_count(words.view(np.uint64)).sum(axis=1, dtype=np.int64)
+
+
+def _with_room(templates: Words, room: int) -> tuple[Words, Words]:
+    """Templates as columns, then `room` uncommitted ones that are all on; and their sizes."""
+    columns = np.full((templates.shape[1], len(templates) + room), -1, np.int64)
+    columns[:, : len(templates)] = templates.T
+    return columns, np.concatenate([_ones(templates), np.zeros(room, np.int64)])

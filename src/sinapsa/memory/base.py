@@ -1,0 +1,108 @@
+"""What the memories share: reading patterns and cues, the two rules of storage, and their warnings."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.linalg import pinv
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.memory import require_memory
+from sinapsa.memory import patterns
+from sinapsa.memory.patterns import Patterns
+
+RULES = ("hebb", "projection")
+# A field this weak is the rounding error of a tie, and leaves its unit as it is.
+TIE = 1e-10
+
+
+class Model(BaseEstimator):
+    """Fitted once it has a report, so that a failed fit leaves nothing to answer with."""
+
+    report_: dict[str, Any]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "report_")
+
+    def _forget(self) -> None:
+        vars(self).pop("report_", None)
+
+    def _columns(self, X: Any, length: int, reset: bool) -> None:
+        """Record or compare the names of the columns. A lone vector has none."""
+        if reset or np.ndim(X) == 2:
+            table = X if np.ndim(X) == 2 else np.empty((1, length))
+            validate_data(self, table, reset=reset, skip_check_array=True)
+
+
+class BinaryMemory(Model):
+    coding_: np.ndarray
+
+    def _patterns(self, X: Any) -> Patterns:
+        self._forget()
+        stored = patterns.read(X, "X")
+        self._columns(X, stored.spins.shape[1], reset=True)
+        self.coding_ = stored.coding
+        return stored
+
+    def _cues(self, X: Any) -> Patterns:
+        check_is_fitted(self)
+        cues = patterns.read(X, "The cue", self.coding_, self.n_features_in_)
+        self._columns(X, self.n_features_in_, reset=False)
+        return cues
+
+
+def require_weights(inputs: int, outputs: int) -> None:
+    require_memory(
+        24.0 * inputs * outputs,
+        f"A matrix of {inputs:,} by {outputs:,} weights",
+        "Use shorter patterns, or a HammingNetwork, which stores only the patterns.",
+    )
+
+
+def associate(keys: Array, values: Array, rule: str) -> Array:
+    """Weights W (inputs, outputs) for keys @ W = values.
+
+    Hebb's sum of x y' / |x|^2 is exact for orthogonal keys, and the pseudo-inverse for independent ones.
+    """
+    require_weights(keys.shape[1], values.shape[1])
+    if rule == "projection":
+        return np.asarray(pinv(keys) @ values)
+    squares = (keys**2).sum(axis=1)
+    return keys.T / np.where(squares > 0, squares, 1.0) @ values
+
+
+def thresholded(fields: Array, states: Array) -> Array:
+    return np.where(np.abs(fields) > TIE, np.sign(fields), states)
+
+
+def storage_report(rule: str, stable: np.ndarray) -> dict[str, Any]:
+    """`stable` says of each stored pattern whether recall would leave it as it is."""
+    return {
+        "solver": rule,
+        "iterations": 1,
+        "loss": float(1 - stable.mean()),
+        "stopped": "stored",
+        "patterns": len(stable),
+        "stable": int(stable.sum()),
+    }
+
+
+def warn_if_full(rank: int, units: int) -> None:
+    if rank >= units:
+        warnings.warn(
+            f"The patterns span all {units} units, so every state counts as stored and recall corrects "
+            "nothing. Store fewer patterns, or use a HammingNetwork.",
+            stacklevel=3,
+        )
+
+
+def warn_unsettled(unsettled: int, cues: int, max_iter: int, remedy: str = "raise max_iter") -> None:
+    if unsettled:
+        warnings.warn(
+            f"{unsettled} of {cues} cues did not settle within max_iter={max_iter}; {remedy}.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )

@@ -1,0 +1,132 @@
+"""Anderson's brain-state-in-a-box."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import orth
+from sklearn.utils.validation import check_is_fitted
+
+from sinapsa.compute import simd
+from sinapsa.compute.arrays import Array, check_shape
+from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.squashing import ramp
+from sinapsa.compute.threads import for_rows
+from sinapsa.memory import base, patterns
+from sinapsa.memory.base import TIE, BinaryMemory
+from sinapsa.selforganizing import checks
+
+_AT_REST = 1e-6
+
+
+@inline
+def _product(packs: Array, pack: int, vector: Array) -> Any:
+    """One pack of a `simd.packed` matrix times a vector."""
+    total, length = simd.full(0.0), packs.shape[1]
+    for k in range(length):
+        total += simd.load(packs, (pack * length + k) * LANES) * vector[k]
+    return total
+
+
+@compiled
+def _amplify(inward: Array, outward: Array, max_iter: int, states: Array) -> int:
+    """x = clip(x + outward inward x) until at rest. Counts the rows that are not."""
+    restless, state, overlaps = 0, np.zeros(len(outward) * LANES), np.zeros(len(inward) * LANES)
+    for row in range(len(states)):
+        moved = 0.0
+        for i in range(states.shape[1]):
+            state[i] = states[row, i]
+        for _ in range(max_iter):
+            for pack in range(len(inward)):
+                simd.store(overlaps, pack * LANES, _product(inward, pack, state))
+            moves = simd.full(0.0)
+            for pack in range(len(outward)):
+                old = simd.load(state, pack * LANES)
+                new = ramp(old + _product(outward, pack, overlaps))
+                simd.store(state, pack * LANES, new)
+                moves += abs(new - old)
+            moved = simd.total(moves)
+            if moved <= _AT_REST:
+                break
+        for i in range(states.shape[1]):
+            states[row, i] = state[i]
+        restless += moved > _AT_REST
+    return restless
+
+
+class BrainStateInABox(BinaryMemory):
+    """Positive feedback inside a cube, x = clip(x + feedback W x, -1, 1), drives a state to a corner.
+
+    The stored patterns are such corners, and -x'Wx / 2 never rises. Choose it when the evidence is
+    graded: `settle` starts anywhere in the box. W is kept as a product of two thin matrices, so a step
+    costs 2 x patterns x units.
+
+    Parameters
+    ----------
+    rule : "projection" is W = X^+ X, and "hebb" is W = X'X / units. Both keep their diagonal.
+    feedback : the size of a step. Smaller is slower and follows the continuous path more closely.
+    max_iter : the most steps.
+
+    Attributes
+    ----------
+    weights_ : W, (units, units), built on request from `factor_`: W = factor_' factor_.
+    report_ : `stable` of the `patterns` are fixed points; `loss` is the share that are not.
+
+    Examples
+    --------
+    >>> memory = BrainStateInABox().fit([[1, 1, -1, -1], [1, -1, 1, -1]])
+    >>> memory.recall([1, 1, np.nan, -1]), memory.settle([0.1, -0.2, 0.1, 0.0])
+    (array([ 1,  1, -1, -1]), array([ 1., -1.,  1., -1.]))
+    """
+
+    def __init__(self, rule: str = "projection", *, feedback: float = 0.3, max_iter: int = 10_000) -> None:
+        self.rule = rule
+        self.feedback = feedback
+        self.max_iter = max_iter
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Store the rows of X, which are 0/1, -1/+1 or boolean."""
+        stored, _ = self._patterns(X).floats(), self._dynamics()
+        if checks.one_of("rule", self.rule, base.RULES):
+            self.factor_ = np.ascontiguousarray(orth(stored.T).T)
+            base.warn_if_full(*self.factor_.shape)
+        else:
+            self.factor_ = np.linalg.qr(stored, mode="r") / np.sqrt(stored.shape[1])
+        fields = stored @ self.factor_.T @ self.factor_
+        self.report_ = base.storage_report(self.rule, (fields * stored >= -TIE).all(axis=1))
+        return self
+
+    @property
+    def weights_(self) -> Array:
+        check_is_fitted(self)
+        return self.factor_.T @ self.factor_
+
+    def recall(self, cues: ArrayLike) -> np.ndarray:
+        """The corner that each binary cue reaches, in the cue's coding. NaN, unknown, starts at 0."""
+        given = self._cues(cues)
+        return given.answer(self._settled(given.floats()))
+
+    def settle(self, states: ArrayLike) -> Array:
+        """Where each graded state comes to rest. Both lie in [-1, 1], whatever the patterns' coding."""
+        check_is_fitted(self)
+        given = patterns.as_numbers(states, "The state")
+        patterns.check_length(given, self.n_features_in_, "The state")
+        rows = np.array(given, float, order="C", ndmin=2)
+        rows[np.isnan(rows)] = 0.0
+        if (reach := np.abs(rows).max()) > 1:
+            raise ValueError(f"The state must lie in the box from -1 to 1; it reaches {reach:g}.")
+        return self._settled(rows).reshape(given.shape)
+
+    def _dynamics(self) -> tuple[float, int]:
+        return checks.number("feedback", self.feedback, 1e-3, 1e3), checks.count("max_iter", self.max_iter)
+
+    def _settled(self, states: Array) -> Array:
+        feedback, limit = self._dynamics()
+        check_shape("factor_", self.factor_, None, states.shape[1])
+        inward, outward = simd.packed(self.factor_), simd.packed(feedback * self.factor_.T)
+        counts = for_rows(
+            lambda rows: _amplify(inward, outward, limit, states[rows]), len(states), 5 * inward.size
+        )
+        base.warn_unsettled(sum(counts), len(states), limit, "raise max_iter or feedback")
+        return states

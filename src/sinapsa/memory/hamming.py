@@ -1,0 +1,111 @@
+"""The Hamming network."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled
+from sinapsa.compute.prototypes import nearest
+from sinapsa.compute.threads import for_rows, serial_blas
+from sinapsa.memory.base import BinaryMemory
+from sinapsa.memory.patterns import Patterns, Spins
+from sinapsa.selforganizing import checks
+
+
+@compiled
+def inhibit(overlaps: Array, length: int, winners: Indices) -> None:
+    """MAXNET: a_j = max(0, a_j - sum of the others / k), while k > 1 units are active.
+
+    A unit starts at its overlap with the cue, raised to be positive. Equal rivals would fade together,
+    so earlier units get a lead of less than one bit.
+    """
+    count = overlaps.shape[1]
+    units, activity = np.empty(count, np.intp), np.empty(count)
+    for row in range(len(overlaps)):
+        active, total = count, 0.0
+        for j in range(count):
+            units[j], activity[j] = j, length + overlaps[row, j] + (count - j) / count
+            total += activity[j]
+        while active > 1:
+            inhibition, survivors, remaining = 1 / active, 0, 0.0
+            for j in range(active):
+                left = activity[j] - inhibition * (total - activity[j])
+                units[survivors], activity[survivors] = units[j], left
+                survivors += left > 0
+                remaining += max(left, 0.0)
+            active, total = survivors, remaining
+        winners[row] = units[0]
+
+
+class HammingNetwork(BinaryMemory):
+    """Picks the stored pattern that differs from the cue in the fewest places. Ties go to the first.
+
+    It has no limit of capacity and no false memories, so choose it when the answer must be one of the
+    patterns. A cue costs patterns x units.
+
+    Parameters
+    ----------
+    method : "direct" searches for the least distance. "inhibition" gives each pattern a unit whose
+        activity starts at its agreement with the cue; the units then inhibit each other until one is
+        left. The winner is the same.
+
+    Attributes
+    ----------
+    patterns_ : (patterns, units), as -1/+1.
+    labels_ : what `predict` answers for each pattern.
+
+    Examples
+    --------
+    >>> network = HammingNetwork("inhibition").fit([[1, 1, 1, 0, 0], [0, 0, 1, 1, 1]], ["left", "right"])
+    >>> network.recall([0, 1, np.nan, 1, 1]), network.predict([[1, 0, 1, 0, 0]]).tolist()
+    (array([0, 0, 1, 1, 1]), ['left'])
+    """
+
+    def __init__(self, method: str = "direct") -> None:
+        self.method = method
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Store the rows of X, which are 0/1, -1/+1 or boolean, and a label or a row of y for each."""
+        self.patterns_, _ = self._patterns(X).spins, self._lateral()
+        count = len(self.patterns_)
+        self.labels_ = np.arange(count) if y is None else np.array(y, ndmin=1)
+        if len(self.labels_) != count:
+            raise ValueError(f"X has {count} patterns and y has {len(self.labels_)}; they must pair up.")
+        self.report_ = {"solver": self.method, "iterations": 1, "loss": 0.0, "stopped": "stored"}
+        return self
+
+    def recall(self, cues: ArrayLike) -> np.ndarray:
+        """The nearest pattern to each cue, in the cue's coding. NaN is unknown, and is not compared."""
+        given = self._cues(cues)
+        return given.answer(self.patterns_[self._winners(given)])
+
+    def predict(self, X: ArrayLike) -> Any:
+        """The label of the nearest pattern or, if `fit` had no y, its row number."""
+        given = self._cues(X)
+        return given.shaped(self.labels_[self._winners(given)])
+
+    def distances(self, cues: ArrayLike) -> np.ndarray:
+        """In how many of its known places each cue differs from each pattern: (cues, patterns)."""
+        given = self._cues(cues)
+        known = np.count_nonzero(given.spins, axis=1, keepdims=True)
+        return given.shaped((known - given.floats() @ self.patterns_.T).astype(np.intp) // 2)
+
+    def _lateral(self) -> bool:
+        return bool(checks.one_of("method", self.method, ("direct", "inhibition")))
+
+    def _winners(self, given: Patterns) -> Indices:
+        # A blank is 0, which is equally far from on and off.
+        cues: Spins = given.spins
+        stored = self.patterns_.astype(float)
+        if not self._lateral():
+            return nearest(cues, stored)  # type: ignore[arg-type]
+        winners, length = np.empty(len(cues), np.intp), cues.shape[1]
+
+        def compete(rows: slice) -> None:
+            inhibit(cues[rows].astype(float) @ stored.T, length, winners[rows])
+
+        with serial_blas():
+            for_rows(compete, len(cues), len(stored) * (length / 8 + 20))
+        return winners

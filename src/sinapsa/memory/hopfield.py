@@ -1,0 +1,147 @@
+"""Hopfield's memory of binary patterns."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sinapsa.compute.arrays import Array, Indices, check_shape
+from sinapsa.compute.jit import compiled
+from sinapsa.compute.threads import for_rows, serial_blas
+from sinapsa.memory import base
+from sinapsa.memory.base import TIE, BinaryMemory
+from sinapsa.memory.patterns import Spins, decoded
+from sinapsa.selforganizing import checks
+
+_CYCLES = "raise max_iter, or use update='asynchronous', which cannot cycle"
+
+
+@compiled
+def settle(
+    weights: Array, order: Indices, together: bool, sweeps: int, held: Spins, states: Spins, fields: Array
+) -> int:
+    """Set s_i = sign(h_i) for the units that are not held, and keep h = W s. Counts the restless rows."""
+    restless, before = 0, np.empty(len(weights))
+    for row in range(len(states)):
+        state, field, changed = states[row], fields[row], False
+        seen = before if together else field
+        for _ in range(sweeps):
+            changed = False
+            for j in range(len(field) if together else 0):
+                before[j] = field[j]
+            for i in order:
+                if (seen[i] * state[i] < -TIE or state[i] == 0) and not held[row, i]:
+                    step = (1 if seen[i] > TIE else -1) - state[i]
+                    state[i], changed = state[i] + step, True
+                    for j in range(len(field)):
+                        field[j] += step * weights[i, j]
+            if not changed:
+                break
+        restless += changed
+    return restless
+
+
+class Hopfield(BinaryMemory):
+    """Stores binary patterns as minima of E = -s'Ws / 2, and recalls by s_i = sign(sum_j w_ij s_j).
+
+    Choose it to restore a noisy or partial pattern. It holds units^2 weights, and a cue costs about as
+    many operations. A cue far from every pattern may end in a mixture of them, or in a negative.
+
+    Parameters
+    ----------
+    rule : "projection" is W = X^+ X, which holds any independent patterns, however alike, and corrects
+        errors up to about units / 2 of them. "hebb" is W = X'X / units, which holds about 0.138 units
+        random patterns. Both have a zero diagonal.
+    update : "asynchronous" takes one unit at a time, and never raises E. "synchronous" takes all at
+        once, and may swing between two states.
+    max_iter : the most sweeps over the units.
+    random_state : draws the order of the units, which is then the same for every cue.
+
+    Attributes
+    ----------
+    weights_ : (units, units).
+    report_ : `stable` of the `patterns` are fixed points; `loss` is the share that are not.
+
+    Examples
+    --------
+    >>> memory = Hopfield().fit([[1, 1, 1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 1, 0, 1, 0]])
+    >>> memory.recall([1, 1, 0, 1, 0, 0, np.nan, 0])
+    array([1, 1, 1, 1, 0, 0, 0, 0])
+    """
+
+    def __init__(
+        self,
+        rule: str = "projection",
+        *,
+        update: str = "asynchronous",
+        max_iter: int = 500,
+        random_state: Any = None,
+    ) -> None:
+        self.rule = rule
+        self.update = update
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Store the rows of X, which are 0/1, -1/+1 or boolean."""
+        stored = self._patterns(X).floats()
+        projection, _ = checks.one_of("rule", self.rule, base.RULES), self._dynamics()
+        weights = base.associate(stored, stored, self.rule)
+        if projection:
+            base.warn_if_full(round(weights.trace()), len(weights))
+        # The energy falls only if the weights are symmetric to the last digit.
+        self.weights_ = np.ascontiguousarray((weights + weights.T) / 2)
+        np.fill_diagonal(self.weights_, 0)
+        self.order_ = checks.generator(self.random_state).permutation(len(weights))
+        self.report_ = base.storage_report(self.rule, (stored @ self.weights_ * stored >= -TIE).all(axis=1))
+        return self
+
+    def recall(self, cues: ArrayLike, *, clamp: bool = False) -> np.ndarray:
+        """The state in which each cue settles, in the cue's shape and coding.
+
+        NaN marks an unknown value. Those units settle first, and then all do, unless `clamp` holds the
+        known values as they are.
+        """
+        given = self._cues(cues)
+        return given.answer(self._recalled(given.spins, clamp))
+
+    def _recalled(self, cues: Spins, clamp: bool) -> Spins:
+        states, (together, sweeps) = cues.copy(), self._dynamics()
+        restless = self._run(states, cues, sweeps) if not cues.all() else 0
+        if not clamp:
+            restless = self._run(states, np.zeros_like(cues), sweeps)
+        base.warn_unsettled(restless, len(cues), sweeps, _CYCLES if together else "raise max_iter")
+        return states
+
+    def trajectory(self, cue: ArrayLike) -> np.ndarray:
+        """One cue with its blanks filled, then the state after each sweep that changed it: (steps, units)."""
+        given = self._cues(cue)
+        if len(given.spins) > 1:
+            raise ValueError(f"trajectory follows one cue; got {len(given.spins)}.")
+        state = self._recalled(given.spins, clamp=True)
+        path = [state.copy()]
+        while len(path) <= self.max_iter and self._run(state, np.zeros_like(state), 1):
+            path.append(state.copy())
+        return decoded(np.vstack(path), given.coding)
+
+    def energy(self, states: ArrayLike) -> Any:
+        """E = -s'Ws / 2 of each state, taken as -1/+1."""
+        given = self._cues(states)
+        return given.shaped(-0.5 * (given.spins @ self.weights_ * given.spins).sum(axis=1))
+
+    def _dynamics(self) -> tuple[bool, int]:
+        together = checks.one_of("update", self.update, ("asynchronous", "synchronous"))
+        return bool(together), checks.count("max_iter", self.max_iter)
+
+    def _run(self, states: Spins, held: Spins, sweeps: int) -> int:
+        units, (together, _) = states.shape[1], self._dynamics()
+        check_shape("weights_", self.weights_, units, units)
+        if not np.array_equal(np.sort(self.order_), np.arange(units)):
+            raise ValueError("order_ must name every unit once.")
+
+        def run(rows: slice) -> int:
+            fields = states[rows].astype(float) @ self.weights_
+            return int(settle(self.weights_, self.order_, together, sweeps, held[rows], states[rows], fields))
+
+        with serial_blas():
+            return sum(for_rows(run, len(states), units * (units / 4 + 50)))

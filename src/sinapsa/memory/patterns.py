@@ -1,0 +1,127 @@
+"""Binary patterns in the user's coding, as spins and back.
+
+A spin is +1 for on, -1 for off and 0 for unknown, which users write as NaN. A coding is the array
+[off, on] in the user's own type.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from sinapsa.compute.arrays import Array
+
+Spins = NDArray[np.int8]
+_CODINGS = "0/1, -1/+1 or boolean"
+NUMBERS = int, float, np.integer, np.floating, np.bool_
+
+
+@dataclass(frozen=True)
+class Patterns:
+    spins: Spins
+    coding: np.ndarray
+    single: bool
+    """One pattern was given as a vector, so the answer is a vector too."""
+
+    def floats(self) -> Array:
+        return self.spins.astype(float)
+
+    def shaped(self, answers: np.ndarray) -> Any:
+        return answers[0] if self.single else answers
+
+    def answer(self, states: np.ndarray, coding: np.ndarray | None = None) -> np.ndarray:
+        """States in the coding given: on where they are positive."""
+        return self.shaped(decoded(states, self.coding if coding is None else coding))
+
+
+def decoded(states: np.ndarray, coding: np.ndarray) -> np.ndarray:
+    on = states > 0
+    return (2 * on.view(np.int8) - 1 if coding[0] else on).astype(coding.dtype)
+
+
+def as_array(given: Any, name: str, dtype: Any = None) -> np.ndarray:
+    """One pattern, or one in each row."""
+    if issparse(given):
+        raise ValueError(f"{name} is a sparse matrix; pass a dense one, from its toarray().")
+    if np.ma.is_masked(given):
+        raise ValueError(f"{name} is a masked array; write its unknown values as NaN instead.")
+    try:
+        values = np.asarray(given, dtype)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} differ in length.") from error
+    if values.ndim not in (1, 2) or not values.size:
+        raise ValueError(
+            f"{name} has shape {values.shape}; expected one pattern or a pattern in each row, and not "
+            "empty. Flatten pictures with reshape(len(pictures), -1)."
+        )
+    return values
+
+
+def as_numbers(given: Any, name: str) -> np.ndarray:
+    values = as_array(given, name)
+    if values.dtype == object and all(v is None or isinstance(v, NUMBERS) for v in values.flat):
+        return values.astype(float)
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers or booleans, not values of type {values.dtype}.")
+    return values
+
+
+def check_length(values: np.ndarray, length: int, name: str) -> None:
+    if values.shape[-1] != length:
+        raise ValueError(
+            f"{name} has length {values.shape[-1]}, but the stored patterns have length {length}."
+        )
+
+
+def coding_of(values: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray | None:
+    """The coding of an array, blanks aside, or None if it is not binary. `usual` settles what is open."""
+    if values.dtype == bool:
+        return np.array([False, True])
+    blanks = np.count_nonzero(np.isnan(values)) if values.dtype.kind == "f" else 0
+    offs = values.size - blanks - np.count_nonzero(values == 1)
+    if not offs and usual is not None:
+        return usual
+    for off in 0, -1:
+        if np.count_nonzero(values == off) == offs:
+            # NaN forces floats on a cue, whatever type its owner works in.
+            forced = blanks and usual is not None and usual[0] == off
+            return usual if forced else np.array([off, 1], values.dtype)
+    return None
+
+
+def read(given: Any, name: str, usual: np.ndarray | None = None, length: int | None = None) -> Patterns:
+    """Patterns to store or, given the `usual` coding and the `length` of those, cues that may have blanks."""
+    values = as_numbers(given, name)
+    if length is not None:
+        check_length(values, length, name)
+    rows, coding = np.atleast_2d(values), coding_of(values, usual)
+    if coding is None:
+        raise ValueError(_why_not_binary(rows, name))
+    spins = np.subtract(rows == 1, rows == coding[0], dtype=np.int8, order="C")
+    if usual is None and not spins.all():
+        row, column = np.argwhere(spins == 0)[0]
+        raise ValueError(f"{name} has NaN at row {row}, column {column}; only a cue may have unknown values.")
+    if not (known := spins.any(axis=1)).all():
+        raise ValueError(f"Row {known.argmin()} of {name} is all NaN; a cue needs at least one known value.")
+    return Patterns(spins, coding, values.ndim == 1)
+
+
+def read_partners(given: Any, rows: int) -> Patterns:
+    """The second halves of pairs. A vector holds one value for each pair, unless there is only one pair."""
+    if given is None:
+        raise ValueError("This memory stores pairs: call fit(X, y), with a row of y for each row of X.")
+    values = as_numbers(given, "y")
+    partners = read(values[:, None] if values.ndim == 1 and rows > 1 else values, "y")
+    if len(partners.spins) != rows:
+        raise ValueError(f"X has {rows} patterns and y has {len(partners.spins)}; they must pair up.")
+    return partners
+
+
+def _why_not_binary(rows: np.ndarray, name: str) -> str:
+    strange = ~np.isin(rows, (-1, 0, 1)) & (rows == rows)
+    if not strange.any():
+        return f"{name} mixes -1 and 0. Binary patterns are {_CODINGS}; write a cue's unknown values as NaN."
+    row, column = np.argwhere(strange)[0]
+    return f"{name} holds {rows[row, column]} at row {row}, column {column}. Binary patterns are {_CODINGS}."
