@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
     from sinapsa.comparison import compare
+    from sinapsa.exporting import export
     from sinapsa.memory.art import ART1
     from sinapsa.memory.bidirectional import BidirectionalMemory
     from sinapsa.memory.boltzmann import BoltzmannMachine
@@ -67,6 +68,7 @@ __all__ = [
     "approximate",
     "approximate_certified",
     "compare",
+    "export",
     "load",
     "save",
 ]
@@ -105,6 +107,7 @@ _MODULES = {
     "HammingNetwork": "memory.hamming",
     "BoltzmannMachine": "memory.boltzmann",
     "ART1": "memory.art",
+    "export": "exporting",
     "load": "storage",
     "save": "storage",
 }

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from sinapsa import __version__
-from sinapsa.cli import compare, fit, grid, info, predict, sample
+from sinapsa.cli import compare, export, fit, grid, info, predict, sample
 from sinapsa.cli.console import say
 from sinapsa.cli.map import map_table
 
@@ -24,6 +24,7 @@ app = typer.Typer(
 for command in fit.fit, predict.predict, info.info, grid.grid, sample.sample, compare.compare:
     app.command()(command)
 app.command("map")(map_table)
+app.command()(export.export)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,27 @@
+"""How NumPy and ONNX hold an expression for a block of rows.
+
+The rows come first, and then the axes from inner to outer: (rows, inputs, centres). That puts the long axis
+last, where the libraries' loops are fast. A table has no axis of rows.
+"""
+
+import numpy as np
+
+from sinapsa.exporting.expression import Axis, Expr
+
+
+def laid_out(table: Expr) -> np.ndarray:
+    return np.ascontiguousarray(table.data.T)
+
+
+def place_of(axis: Axis, step: Expr) -> int:
+    """Counted from the end."""
+    return -1 - step.axes.index(axis)
+
+
+def alignment(operand: Expr, step: Expr) -> list[int]:
+    """Where an operand needs axes of length 1 to take part in an operation on each element."""
+    if operand.op == "number":
+        return []
+    missing = [place_of(axis, step) for axis in step.axes if axis not in operand.axes]
+    # Broadcasting supplies the leading axes of a table.
+    return [place for place in missing if operand.op != "table" or place > place_of(operand.axis, step)]

@@ -1,0 +1,156 @@
+"""From a fitted model, and the columns that it came with, to a `Program`."""
+
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from sinapsa import __version__
+from sinapsa.exporting.expression import Axis, Expr, apply, table, vector, where, wrap
+from sinapsa.exporting.program import Answer, Column, Program, first_largest
+from sinapsa.storage.tree import stored_name
+
+# By name, so that an interpolator is exported without importing scikit-learn.
+_DESCRIBERS = {
+    "RBFRegressor": "radial.regressor",
+    "RBFClassifier": "radial.classifier",
+    "RBFInterpolator": "radial.interpolator",
+    "CompactRBFRegressor": "radial.compact",
+    "MLPRegressor": "layered.regressor",
+    "MLPClassifier": "layered.classifier",
+    "Adaline": "layered.regressor",
+    "Perceptron": "layered.threshold_units",
+    "CertifiedApproximation": "radial.broken_line",
+}
+_HOLD_A_MODEL = ("sinapsa.active.result", "sinapsa.active.sampler")
+
+
+def describe(model: Any) -> Program:
+    if type(model).__module__ in _HOLD_A_MODEL:
+        model = model.model
+    tabular = stored_name(model) == "TableModel"
+    estimator = model.estimator if tabular else model
+    kind = _check_exportable(estimator)
+    bounds = _bounds(estimator)
+    names = getattr(model, "feature_names_in_", None)
+    if tabular:
+        columns = _table_columns(model, bounds)
+    else:
+        given = [f"x{k + 1}" for k in range(len(bounds))] if names is None else names
+        columns = [Column(name, remark=_remark(estimator, bounds, k)) for k, name in enumerate(given)]
+
+    x = Expr("input", axes=(Axis(len(columns)),), name="x")
+    x = _encoded(x, model.inputs) if tabular else x
+    module, function = _DESCRIBERS[kind].split(".")
+    answer: Answer = getattr(import_module(f"sinapsa.exporting.{module}"), function)(estimator, x)
+    # Clipping and comparing would otherwise turn a NaN into a plausible answer.
+    zeros = [(step * 0).reduced("sum") if step.axes else step * 0 for step in (x, *answer.checks)]
+    invalid = sum(zeros, wrap(0)).named("invalid", "0, or NaN if an input is not finite or not allowed")
+    program = Program(
+        title=f"{kind}, exported by sinapsa {__version__}.",
+        columns=tuple(columns),
+        named=names is not None,
+        fills_gaps=tabular,
+        targets=model.targets if tabular else (),
+        values=answer.values + invalid,
+        shape=tuple(answer.shape),
+    )
+    if hasattr(estimator, "classes_"):
+        shares = program.values
+        if getattr(estimator, "multilabel_", False):
+            decision = where(0.5, "less", shares, 1, 0) + invalid
+        else:
+            decision = first_largest((answer.scores + invalid).named("scores") if answer.scores else shares)
+        classes = np.array(estimator.classes_.tolist())
+        if classes.dtype.kind not in "Uiufb":
+            raise ValueError("Only classes that are text, numbers or booleans can be exported.")
+        program = replace(program, shape=(shares.size,), classes=classes, decision=decision)
+    if not all(np.isfinite(step.data).all() for step in program.steps if _is_learned(step)):
+        raise ValueError(f"This {kind} holds NaN or infinity, so it predicts nothing; check its data.")
+    return program
+
+
+def _is_learned(step: Expr) -> bool:
+    return step.op in ("table", "number") and step.name != "markers"
+
+
+def _check_exportable(estimator: Any) -> str:
+    kind = stored_name(estimator)
+    if kind is None or kind not in _DESCRIBERS:
+        raise (ValueError if kind else TypeError)(
+            f"A {type(estimator).__name__} cannot be exported. These of sinapsa's models can: "
+            f"{', '.join(_DESCRIBERS)}, and the result of approximate."
+        )
+    if hasattr(estimator, "fit") and not estimator.__sklearn_is_fitted__():
+        raise ValueError(f"This {kind} is not fitted yet; call fit before export.")
+    return kind
+
+
+def _bounds(estimator: Any) -> np.ndarray:
+    if hasattr(estimator, "bounds_"):
+        return estimator.bounds_
+    return np.column_stack([estimator.y.min(axis=0), estimator.y.max(axis=0)])
+
+
+def _remark(estimator: Any, bounds: np.ndarray, k: int) -> str:
+    trained = "trained from {:.9g} to {:.9g}".format(*bounds[k])
+    if not (embedding := getattr(estimator, "embedding_", None)):
+        return trained
+    if k in embedding.sphere:
+        return f"{('longitude', 'latitude')[embedding.sphere.index(k)]} in degrees, {trained}"
+    return f"of period {embedding.periods[k]:.9g}, {trained}" if embedding.periods[k] else trained
+
+
+def _table_columns(model: Any, bounds: np.ndarray) -> list[Column]:
+    from sinapsa.tables.inputs import spans
+    from sinapsa.tables.values import date_text
+
+    columns = []
+    for source, span in zip(model.inputs, spans(model.inputs), strict=True):
+        remark = _remark(model.estimator, bounds, span.start)
+        if source.kind == "date":
+            remark = "a date, trained from {} to {}".format(*map(date_text, bounds[span.start]))
+        columns.append(Column(source.name, source.kind, source.categories, source.missing, remark))
+    return columns
+
+
+def _encoded(x: Expr, inputs: Any) -> Expr:
+    """Gaps are filled, and a category becomes one input for each label."""
+    widths = [len(source.fill) for source in inputs]
+    axis, cell = x.axis, x
+    if sum(widths) > len(widths):
+        axis = Axis(sum(widths))
+        cell = x.take("columns", np.repeat(range(len(inputs)), widths), axis).named("cell")
+    fill = vector("fill", np.concatenate([source.fill for source in inputs]), axis)
+
+    # A cell is usable if it equals `nearest`, which NaN never does.
+    value = nearest = cell
+    if any(source.categories for source in inputs):
+        last = table(
+            "last_code", np.repeat([len(source.categories) - 1.0 for source in inputs], widths), axis
+        )
+        codes = table("codes", np.concatenate([np.arange(float(width)) for width in widths]), axis)
+        nearest = where(last, "less", 0, cell, apply("floor", cell).clipped(0, last))
+        nearest.named("nearest", "a number itself, or the nearest code of a category")
+        value = where(last, "less", 0, cell, where(cell, "equal", codes, 1, 0))
+    value = where(cell, "equal", nearest, value, fill)
+    by_column = [_markers(source) for source in inputs]
+    for marker in sorted(set().union(*by_column)):
+        markers = [marker if marker in own else np.nan for own in by_column]
+        value = where(cell, "equal", table("markers", np.repeat(markers, widths), axis), fill, value)
+    return value.named("encoded", "typical values fill the gaps")
+
+
+def _markers(source: Any) -> list[float]:
+    """The numbers, such as -999, that marked a gap in training."""
+    import pandas as pd
+
+    if source.kind != "number" or not source.missing:
+        return []
+    return (
+        pd.to_numeric(pd.Series(source.missing, dtype=object), errors="coerce")
+        .dropna()
+        .astype(float)
+        .tolist()
+    )

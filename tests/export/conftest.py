@@ -1,0 +1,106 @@
+"""Each language's file, built and run as its user would."""
+
+import ctypes
+import itertools
+import runpy
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from sinapsa.exporting import export
+
+WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Wconversion", "-Werror"]
+
+
+def run_compiler(*arguments, compiler="gcc"):
+    if not shutil.which(compiler):
+        pytest.skip(f"no {compiler}")
+    standard = ["-std=c99"] if compiler == "gcc" else ["-std=c++11", "-x", "c++"]
+    done = subprocess.run([compiler, *standard, *WARNINGS, *arguments, "-lm"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+class InC:
+    def __init__(self, model, path):
+        export(model, path, name="m")
+        run_compiler("-shared", "-fPIC", path, "-o", path.with_suffix(".so"))
+        self.library = ctypes.CDLL(str(path.with_suffix(".so")))
+        self.width = int(path.read_text("utf-8").split("#define M_OUTPUTS")[1].split()[0])
+        self.classes = None if getattr(model, "multilabel_", False) else getattr(model, "classes_", None)
+
+    def _each_row(self, function, X):
+        X = np.ascontiguousarray(X, float)
+        out = np.zeros((len(X), self.width))
+        return out, [function(x.ctypes, y.ctypes) for x, y in zip(X, out, strict=True)]
+
+    def positions(self, X):
+        return [self.library.m_predict(x.ctypes) for x in np.ascontiguousarray(X, float)]
+
+    def predict(self, X):
+        if self.classes is None:
+            return self._each_row(self.library.m_predict, X)[0]
+        return self.classes[self.positions(X)]
+
+    def predict_proba(self, X):
+        return self._each_row(self.library.m_predict_proba, X)[0]
+
+
+class InPython:
+    def __init__(self, model, path):
+        export(model, path)
+        vars(self).update(runpy.run_path(str(path)))
+
+
+class InOnnx:
+    def __init__(self, model, path):
+        export(model, path)
+        onnx.checker.check_model(path, full_check=True)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+    def predict(self, X):
+        return self.session.run(None, {"X": np.asarray(X, float)})[0]
+
+    def predict_proba(self, X):
+        return self.session.run(["probabilities"], {"X": np.asarray(X, float)})[0]
+
+
+LANGUAGES = {"c": InC, "py": InPython, "onnx": InOnnx}
+
+
+@pytest.fixture(scope="session")
+def compile_c():
+    return run_compiler
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    folder, numbers = tmp_path_factory.mktemp("exported"), itertools.count()
+    return lambda model, language: LANGUAGES[language](model, folder / f"m{next(numbers)}.{language}")
+
+
+@pytest.fixture(scope="session")
+def check(build):
+    """Every language gives the model's own answers, to within `tolerance` of the largest."""
+
+    def check(model, X, tolerance=1e-12):
+        expected = model(X) if callable(model) else model.predict(X)
+        for language in ("py", "onnx", "c"):
+            exported = build(model, language)
+            found = exported.predict(X)
+            assert language == "c" or found.shape == expected.shape
+            if hasattr(model, "predict_proba"):
+                assert found.tolist() == expected.tolist(), language
+                np.testing.assert_allclose(
+                    exported.predict_proba(X), model.predict_proba(X), 0, tolerance, err_msg=language
+                )
+            else:
+                reach = tolerance * np.abs(expected).max(axis=0)
+                assert (np.abs(found.reshape(expected.shape) - expected) <= reach).all(), language
+
+    return check
