@@ -24,6 +24,7 @@ from sinapsa.cli.options import (
     reads_table,
     split_names,
 )
+from sinapsa.cli.report import Report, check_report, reporting
 
 if TYPE_CHECKING:
     from sinapsa.tables.table import ReadOptions
@@ -51,6 +52,7 @@ def compare(
     ] = None,
     model: Annotated[Names, Option(metavar="NAME", help="Run only these methods.")] = None,
     out: Annotated[str | None, Option("--out", "-o", metavar="PICTURE", help=".png, .svg or .pdf.")] = None,
+    report: Report = None,
     as_json: Json = False,
     quiet: Quiet = False,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of the folds and the nodes.")] = 0,
@@ -66,16 +68,17 @@ def compare(
         if value:
             raise ValueError(f"--{option} does not apply to a {'function' if data is None else 'table'}")
     check_output(out, *filter(None, [data]))
+    check_report(report, [data], [out])
 
     from sinapsa.comparison.ranking import check_picture_name
 
     if out is not None:
         check_picture_name(out)
     if data is None:
-        problem = _function(str(function), bounds)
+        problem, table = _function(str(function), bounds), None
         options = {"budget": budget, "designs": split_names(design) or None}
     else:
-        _, training = read_training(data, reading, classify, groups=groups, **columns)
+        table, training = read_training(data, reading, classify, groups=groups, **columns)
         problem = training.X, training.y
         options = {
             "folds": folds,
@@ -93,6 +96,11 @@ def compare(
     if out is not None:
         result.plot(out)
         say(f"Saved {out}.")
+    if report is not None:
+        with reporting(report):
+            from sinapsa.cli.report.compare import write_comparison_report
+
+            write_comparison_report(report, result, training.targets if table else [str(function)], table)
 
 
 def _finite(items: list[tuple[str, Any]]) -> dict[str, Any]:

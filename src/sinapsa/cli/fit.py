@@ -21,6 +21,7 @@ from sinapsa.cli.options import (
     read_training,
     reads_table,
 )
+from sinapsa.cli.report import Report, check_report, reporting
 
 if TYPE_CHECKING:
     from sinapsa.tables.table import ReadOptions
@@ -44,6 +45,7 @@ def fit(
     out: Annotated[
         str | None, Option("--out", "-o", metavar="MODEL.npz", help="Save the model here.")
     ] = None,
+    report: Report = None,
     inputs: Inputs = None,
     ignore: Ignore = None,
     categorical: Categorical = None,
@@ -90,6 +92,7 @@ def fit(
     if out == "-" or Path(out or "").suffix.lower() in _TABLE_SUFFIXES:
         raise ValueError(f"--out takes a name for the model file, such as model.npz, not {out!r}")
     check_output(out, data)
+    check_report(report, [data], [out])
     choices: dict[str, Any] = {
         "kernel": kernel,
         "width": _widths(width),
@@ -119,15 +122,21 @@ def fit(
     estimator = _estimator(model, training.classify, choices).set_params(verbose=not quiet)
     grouped = {"groups": training.groups} if model == "rbf" else {}
     estimator.fit(training.X, training.y, **grouped)
-    if model in ("mlp", "perceptron"):
+    held_out = None
+    if model != "rbf":
         from sinapsa.cli.holdout import add_expected_error
 
-        add_expected_error(estimator, training.X, training.y)
+        held_out = add_expected_error(estimator, training.X, training.y, training.groups)
     fitted = TableModel(estimator, training.inputs, training.targets, tuple(table.columns))
     if out is not None:
         sinapsa.save(fitted, out)
     say(f"Saved {out}." if out else "The model was not saved; --out MODEL.npz keeps it.")
     show_summary(fitted, as_json)
+    if report is not None:
+        with reporting(report, saved=out):
+            from sinapsa.cli.report.fit import write_fit_report
+
+            write_fit_report(report, fitted, table, training, held_out)
 
 
 def _widths(text: str | None) -> float | list[float] | None:

@@ -1,41 +1,143 @@
-"""An error estimate for the models that make none of their own."""
+"""Predictions for rows that a model did not see, and an error estimate for the models that make none."""
 
+import time
 import warnings
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from sinapsa.comparison.folds import assign_folds
+from sinapsa.optimize import Adam
+from sinapsa.solvers.system import sample_rows
 
 _FOLDS, _ENOUGH_ROWS = 5, 150
+# Limits on the copy that is fitted only to be drawn.
+_COPY_SECONDS, _COPY_ROWS, _COPY_NUMBERS, _ENOUGH_TO_DRAW = 2.2, 25_000, 1_000_000, 60
 
 
-def add_expected_error(estimator: Any, X: np.ndarray, y: np.ndarray) -> None:
-    """Fit again without one fold after another, until enough rows have been tested, and fill in `report_`."""
-    if {"expected_rmse", "expected_accuracy"} & set(estimator.report_):
-        return
+@dataclass(frozen=True)
+class HeldOut:
+    """`predicted` is (rows, targets) or one class a row, for the training rows at the positions `rows`."""
+
+    rows: np.ndarray
+    predicted: np.ndarray
+    method: str
+    chance: np.ndarray = field(default_factory=lambda: np.zeros(0))  # that it gave each row's true class
+    lesser_copy: bool = False  # whether it comes from a copy with fewer rows or steps than a fold would have
+
+
+def add_expected_error(
+    estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None
+) -> HeldOut | None:
+    """Fit again without one fold after another, until enough has been tested, and fill in `report_`.
+
+    Does nothing if the estimator's own estimate stands, which with `groups` only a leave-out one does.
+    """
+    estimated = {"expected_rmse", "expected_accuracy"} & set(estimator.report_)
+    if hasattr(estimator, "loo_residuals_") or (estimated and groups is None):
+        return None
+    held = _cross_predict(estimator, X, y, groups, _ENOUGH_ROWS)
+    if held is None:
+        if groups is not None:
+            warnings.warn("Too little is left without whole groups, so none were left out.", stacklevel=2)
+        return None
+    if is_classifier(estimator):
+        estimator.report_["expected_accuracy"] = float(np.mean(held.predicted == y[held.rows]))
+    else:
+        estimator.report_["expected_rmse"] = rms(held.predicted - _by_target(y[held.rows])).tolist()
+    estimator.report_["error_method"] = held.method
+    return held
+
+
+def rms(misses: np.ndarray) -> Any:
+    """Down the rows, without overflow."""
+    size = np.abs(misses).max(axis=0) + 1e-300
+    return size * np.sqrt(np.mean((misses / size) ** 2, axis=0))
+
+
+def held_out_predictions(estimator: Any, X: np.ndarray, y: np.ndarray) -> HeldOut | None:
+    """For a model that made its own estimate: from its residuals, or else from a copy fitted in a hurry."""
+    report = estimator.report_
+    if not np.isfinite(report.get("expected_rmse", report.get("expected_accuracy", np.nan))).all():
+        return None
+    if not hasattr(estimator, "loo_residuals_"):
+        return _from_copy(estimator, X, y)
+    rows, residuals = np.arange(len(y)), estimator.loo_residuals_
+    if not is_classifier(estimator):
+        return HeldOut(rows, _by_target(y - residuals), report["error_method"])
+    probabilities = -residuals
+    probabilities[rows, pd.Index(estimator.classes_).get_indexer(y)] += 1
+    predicted, chance = _decided(estimator.classes_, probabilities, y)
+    return HeldOut(rows, predicted, report["error_method"], chance)
+
+
+def _decided(classes: np.ndarray, probabilities: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest class, and the probability of the true one, which training may never have met."""
+    codes = pd.Index(classes).get_indexer(y)
+    chance = np.where(codes < 0, 0, probabilities[np.arange(len(y)), codes])
+    return classes[probabilities.argmax(axis=1)], chance.clip(0, 1)
+
+
+def _by_target(values: np.ndarray) -> np.ndarray:
+    return values.reshape(len(values), -1)
+
+
+def _cross_predict(
+    estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, enough: int
+) -> HeldOut | None:
     classify = is_classifier(estimator)
-    labels = np.unique(y, return_inverse=True)[1] if classify else np.zeros(len(y), np.intp)
+    labels = pd.factorize(y, sort=True)[0] if classify else np.zeros(len(y), np.intp)
+    # A group's rows err together, so it counts as one trial.
+    trials = len(y) if groups is None else int(groups.max()) + 1
+    count = _FOLDS if groups is None else min(_FOLDS, trials)
     try:
-        folds = assign_folds(X, labels, _FOLDS, seed=0)
+        folds = assign_folds(X, labels, count, seed=0, groups=groups)
     except ValueError:  # too few rows to tell
-        return
-    used = min(_FOLDS, -(-_ENOUGH_ROWS * _FOLDS // len(y)))
-    if classify and any(np.ptp(labels[folds != fold]) == 0 for fold in range(used)):
-        return
+        return None
+    tested = [folds == fold for fold in range(min(count, -(-enough * count // trials)))]
+    if any((~rows).sum() < 2 or (classify and np.ptp(labels[~rows]) == 0) for rows in tested):
+        return None
+
+    def test(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        model = clone(estimator).fit(X[~rows], y[~rows])
+        if classify:
+            return _decided(model.classes_, model.predict_proba(X[rows]), y[rows])
+        return _by_target(model.predict(X[rows])), np.zeros(0)
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the real fit has already given them
-        tested = [folds == fold for fold in range(used)]
-        predicted = np.concatenate(
-            [clone(estimator).fit(X[~rows], y[~rows]).predict(X[rows]) for rows in tested]
-        )
-    observed = np.concatenate([y[rows] for rows in tested])
-    if classify:
-        estimator.report_["expected_accuracy"] = float(np.mean(predicted == observed))
-    else:
-        misses = (predicted - observed).reshape(len(observed), -1)
-        estimator.report_["expected_rmse"] = (
-            np.hypot.reduce(misses, initial=0) / len(misses) ** 0.5
-        ).tolist()
-    estimator.report_["error_method"] = f"{used} of {_FOLDS} folds, held out from further fits"
+        predicted, chance = map(np.concatenate, zip(*map(test, tested), strict=True))
+    method = f"{len(tested)} of {count} folds{' of whole groups' * (groups is not None)}"
+    positions = np.concatenate([np.flatnonzero(rows) for rows in tested])
+    return HeldOut(positions, predicted, f"{method}, held out from further fits", chance)
+
+
+def _from_copy(estimator: Any, X: np.ndarray, y: np.ndarray) -> HeldOut | None:
+    """The copy takes over the size that the model chose, and trains for as many steps as the time allows."""
+    deadline, report = time.monotonic() + _COPY_SECONDS, estimator.report_
+    copy = clone(estimator).set_params(verbose=False, **_chosen_size(report))
+    steps_name = "epochs" if "epochs" in copy.get_params() else "max_iter"
+    some = sample_rows(len(y), int(np.clip(_COPY_NUMBERS // X.shape[1], 1000, _COPY_ROWS)))
+    steps, all_steps = 1, max(report["iterations"], 1)
+    while True:
+        start = time.monotonic()
+        held = _cross_predict(copy.set_params(**{steps_name: steps}), X[some], y[some], None, _ENOUGH_TO_DRAW)
+        if held is None:
+            return None
+        now = time.monotonic()
+        growth = (deadline - now) / max(now - start, 1e-3)
+        if steps == all_steps or int(growth * steps) < 1.5 * steps:
+            return replace(held, rows=some[held.rows], lesser_copy=steps < all_steps or len(some) < len(y))
+        steps = min(int(growth * steps), all_steps)
+
+
+def _chosen_size(report: dict[str, Any]) -> dict[str, Any]:
+    if "prototypes_per_class" in report:
+        return {"prototypes_per_class": report["prototypes_per_class"], "validate": False}
+    if "layers" in report:
+        # Naming the rate keeps Adam, where fewer rows would call for a far slower rule.
+        return {"hidden_layer_sizes": tuple(report["layers"][1:-1]), "learning_rate_init": Adam.rate}
+    return {"centers": report["centers"]}

@@ -1,6 +1,7 @@
 """`sinapsa map`."""
 
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,6 +12,7 @@ from sinapsa.cli.console import check_output, say, write_text
 from sinapsa.cli.grid import PICTURES
 from sinapsa.cli.options import Data, Quiet, find_columns, reads_table
 from sinapsa.cli.predict import BLOCK, unused_name
+from sinapsa.cli.report import Report, check_report, reporting
 
 if TYPE_CHECKING:
     from sinapsa.cli.mapping import TableMap
@@ -30,6 +32,7 @@ def map_table(
     picture: Annotated[
         str | None, Option(metavar="FILE", help="Draw the map: .png, .svg, .pdf or .jpg.")
     ] = None,
+    report: Report = None,
     inputs: Annotated[list[str] | None, Option(metavar="COLUMN", help="Map only these columns.")] = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Do not map these columns.")] = None,
     categorical: Annotated[list[str] | None, Option(metavar="COLUMN", help="These hold categories.")] = None,
@@ -43,16 +46,19 @@ def map_table(
 ) -> None:
     """Arrange a table's rows on a self-organizing map.
 
-    Prints the rows as CSV with their unit and cluster, and draws the map if --picture names a file.
+    Prints the rows as CSV with their unit and cluster, and shows the map in --report or --picture.
     """
     if picture is None and _suffix(out) in PICTURES:
         out, picture = None, out
+    if report is None and _suffix(out) == ".html":
+        out, report = None, out
     if _suffix(out) in (*PICTURES, ".npz", ".npy", ".xls", ".xlsx", ".ods", ".html"):
         raise ValueError(f"the rows are written as CSV, so --out needs a name such as rows.csv, not {out!r}")
     if picture is not None and _suffix(picture) not in PICTURES:
         raise ValueError(f"--picture must end in {', '.join(PICTURES)}, not {picture!r}")
     for path in out, picture:
         check_output(path, data)
+    check_report(report, [data], [out, picture])
     settings = {"shape": _shape(shape), "topology": topology, "wrap": wrap, "random_state": seed}
 
     from sinapsa.cli.mapping import draw_map, map_rows
@@ -73,8 +79,20 @@ def map_table(
     say(*table.notes, *mapped.summary())
     if picture is not None:
         draw_map(mapped, picture)
-    write_text(_csv(table, mapped), out)
-    say(f"Drew {picture}." if picture else "No picture was drawn; --picture map.png draws one.")
+        say(f"Drew {picture}.")
+    try:
+        if report is not None:
+            with reporting(report):
+                from sinapsa.cli.report.map import write_map_report
+
+                write_map_report(report, mapped, table)
+    finally:  # a failed report must not cost the rows, nor a closed pipe the report
+        if report is not None and out is None and sys.stdout.isatty():
+            say("The rows were not printed; --out rows.csv keeps each one's unit and cluster.")
+        else:
+            write_text(_csv(table, mapped), out)
+    if picture is None and report is None:
+        say("No picture was drawn; --report map.html or --picture map.png draws one.")
 
 
 def _suffix(path: str | None) -> str:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -117,8 +116,8 @@ def _label_values(table: Table, column: int, categorical: bool) -> pd.Series:
     return text.where(text != "").rename(table.columns[column])
 
 
-def _panels(mapped: TableMap) -> list[tuple[str, Callable[..., Any]]]:
-    from sinapsa.cli.picture import wrapped
+def map_panels(mapped: TableMap) -> list[tuple[str, Callable[..., Any]]]:
+    """Titles, and functions of axes and the map: three overviews, any label, then the inputs."""
     from sinapsa.plots import maps
 
     som = mapped.som
@@ -135,7 +134,7 @@ def _panels(mapped: TableMap) -> list[tuple[str, Callable[..., Any]]]:
         else:
             counts = pd.DataFrame({"unit": mapped.units[known.index], "text": known}).value_counts(sort=True)
             commonest = counts.index.to_frame(index=False).drop_duplicates("unit").set_index("unit")["text"]
-            texts = [wrapped(text, 20) for text in commonest.reindex(units, fill_value="")]
+            texts = commonest.reindex(units, fill_value="").to_numpy(object)
             shown = np.isin(units, commonest.index)
             panels.append((f"Commonest {known.name}", partial(maps.labels, unit_labels=texts, shown=shown)))
     weights = som.weights_ * mapped.spread + mapped.origin
@@ -149,10 +148,9 @@ def draw_map(mapped: TableMap, out: str) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    from sinapsa.cli.picture import STYLE, wrapped
-    from sinapsa.files import replacing
+    from sinapsa.plots.text import STYLE, save_figure, wrapped
 
-    panels, (rows, columns) = _panels(mapped), mapped.som.shape_
+    panels, (rows, columns) = map_panels(mapped), mapped.som.shape_
     across = min(4, math.ceil(math.sqrt(len(panels))))
     down, height = math.ceil(len(panels) / across), 0.6 + 3.4 * np.clip(rows / columns, 0.5, 1.5)
     with rc_context(STYLE | {"legend.fontsize": "x-small"}):
@@ -163,5 +161,4 @@ def draw_map(mapped: TableMap, out: str) -> None:
             axes.set_title(wrapped(title, 40))
         if len(mapped.names) > MAX_PLANES:
             figure.supxlabel(f"The {MAX_PLANES} of {len(mapped.names)} inputs that vary most over the map")
-        with replacing(out) as file:
-            figure.savefig(file, format=Path(out).suffix[1:].lower(), dpi=110, bbox_inches="tight")
+        save_figure(figure, out, dpi=110, bbox_inches="tight")

@@ -15,6 +15,7 @@ from typer import Argument, Option
 import sinapsa
 from sinapsa.cli.console import check_output, say, write_text
 from sinapsa.cli.options import Json, Quiet, find_columns, reads_table, split_names
+from sinapsa.cli.report import Report, check_report, reporting
 
 if TYPE_CHECKING:
     from sinapsa.active.checkpoint import Run
@@ -58,6 +59,7 @@ def sample(
         str | None, Option(metavar="FILE", help="MODEL.checkpoint.jsonl by default.")
     ] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of the points.")] = 0,
+    report: Report = None,
     as_json: Json = False,
     quiet: Quiet = False,
     start: Annotated[str | None, Option(metavar="DATA", help="A table of existing samples.")] = None,
@@ -78,6 +80,7 @@ def sample(
     runs = runs or str(Path(out).with_suffix(".runs.csv"))
     checkpoint = checkpoint or str(Path(out).with_suffix(".checkpoint.jsonl"))
     _check_files({"--out": out, "--runs": runs, "--checkpoint": checkpoint}, command, start)
+    check_report(report, [*filter(os.path.isfile, command), start], [out, runs, checkpoint])
 
     from concurrent.futures import ThreadPoolExecutor
 
@@ -90,7 +93,9 @@ def sample(
 
     sampler = ActiveSampler(axes, design=design, budget=budget, random_state=seed)
     program = Program(command, names, timeout)
-    existing, targets = _read_start(start, reading, names, target) if start else (None, split_names(target))
+    existing, targets, start_rows = (
+        _read_start(start, reading, names, target) if start else (None, split_names(target), {})
+    )
     if len({*names, *targets, *_RUN_COLUMNS}) < len(names) + len(targets) + len(_RUN_COLUMNS):
         raise ValueError(f"inputs and targets need different names, other than {' and '.join(_RUN_COLUMNS)}")
     campaign = Campaign(sampler, tol or None, time_limit, existing)
@@ -113,6 +118,11 @@ def sample(
     if failures := result.failures:
         say(f"{counted(len(failures), 'run')} failed. The first: {failures[0].message}")
     show_summary(model, as_json)
+    if report is not None:
+        with reporting(report, saved=out):
+            from sinapsa.cli.report.sample import write_sample_report
+
+            write_sample_report(report, model, result, _STOPS[result.stopped], runs, start_rows)
 
 
 def _read_bounds(texts: list[str]) -> dict[str, tuple[Any, ...]]:
@@ -143,8 +153,8 @@ def _check_files(outputs: dict[str, str], command: list[str], start: str | None)
 
 def _read_start(
     path: str, reading: "ReadOptions", names: list[str], wanted: list[str] | None
-) -> tuple[Any, list[str]]:
-    """The samples, and the names of their outputs. A row with no output counts as a failed run."""
+) -> tuple[Any, list[str], dict[bytes, str]]:
+    """The samples, their outputs' names, and each point's row. One with no output counts as a failed run."""
     import numpy as np
 
     from sinapsa.tables.reader import read_table
@@ -166,7 +176,10 @@ def _read_start(
     if np.isnan(y).any(axis=1).all():
         raise ValueError(f"no row of {table.name} has a value for every output")
     say(*table.notes)
-    return (X, y if len(outputs) > 1 else y[:, 0]), [table.columns[column] for column in outputs]
+    rows = {
+        x.tobytes(): f"{row} of {Path(table.name).name}" for x, row in zip(X, table.cells.index, strict=True)
+    }
+    return (X, y if len(outputs) > 1 else y[:, 0]), [table.columns[column] for column in outputs], rows
 
 
 class _RunTable:

@@ -39,11 +39,11 @@ def summarize(model: TableModel) -> dict[str, Any]:
             {"name": name, **facts} | ({"classes": classes_of(model)} if classes_of(model) else {})
         )
 
-    inputs = []
+    inputs, relevance = [], getattr(estimator, "relevance_", None)
     for source, place in zip(model.inputs, spans(model.inputs), strict=True):
         entry: dict[str, Any] = {"name": source.name, "kind": source.kind}
-        if hasattr(estimator, "relevance_"):
-            entry["relevance"] = float(estimator.relevance_[place].sum())
+        if relevance is not None:
+            entry["relevance"] = float(relevance[place].sum())
         bounds = estimator.bounds_[place]
         if source.categories:
             entry["categories"] = list(source.categories)
@@ -64,7 +64,7 @@ def in_words(summary: dict[str, Any]) -> str:
     if errors and report.get("error_method"):
         errors.append(f"Estimated by: {report['error_method']}.")
     sections = {
-        "What it chose": _choice_lines(report, targets),
+        "What it chose": choice_lines(report, targets),
         "Error to expect on new rows": errors,
         "Which inputs matter" if "relevance" in summary["inputs"][0] else "Inputs": _input_lines(summary),
     }
@@ -72,7 +72,7 @@ def in_words(summary: dict[str, Any]) -> str:
     return "\n\n".join([title, *parts])
 
 
-def _choice_lines(report: dict[str, Any], targets: list[dict[str, Any]]) -> list[str]:
+def choice_lines(report: dict[str, Any], targets: list[dict[str, Any]]) -> list[str]:
     lines = []
     if "kernel" in report:
         centers = f" on {counted(report['centers'], 'centre')}" if report.get("centers") else ""
@@ -119,7 +119,7 @@ def _error_lines(target: dict[str, Any]) -> list[str]:
     error, spread = target["expected_rmse"], target["target_std"]
     if error is None or not math.isfinite(error):
         return [f"{name}: too few rows to tell."]
-    line = f"{name}: about {_rounded(error)} (root mean square). Guessing the mean gives {_rounded(spread)}."
+    line = f"{name}: about {rounded(error)} (root mean square). Guessing the mean gives {rounded(spread)}."
     weak = spread > 0 and error > 0.95 * spread
     return [line, *[f"These inputs say almost nothing about {name}."] * weak]
 
@@ -131,17 +131,20 @@ def _input_lines(summary: dict[str, Any]) -> list[str]:
     lines = []
     for entry in shown:
         share = f"{entry['relevance']:4.0%}  " if "relevance" in entry else ""
-        ends = [end if isinstance(end, str) else f"{end:.7g}" for end in entry.get("range", ())]
-        lines.append(
-            f"{share}{_flat(entry['name']):{width}}  {' to '.join(ends) or listed(entry['categories'])}"
-        )
+        lines.append(f"{share}{_flat(entry['name']):{width}}  {range_text(entry)}")
     if rest:
         share = f"{sum(entry['relevance'] for entry in rest):4.0%}  " if "relevance" in rest[0] else ""
         lines.append(f"{share}{counted(len(rest), 'other input')}")
     return lines
 
 
-def _rounded(value: float) -> str:
+def range_text(entry: dict[str, Any]) -> str:
+    """What an input of a summary covered in training."""
+    ends = [end if isinstance(end, str) else f"{end:.7g}" for end in entry.get("range", ())]
+    return " to ".join(ends) or listed(entry["categories"])
+
+
+def rounded(value: float) -> str:
     return f"{float(f'{value:.3g}'):g}"  # 1230, not 1.23e+03
 
 

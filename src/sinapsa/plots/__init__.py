@@ -1,1 +1,19 @@
-"""Pictures of fitted models, drawn on Matplotlib axes."""
+"""Pictures of fitted models. Each function draws on the Matplotlib axes given; `maps` has those of a SOM."""
+
+from sinapsa.plots import maps
+from sinapsa.plots.comparison import ranking, timing
+from sinapsa.plots.errors import confusion, predicted_against_observed, residuals
+from sinapsa.plots.inputs import effect, input_shares, relevance, surface
+
+__all__ = [
+    "confusion",
+    "effect",
+    "input_shares",
+    "maps",
+    "predicted_against_observed",
+    "ranking",
+    "relevance",
+    "residuals",
+    "surface",
+    "timing",
+]

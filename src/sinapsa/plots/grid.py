@@ -1,6 +1,7 @@
 """A model's values on a grid: a curve, a surface, or the regions of its classes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -8,13 +9,32 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.patches import Patch
 
+from sinapsa.plots.text import as_written
 
-def curve(axes: Axes, x: np.ndarray, y: np.ndarray, band: Sequence[np.ndarray] | None = None) -> None:
-    axes.plot(x, y, label="prediction")
-    if band is not None:
-        axes.fill_between(x, band[0], band[1], alpha=0.2, linewidth=0, label="95% of new observations")
-        axes.legend()
+MOST_CLASSES_NAMED = 30
+
+
+def _line(axes: Axes, x: np.ndarray, y: np.ndarray, outside: np.ndarray | None, **style: Any) -> None:
+    """Dotted where it is `outside`."""
+    (solid,) = axes.plot(x, y if outside is None else np.where(outside, np.nan, y), **style)
+    if outside is not None and outside.any():
+        touching = np.convolve(outside, [1, 1, 1])[1:-1] > 0
+        axes.plot(x, np.where(touching, y, np.nan), color=solid.get_color(), linestyle=":")
     axes.margins(x=0)
+
+
+def curve(
+    axes: Axes,
+    x: np.ndarray,
+    y: np.ndarray,
+    band: Sequence[np.ndarray] | None = None,
+    meaning: str = "95% of new observations",
+    outside: np.ndarray | None = None,
+) -> None:
+    _line(axes, x, y, outside, label="prediction")
+    if band is not None:
+        axes.fill_between(x, band[0], band[1], alpha=0.2, linewidth=0, label=meaning)
+        as_written(*axes.legend().get_texts())
 
 
 def surface(
@@ -33,7 +53,9 @@ def surface(
         axes.contour(x, y, values.T, levels, colors="white", linewidths=0.4, alpha=0.6, linestyles="solid")
     clipped = ("neither", "min", "max", "both")[int(values.min() < low) + 2 * int(values.max() > high)]
     plain = "%g" if isinstance(norm, LogNorm) else None  # the usual labels need math text, which may be off
-    axes.figure.colorbar(mesh, ax=axes, label=label, extend=clipped, format=plain).minorticks_off()
+    bar = axes.figure.colorbar(mesh, ax=axes, label=label, extend=clipped, format=plain)
+    bar.minorticks_off()
+    as_written(bar.ax.yaxis.label)
 
 
 def hatch(axes: Axes, x: np.ndarray, y: np.ndarray, outside: np.ndarray) -> None:
@@ -42,21 +64,27 @@ def hatch(axes: Axes, x: np.ndarray, y: np.ndarray, outside: np.ndarray) -> None
     region.set(edgecolor="0.6", linewidth=0)
 
 
-def class_curves(axes: Axes, x: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]) -> None:
-    axes.set_prop_cycle(color=class_colors(len(classes)))
-    axes.plot(x, probabilities)
-    axes.set_ylim(-0.02, 1.02)
-    axes.margins(x=0)
+def class_curves(
+    axes: Axes,
+    x: np.ndarray,
+    probabilities: np.ndarray,
+    classes: Sequence[str],
+    outside: np.ndarray | None = None,
+    **style: Any,
+) -> None:
+    for column, color in zip(probabilities.T, class_colors(len(classes)), strict=True):
+        _line(axes, x, column, outside, color=color, **style)
+    axes.set_ylim(-0.03, 1.03)
     class_legend(axes, classes, range(len(classes)))
 
 
 def class_regions(
-    axes: Axes, x: np.ndarray, y: np.ndarray, codes: np.ndarray, classes: Sequence[str]
+    axes: Axes, x: np.ndarray, y: np.ndarray, codes: np.ndarray, classes: Sequence[str], title: str = ""
 ) -> None:
     """`codes[i, j]` is the index of the class at `x[i]` and `y[j]`."""
     colors = ListedColormap(class_colors(len(classes)))
     axes.pcolormesh(x, y, codes.T, cmap=colors, vmin=-0.5, vmax=len(classes) - 0.5, rasterized=True)
-    class_legend(axes, classes, np.unique(codes).tolist())
+    class_legend(axes, classes, np.unique(codes).tolist(), title)
 
 
 def class_colors(count: int) -> np.ndarray:
@@ -65,8 +93,16 @@ def class_colors(count: int) -> np.ndarray:
     return colormaps["tab10" if count <= 10 else "tab20"](np.arange(count))
 
 
-def class_legend(axes: Axes, classes: Sequence[str], shown: Sequence[int]) -> None:
+def class_legend(axes: Axes, classes: Sequence[str], shown: Sequence[int], title: str = "") -> None:
+    """Of the classes `shown`, unless they are too many to tell apart by colour."""
+    if len(shown) > MOST_CLASSES_NAMED:
+        return
     colors = class_colors(len(classes))
     patches = [Patch(color=colors[i]) for i in shown]
     names = [classes[i] for i in shown]
-    axes.legend(patches, names, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(shown) // 18)
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(shown) // 16}
+    # The names go in afterwards: some versions of Matplotlib drop those that begin with an underscore.
+    legend = axes.legend(patches, ["class"] * len(names), title=title or None, **place)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)
+    as_written(legend.get_title(), *legend.get_texts())

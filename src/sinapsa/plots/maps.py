@@ -9,11 +9,12 @@ from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike
 
 from sinapsa.plots.grid import class_colors, class_legend
+from sinapsa.plots.text import as_written, wrapped
 
 if TYPE_CHECKING:
     from sinapsa.selforganizing.som import SOM
 
-MOST_CLASSES_COLORED, MOST_UNITS_WRITTEN = 30, 900
+MOST_UNITS_WRITTEN = 900
 
 
 def outlines(som: "SOM") -> np.ndarray:
@@ -31,7 +32,7 @@ def unit_values(
     shape, polygons = som.shape_, outlines(som)
     if np.size(values) != len(polygons):
         raise ValueError(f"A map of shape {shape} needs {len(polygons)} values, not {np.size(values)}.")
-    cells = PolyCollection(list(polygons), **{"edgecolors": "face", "linewidths": 0.2, **style})
+    cells = PolyCollection(polygons, **{"edgecolors": "face", "linewidths": 0.2, **style})
     cells.set_array(np.ma.masked_invalid(np.ravel(values).astype(float)))
     cells.set_cmap(cells.get_cmap().with_extremes(bad="0.95"))
     axes.add_collection(cells)
@@ -74,14 +75,14 @@ def labels(axes: Axes, som: "SOM", unit_labels: ArrayLike, shown: ArrayLike | No
     colors = ListedColormap(class_colors(max(len(names), 1)))
     style = {"cmap": colors, "clim": (-0.5, colors.N - 0.5), "edgecolors": "white"}
     cells = unit_values(axes, som, codes, colorbar=False, **style)
-    if len(names) <= MOST_CLASSES_COLORED:
-        class_legend(axes, [str(name) for name in names], range(len(names)))
+    class_legend(axes, [wrapped(name, 20, 2) for name in names], range(len(names)))
     # Beyond ten, colours alone are hard to tell apart.
     if len(names) > 10 and len(mask) <= MOST_UNITS_WRITTEN:
         cells.set_alpha(1.0 if len(names) <= 20 else 0.55)
         size = min(8, 70 / max(som.shape_) * (2 if max(len(str(name)) for name in names) < 3 else 1))
         for (x, y), code in zip(som.lattice_.positions[mask], found, strict=True):
-            axes.text(x, y, str(names[code])[:8], size=size, ha="center", va="center", parse_math=False)
+            short = wrapped(str(names[code])[:8])
+            as_written(axes.text(x, y, short, size=size, ha="center", va="center", in_layout=False))
     return cells
 
 

@@ -1,0 +1,126 @@
+"""The page about a fitted model."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sinapsa.cli.holdout import HeldOut, held_out_predictions
+from sinapsa.cli.report import accuracy
+from sinapsa.cli.report.behavior import Behavior
+from sinapsa.cli.report.page import Page, about_file, cell_text, new_page
+from sinapsa.cli.summary import choice_lines, range_text, summarize
+from sinapsa.plots.inputs import MOST_BARS, input_shares, share_bars, typical_row
+from sinapsa.tables import values
+from sinapsa.tables.grid import value_text
+from sinapsa.tables.inputs import spans
+from sinapsa.tables.model import TableModel
+from sinapsa.tables.table import Table
+from sinapsa.tables.training import TrainingSet
+
+MOST_TARGETS_DRAWN, MOST_LISTED, _INPUTS_BESIDE_A_ROW = 6, 200, 5
+# The largest error, as a share of what guessing gives, that earns each grade.
+_GRADES = {"close": 0.15, "good": 0.45, "rough": 0.75, "weak": 0.95, "none": math.inf}
+
+
+def write_fit_report(
+    path: str, model: TableModel, table: Table, training: TrainingSet, held: HeldOut | None
+) -> None:
+    """`held` are any predictions that estimating the error has already made."""
+    numbers = _row_numbers(table, training)
+    columns = [table.columns.index(source.name) for source in model.inputs]
+    with new_page() as page:
+        facts = model_facts(
+            page,
+            model,
+            training.X,
+            training.y,
+            held,
+            place=lambda row: str(numbers[row]),
+            cell=lambda row, k: cell_text(table, numbers[row], columns[k]),
+        )
+        groups = 0 if training.groups is None else int(training.groups.max()) + 1
+        page.write(path, "fit.html", **facts, **about_file(table), groups=groups)
+
+
+def _row_numbers(table: Table, training: TrainingSet) -> pd.Index:
+    """Where each training row stands in the file: all rows but those without a target."""
+    numbers = table.cells.index
+    if len(numbers) == len(training.y):
+        return numbers
+    targets = [table.columns.index(name) for name in training.targets]
+    if training.classify:
+        return numbers[values.labels(table, targets[0]) != ""]
+    return numbers[~np.any([np.isnan(values.numbers(table, column)) for column in targets], axis=0)]
+
+
+def model_facts(
+    page: Page,
+    model: TableModel,
+    X: np.ndarray,
+    y: np.ndarray,
+    held: HeldOut | None,
+    place: Callable[[int], str],
+    cell: Callable[[int, int], str],
+) -> dict[str, Any]:
+    """What `fit.html` shows. `place` tells where a row of X is found, and `cell` spells one of its inputs."""
+    summary, estimator = summarize(model), model.estimator
+    report, inputs, targets = summary["report"], summary["inputs"], summary["targets"]
+    classify = "classes" in targets[0]
+    held = held or held_out_predictions(estimator, X, y)
+
+    shares = input_shares(model, X)
+    ranked = np.argsort(-shares.to_numpy(), kind="stable").tolist()
+    typical = typical_row(model)
+    for entry, source, span, share in zip(inputs, model.inputs, spans(model.inputs), shares, strict=True):
+        entry |= {"share": share, "covers": range_text(entry), "typical": value_text(source, typical[span])}
+    bars = None
+    if len(inputs) > 1 and shares.any():
+        bars = page.axes(5.2, 0.3 + 0.27 * min(len(inputs), MOST_BARS + 1))
+        share_bars(bars, shares)
+
+    def describe(row: int) -> tuple[str, dict[str, str]]:
+        return place(row), {inputs[k]["name"]: cell(row, k) for k in ranked[:_INPUTS_BESIDE_A_ROW]}
+
+    for target in targets:
+        target |= _graded(target)
+    worst_first = sorted(range(len(targets)), key=lambda k: -(targets[k]["ratio"] or 0))
+    drawn = sorted(worst_first[:MOST_TARGETS_DRAWN])
+    behavior = Behavior(page, model, X, y, ranked, len(drawn))
+    for k in drawn:
+        logged, tested = targets[k].get("log_target", False), None
+        if held and classify:
+            tested = accuracy.of_classes(page, y, held, describe)
+        elif held:
+            tested = accuracy.of_numbers(page, y, held, k, logged, describe)
+        targets[k] |= {"tested": tested, "behavior": behavior.of(k, logged)}
+    return {
+        "kind": summary["model"],
+        "report": report,
+        "classify": classify,
+        "held": held,
+        "targets": targets,
+        "listed": [targets[k] for k in sorted(worst_first[:MOST_LISTED])],
+        "drawn": [targets[k] for k in drawn],
+        "inputs": [inputs[k] for k in ranked],
+        "most_listed": MOST_LISTED,
+        "bars": bars,
+        "has_intervals": hasattr(estimator, "predict_interval"),
+        "choices": choice_lines(report, targets),
+    }
+
+
+def _graded(target: dict[str, Any]) -> dict[str, Any]:
+    """The error, the error of guessing, their ratio and its grade. None where there is no telling."""
+    if "classes" in target:
+        error, guess = 1 - target.get("expected_accuracy", math.nan), 1 - target["baseline_accuracy"]
+    else:
+        error, guess = target.get("expected_rmse", math.nan), target["target_std"]
+    if not math.isfinite(error):
+        return {"error": None, "guess": guess, "ratio": None, "grade": "unknown"}
+    if guess == 0:
+        return {"error": error, "guess": guess, "ratio": None, "grade": "constant"}
+    grade = next(name for name, most in _GRADES.items() if error / guess <= most)
+    return {"error": error, "guess": guess, "ratio": error / guess, "grade": grade}

@@ -1,0 +1,191 @@
+"""What a fitted model makes of its inputs. `model` is an estimator, or what `sinapsa fit` saved."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from sinapsa.compute.arrays import Array
+from sinapsa.plots import grid as draw
+from sinapsa.plots.response import Response, most_varied, with_band
+from sinapsa.plots.text import name_axes, name_ticks, wrapped
+from sinapsa.tables.grid import Axis, Grid
+from sinapsa.tables.inputs import spans
+from sinapsa.tables.model import TableModel, numeric_model, output_names
+from sinapsa.tables.table import counted, find_name
+
+MOST_BARS, MOST_CATEGORIES = 15, 12
+# Shuffling asks the model about this many numbers, where 30 rows do not already pass that.
+_SHUFFLED_NUMBERS = 1e7
+
+
+def _named(model: Any) -> TableModel:
+    if isinstance(model, TableModel):
+        return model
+    if not hasattr(model, "typical_"):
+        raise ValueError(
+            f"This plot needs a fitted regressor or classifier, not this {type(model).__name__}."
+        )
+    plain = copy(model)  # without the names, so that it takes arrays quietly
+    numbered = [f"x{k}" for k in range(1, plain.n_features_in_ + 1)]
+    names = list(vars(plain).pop("feature_names_in_", numbered))
+    return numeric_model(plain, names, output_names(plain.predict(plain.typical_[None]).size, names))
+
+
+def _position(wanted: int | str, names: Sequence[str]) -> int:
+    if isinstance(wanted, str):
+        return find_name(wanted, names, "the model")
+    if not -len(names) <= wanted < len(names):
+        raise ValueError(f"There is no position {wanted} among {counted(len(names), 'column')}.")
+    return wanted % len(names)
+
+
+def typical_row(model: TableModel) -> Array:
+    """Each number at its median, and each category at its commonest label."""
+    parts = zip(model.inputs, spans(model.inputs), strict=True)
+    return np.concatenate(
+        [
+            np.eye(1, len(source.fill), int(np.argmax(source.fill)))[0]
+            if source.categories
+            else model.estimator.typical_[place]
+            for source, place in parts
+        ],
+        dtype=float,
+    )
+
+
+def grid_over(model: TableModel, columns: Sequence[int], size: int) -> Grid:
+    """Through the typical row. An input that spans decades, with most rows at the low end, goes by ratio."""
+    places, base, axes = spans(model.inputs), typical_row(model), []
+    for column in columns:
+        source, position = model.inputs[column], places[column].start
+        low, high = map(float, model.estimator.bounds_[position])
+        if source.categories or low == high:
+            raise ValueError(f"{source.name!r} is a category or never varied, so it cannot be an axis.")
+        skewed = 0 < 100 * low <= high and base[position] < 0.15 * high and source.kind != "date"
+        axes.append(Axis(source, position, low, high, bool(skewed)))
+    return Grid(axes, (size,) * len(axes), base, {})
+
+
+def input_shares(model: Any, X: Any = None) -> pd.Series:
+    """Each input's share of the model's `relevance_`, by name, a category's labels summed.
+
+    A model without one needs some rows X: the share is then of the squared change in the answers when
+    that input alone is shuffled.
+    """
+    model = _named(model)
+    places = spans(model.inputs)
+    if (own := getattr(model.estimator, "relevance_", None)) is not None:
+        shares = np.array([own[place].sum() for place in places])
+    elif X is None:
+        raise ValueError(f"A {type(model.estimator).__name__} does not rank its inputs; give some rows as X.")
+    else:
+        encoded = isinstance(X, np.ndarray) and X.shape[1:] == (len(model.encoded_names),)
+        rows = X if encoded and X.dtype == float else model.transform(X)
+        shares = _shuffled_shares(model.estimator, rows, places)
+    return pd.Series(shares, model.feature_names_in_)
+
+
+def _shuffled_shares(estimator: Any, X: Array, places: list[slice]) -> Array:
+    count = int(np.clip(_SHUFFLED_NUMBERS / (len(places) * max(X.shape[1], 100)), 30, 1000))
+    rows = X[np.random.default_rng(0).choice(len(X), min(len(X), count), replace=False)]
+    classify = hasattr(estimator, "classes_")
+    answer = estimator.predict_proba if classify else estimator.predict
+    before, changes = answer(rows).reshape(len(rows), -1), []
+    size = 1.0 if classify else np.abs(before).max(axis=0) + 1e-300
+    for place in places:
+        moved = rows.copy()
+        moved[:, place] = np.roll(rows[:, place], 1, axis=0)
+        changes.append((((answer(moved).reshape(before.shape) - before) / size) ** 2).mean(axis=0))
+    squares = np.where(np.array(changes) < 1e-24, 0, changes)  # the rest is rounding
+    # Targets have no common unit, so each gets an equal say. Probabilities do have one.
+    shares = (squares if classify else squares / np.maximum(squares.sum(axis=0), 1e-300)).sum(axis=1)
+    return np.asarray(shares / (shares.sum() or 1.0))
+
+
+def share_bars(axes: Axes, shares: pd.Series) -> None:
+    """Largest first. Beyond 15, the rest share one bar."""
+    ranked = shares.sort_values(ascending=False, kind="stable")
+    names, sizes = list(ranked.index), list(ranked)
+    if len(names) > MOST_BARS + 1:
+        names[MOST_BARS:] = [counted(len(names) - MOST_BARS, "other input")]
+        sizes[MOST_BARS:] = [sum(sizes[MOST_BARS:])]
+    colors = ["C0"] * len(names) if len(names) == len(ranked) else ["C0"] * MOST_BARS + ["0.7"]
+    bars = axes.barh(range(len(names)), sizes, height=0.65, color=colors)
+    axes.bar_label(bars, [f"{size:.0%}" for size in sizes], padding=3, usetex=False)
+    name_ticks(axes.yaxis, names, 30)
+    axes.set(xticks=[], xlim=(0, 1.15 * max(sizes) or 1), ylim=(len(names) - 0.5, -0.5))
+    axes.grid(False)
+    axes.spines[["top", "right", "bottom"]].set_visible(False)
+
+
+def relevance(axes: Axes, model: Any, X: Any = None) -> None:
+    """Bars of how much each input matters. A model that has no `relevance_` needs some rows as X.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from sinapsa import Adaline
+    >>> X = np.random.default_rng(0).random((30, 2))
+    >>> relevance(Figure().subplots(), Adaline().fit(X, X @ [3, 1]), X)
+    """
+    share_bars(axes, input_shares(model, X))
+
+
+def effect(axes: Axes, model: Any, column: int | str, target: int | str = 0) -> None:
+    """The prediction as one input, by name or position from 0, crosses its range and the rest stay typical.
+
+    The band is `predict_interval`'s, or else twice the expected error. Where the inputs leave the training
+    data, the line is dotted. A classifier shows probabilities, and a category its 12 commonest labels.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from sinapsa import Adaline
+    >>> X = np.random.default_rng(0).random((30, 2))
+    >>> effect(Figure().subplots(), Adaline().fit(X, X @ [3, 1]), 0)
+    """
+    model = _named(model)
+    column, index = _position(column, list(model.feature_names_in_)), _position(target, model.targets)
+    if model.inputs[column].categories:
+        _category_effect(axes, model, column, index)
+    else:
+        Response.over(model, grid_over(model, [column], 80)).draw(axes, index)
+
+
+def _category_effect(axes: Axes, model: TableModel, column: int, index: int) -> None:
+    source, estimator, target = model.inputs[column], model.estimator, model.targets[index]
+    shown = np.sort(np.argsort(-np.array(source.fill), kind="stable")[:MOST_CATEGORIES])
+    points, x = np.tile(typical_row(model), (len(shown), 1)), np.arange(len(shown))
+    points[:, spans(model.inputs)[column]] = shown[:, None] == np.arange(len(source.fill))
+    if hasattr(estimator, "classes_"):
+        probabilities = estimator.predict_proba(points)
+        varied = most_varied(probabilities)
+        names = [wrapped(estimator.classes_[k], 20, 2) for k in varied]
+        draw.class_curves(axes, x, probabilities[:, varied], names, marker="o", linestyle="none")
+        target = f"probability of {target}"
+    else:
+        prediction, *band = with_band(estimator, points)[0][:, index].T
+        if band:
+            axes.vlines(x, band[0], band[1], linewidth=9, alpha=0.2)
+        axes.plot(x, prediction, "o", color="C0")
+    labels = [source.categories[k] for k in shown]
+    crowded = max(map(len, labels)) * len(labels) > 30
+    name_ticks(axes.xaxis, labels, 14, **({"rotation": 45, "ha": "right"} if crowded else {}))
+    axes.set_xlim(-0.5, len(shown) - 0.5)
+    name_axes(axes, source.name, target)
+
+
+def surface(axes: Axes, model: Any, columns: Sequence[int | str] = (0, 1), target: int | str = 0) -> None:
+    """The prediction, or the likeliest class, over two inputs while the rest stay typical.
+
+    It is hatched where the inputs leave the training data. It costs 10,000 predictions.
+    """
+    model = _named(model)
+    positions = [_position(column, list(model.feature_names_in_)) for column in columns]
+    if len(set(positions)) != 2 or len(positions) != 2:
+        raise ValueError(f"A surface needs two different inputs; got {columns!r}.")
+    Response.over(model, grid_over(model, positions, 100)).draw(axes, _position(target, model.targets))
