@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 
 import sinapsa
 from sinapsa.cli import predict
+from sinapsa.tables import decoding
 
 
 def test_columns_match_by_name_and_stay_as_spelled(cli, fitted, write, monkeypatch):
@@ -108,3 +110,51 @@ def test_the_marker_of_gaps_is_remembered(cli, write):
     outcome = cli("predict", "m.npz", write("x\n-999\n2\n"))
     assert "Filled missing inputs" in outcome.err
     np.testing.assert_allclose(outcome.table["y_predicted"], [10, 4], atol=1e-3)
+
+
+@pytest.fixture
+def in_pieces(monkeypatch):
+    def cut():
+        for size in "READ_BYTES", "FIRST_PIECE", "PIECE":
+            monkeypatch.setattr(decoding, size, 900)
+        monkeypatch.setattr(predict, "BLOCK", 30)
+
+    return cut
+
+
+def long_table():
+    frame = pd.DataFrame(np.random.default_rng(1).random((700, 3)).round(4), columns=["a", "b", "idle"])
+    frame = frame.assign(metal="tin", note='=a, "b"\nc')
+    frame.loc[[3, 650], "a"] = np.nan
+    frame.loc[[500, 690], "metal"] = "gold"
+    return frame
+
+
+def test_blocks_leave_no_trace(cli, fitted, write, in_pieces, monkeypatch):
+    text = long_table().to_csv(index=False) + "Total,1,2,,\n"
+    whole = cli("predict", fitted / "y.npz", write(text))
+    in_pieces()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    for source, name in ("data.csv", "data.csv"), ("-", "standard input"):
+        cut = cli("predict", fitted / "y.npz", source, "--quiet")
+        assert cut.err == whole.err.replace("data.csv", name)
+        pd.testing.assert_frame_equal(cut.table, whole.table, atol=1e-7)
+    for fact in "700 rows", "skipped 1 row", "2 in 'a'", "in 2 rows, first in row 502":
+        assert whole.err.count(fact) == 1
+
+
+def test_parquet_and_npy_give_what_csv_does(cli, fitted, write):
+    frame = long_table()
+    expected = cli("predict", fitted / "y.npz", write(frame.to_csv(index=False))).out
+    frame.to_parquet("data.parquet")
+    np.save("data.npy", frame.to_records(index=False, column_dtypes={"metal": "U4", "note": "S9"}))
+    for name in "data.parquet", "data.npy":
+        assert cli("predict", fitted / "y.npz", name).out == expected
+
+
+def test_a_late_fault_leaves_the_old_output(cli, fitted, write, in_pieces):
+    in_pieces()
+    data, out = write(long_table().to_csv(index=False) + "0.5,much,0.5,tin,\n"), write("old", "out.csv")
+    assert "row 702, column 'b'" in cli("predict", fitted / "y.npz", data, "-o", out).error
+    assert sorted(os.listdir()) == [data, out]
+    assert Path(out).read_text() == "old"

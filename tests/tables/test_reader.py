@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sinapsa.tables import decoding, delimited, values, workbook
+from sinapsa.tables import decoding, delimited, shortcut, values, workbook
 from sinapsa.tables.reader import read_table
 from sinapsa.tables.table import SAMPLE_ROWS, ReadOptions
 
@@ -184,10 +184,13 @@ def long_file(odd_row="7,8,a"):
 
 
 @pytest.mark.usefixtures("_either_way")
-def test_the_quick_path_agrees_with_the_careful_one(read, monkeypatch):
-    quick = read(long_file("?, 8 ,a"))
+@pytest.mark.parametrize("row", ["?, 8 ,a", ",8,", 'NA,8, "é,b"'])
+def test_the_quick_path_agrees_with_the_careful_one(read, monkeypatch, row):
+    quick = read(long_file(row))
+    monkeypatch.setattr(shortcut, "read_at_once", lambda *arguments: None)
     monkeypatch.setattr(delimited, "read_regular", lambda *arguments: None)
-    careful = read(long_file("?, 8 ,a"))
+    careful = read(long_file(row))
+    assert (quick.cells[0].dtype == float, careful.cells[0].dtype == float) == (True, False)
     assert quick.reading == careful.reading
     assert list(quick.cells.index) == list(careful.cells.index)
     for i in 0, 1:

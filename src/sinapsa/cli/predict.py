@@ -14,11 +14,13 @@ from sinapsa.cli.options import Data, ModelFile, Quiet, find_columns, reads_tabl
 
 if TYPE_CHECKING:
     import numpy as np
+    import pandas as pd
 
     from sinapsa.tables.model import TableModel
     from sinapsa.tables.table import ReadOptions, Table
 
 BLOCK = 2**16
+_BLOCK_NUMBERS = 2**20
 
 
 @reads_table
@@ -43,8 +45,9 @@ def predict(
     from sinapsa.cli.models import open_model
     from sinapsa.tables.inputs import Repairs
     from sinapsa.tables.reader import read_blocks
-    from sinapsa.tables.streaming import encode_blocks
+    from sinapsa.tables.streaming import encode_blocks, in_parts
     from sinapsa.tables.table import counted
+    from sinapsa.tables.writer import csv_blocks
 
     model = open_model(model_file)
     check_offered(model, std=std, gradient=gradient)
@@ -52,11 +55,11 @@ def predict(
     with closing(read_blocks(data, reading)) as blocks:
         first = next(blocks)
         say(*filter(None, [first.reading]))
-        encoded = encode_blocks(
-            chain([first], blocks), model.inputs, _input_columns(model, first, inputs), repairs
-        )
+        parts = in_parts(chain([first], blocks), _block_rows(model, gradient))
+        encoded = encode_blocks(parts, model.inputs, _input_columns(model, first, inputs), repairs)
         with progress("Predicting", not first.reading and not quiet, out) as advance:
-            write_text(_csv(model, encoded, tally, advance, std=std, gradient=gradient), out)
+            extended = _extended(model, encoded, tally, advance, std=std, gradient=gradient)
+            write_text(csv_blocks(extended, first.decimal or "."), out)
     if not first.reading:
         say(tally.reading)
     say(*sorted(first.notes), *repairs.notes())
@@ -73,33 +76,36 @@ class _Tally:
     reading: str = ""
 
 
-def _csv(
+def _extended(
     model: "TableModel",
     encoded: Iterable[tuple["Table", "np.ndarray", "np.ndarray"]],
     tally: _Tally,
     advance: Callable[[float], None],
     **wanted: bool,
-) -> Iterator[str]:
+) -> Iterator[list[tuple[str, "pd.Series"]]]:
+    """Each block's columns, followed by the model's answers."""
     import pandas as pd
 
     from sinapsa.cli.answers import answers
-    from sinapsa.tables.writer import csv_text
 
     for table, X, unseen in encoded:
-        for start in range(0, len(X), BLOCK):
-            rows = slice(start, start + BLOCK)
-            cells = table.cells.iloc[rows]
-            outside = unseen[rows] | model.estimator.outside(X[rows])
-            added = answers(model, X[rows], **wanted) | {"outside_training_data": outside.astype(int)}
-            columns = [(name, cells[i]) for i, name in enumerate(table.header or table.columns)]
-            columns += [(unused_name(name, table), pd.Series(new)) for name, new in added.items()]
-            yield csv_text(columns, header=not tally.rows, decimal=table.decimal or ".")
-            if outside.any() and not tally.outside:
-                tally.first_outside = cells.index[outside.argmax()]
-            tally.rows += len(cells)
-            tally.outside += int(outside.sum())
+        outside = unseen | model.estimator.outside(X)
+        added = answers(model, X, **wanted) | {"outside_training_data": outside.astype(int)}
+        columns = [(name, table.cells[i]) for i, name in enumerate(table.header or table.columns)]
+        yield columns + [(unused_name(name, table), pd.Series(new)) for name, new in added.items()]
+        if outside.any() and not tally.outside:
+            tally.first_outside = table.cells.index[outside.argmax()]
+        tally.rows += len(X)
+        tally.outside += int(outside.sum())
         tally.reading = table.reading
         advance(table.progress)
+
+
+def _block_rows(model: "TableModel", gradient: bool) -> int:
+    """Fewer rows at a time where one short row becomes many numbers."""
+    inputs = len(model.encoded_names)
+    outputs = len(getattr(model.estimator, "classes_", model.targets)) * (1 + gradient * inputs)
+    return max(min(BLOCK, _BLOCK_NUMBERS // (inputs + 4 * outputs)), 1)
 
 
 def _input_columns(model: "TableModel", table: "Table", inputs: list[str] | None) -> list[int]:

@@ -8,8 +8,8 @@ from typing import IO
 
 import chardet
 
-READ_BYTES = 2**21
-FIRST_PIECE, PIECE = 2**17, 2**21  # in characters; the first is read row by row, so it is short
+READ_BYTES = 2**20
+FIRST_PIECE, PIECE = 2**16, 2**20  # in characters; the first is read row by row, so it is short
 MAX_ROW = 2**24
 _NOT_ASCII = bytes(range(128, 256))
 

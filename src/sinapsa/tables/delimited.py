@@ -64,7 +64,7 @@ def read_regular(text: str, delimiter: str | None, width: int) -> pd.DataFrame |
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=len(content) // 2 + 2**16),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=len(content) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
             ),

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import IO
+from typing import IO, Literal
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ from sinapsa.tables import decoding, values, workbook
 from sinapsa.tables.rows import SheetSource, TextSource
 from sinapsa.tables.table import ReadOptions, Source, Table, counted
 
+Keep = Literal["text", "numbers"] | None
 _PARQUET, _NPY = b"PAR1\x15", b"\x93NUMPY"
 
 
@@ -23,7 +24,7 @@ def read_table(path: str, options: ReadOptions | None = None, *, as_text: bool =
 
     `as_text` keeps the spelling of every cell. Without it, columns of plain numbers take less memory.
     """
-    blocks = list(read_blocks(path, options, whole=True))
+    blocks = list(read_blocks(path, options, keep="text" if as_text else "numbers"))
     table = replace(blocks[-1], cells=pd.concat([block.cells for block in blocks]))
     del blocks
     if not as_text and table.decimal == ".":
@@ -34,18 +35,18 @@ def read_table(path: str, options: ReadOptions | None = None, *, as_text: bool =
 
 
 def read_blocks(
-    path: str, options: ReadOptions | None = None, *, whole: bool = False
+    path: str, options: ReadOptions | None = None, *, keep: Keep = None
 ) -> Generator[Table, None, None]:
     """A table a few megabytes at a time. The blocks share their notes, and only the last has a `reading`.
 
-    `whole` says that all blocks will be kept, so that a file known to be too large is refused at once.
+    `keep` says that all blocks will be held at once, and whether their numbers must stay text.
     """
     options = options or ReadOptions()
     name = "standard input" if path == "-" else path
     with ExitStack() as stack:
         stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else 0
-        source = _open(stream, path if size else None, name, options, whole, stack)
+        source = _open(stream, path if size else None, name, options, keep, stack)
         blocks: Iterator[pd.DataFrame] = source.blocks()
         if (cells := next(blocks, None)) is None:
             raise ValueError(f"{name} has no rows of data")
@@ -59,7 +60,7 @@ def read_blocks(
 
 
 def _open(
-    stream: IO[bytes], path: str | None, name: str, options: ReadOptions, whole: bool, stack: ExitStack
+    stream: IO[bytes], path: str | None, name: str, options: ReadOptions, keep: Keep, stack: ExitStack
 ) -> Source:
     """The first bytes tell the format, whatever the name says. `path` is None for a pipe."""
     start = stream.read(decoding.READ_BYTES)
@@ -70,7 +71,9 @@ def _open(
     if options.sheet is not None:
         raise ValueError(f"{name} is not a workbook, so --sheet does not apply")
     if not start.startswith((_PARQUET, _NPY)):
-        return TextSource(decoding.Text(start, stream, name, options.encoding), options)
+        return TextSource(
+            decoding.Text(start, stream, name, options.encoding), options, path if keep == "numbers" else None
+        )
 
     from sinapsa.tables.typed import ArraySource, ParquetSource
 
@@ -81,4 +84,4 @@ def _open(
         with open(path, "wb") as copy:
             copy.write(start)
             shutil.copyfileobj(stream, copy)
-    return (ArraySource if start.startswith(_NPY) else ParquetSource)(path, name, options, whole)
+    return (ArraySource if start.startswith(_NPY) else ParquetSource)(path, name, options, whole=bool(keep))

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from sinapsa.tables import delimited
+from sinapsa.tables import delimited, shortcut
 from sinapsa.tables.decoding import MAX_ROW, Text
 from sinapsa.tables.layout import Row, Rows, find_layout, footer, is_comment
 from sinapsa.tables.spelling import find_decimal_mark
@@ -89,7 +89,8 @@ class SheetSource(RowSource):
 
 
 class TextSource(RowSource):
-    def __init__(self, text: Text, options: ReadOptions) -> None:
+    def __init__(self, text: Text, options: ReadOptions, path: str | None = None) -> None:
+        """With the file's `path`, all of it may come as one block, whose numbers have lost their spelling."""
         self.text, self.name, self.pieces = text, text.name, text.pieces()
         self.delimiter, self.next_row, self.unfinished = options.delimiter, 1, ""
         rows: Rows = {}
@@ -104,18 +105,36 @@ class TextSource(RowSource):
             whole = True
             self._check_closed()
         super().__init__(text.name, rows, options, self.delimiter, whole)
+        self.path = None if whole or options.missing else path
 
     def describe(self) -> list[str]:
         separated = [delimited.DELIMITERS[self.delimiter]] if self.delimiter else []
         return [self.text.encoding, *separated, *super().describe()]
 
     def blocks(self) -> Iterator[pd.DataFrame]:
+        if (cells := self._at_once()) is not None:
+            self.skipped += sum(number < self.layout.first_row for number in self.first_rows)
+            yield cells
+            return
         yield from self.take(self.first_rows)
         self.first_rows = {}
         for piece in self.pieces:
             cells = self._regular(piece)
             yield from self.take(self._split(piece)) if cells is None else [cells]
         self._check_closed()
+
+    def _at_once(self) -> pd.DataFrame | None:
+        utf8 = self.text.encoding.lower() in ("ascii", "utf-8", "utf-8-sig")
+        if not (self.path and self.delimiter and self.decimal and utf8) or self.width != self.layout.width:
+            return None
+        sample = list(self._data(self.first_rows).values())
+        cells = shortcut.read_at_once(self.path, self.delimiter, self.decimal, self.layout, sample)
+        if cells is None or (cells[0].dtype != float and self._holds_notes(cells, marked=True)):
+            return None
+        text = cells.select_dtypes("str")
+        if self.text.encoding == "ascii" and not all(text[column].str.isascii().all() for column in text):
+            self.text.encoding = "utf-8"
+        return cells
 
     def _split(self, piece: str) -> Rows:
         rows, self.unfinished = delimited.split_rows(self.unfinished + piece, self.delimiter)
@@ -137,7 +156,7 @@ class TextSource(RowSource):
         cells = delimited.read_regular(piece, self.delimiter, max(len(previous), self.width))
         if cells is None:
             return None
-        count, width = len(cells), self.layout.width
+        count = len(cells)
         cells.index += self.next_row
         blank = np.arange(count)
         for column in cells:
@@ -147,19 +166,25 @@ class TextSource(RowSource):
         else:
             cells = cells.drop(cells.index[blank])
 
-        marked = "#" in piece or "%" in piece
-        odd = cells[cells[0].str.startswith(("#", "%"))].to_numpy().tolist() if marked else []
-        last: Rows = dict(zip(cells.index[-2:], cells.iloc[-2:].to_numpy().tolist(), strict=True))
-        if (
-            not last
-            or any(is_comment(row, width) for row in odd)
-            or footer(self.previous | last, width, self.labels)
-            or any((cells[column] != "").any() for column in cells.columns[self.width :])
-        ):
+        spare = any((cells[column] != "").any() for column in cells.columns[self.width :])
+        if cells.empty or spare or self._holds_notes(cells, marked="#" in piece or "%" in piece):
             return None
         self.next_row += count
-        self.previous = {max(last): last[max(last)]}
+        self.previous = _rows(cells.iloc[-1:])
         return cells.iloc[:, : self.width]
+
+    def _holds_notes(self, cells: pd.DataFrame, marked: bool) -> bool:
+        """Whether a quick parser took comments or totals for data. Unless `marked`, there is no comment."""
+        odd = _rows(cells[cells[0].str.startswith(("#", "%"))]).values() if marked else []
+        last = _rows(cells.iloc[-2:])
+        width = self.layout.width
+        return any(is_comment(row, width) for row in odd) or bool(
+            footer(self.previous | last, width, self.labels)
+        )
+
+
+def _rows(cells: pd.DataFrame) -> Rows:
+    return dict(zip(cells.index, cells.to_numpy(object, na_value="").tolist(), strict=True))
 
 
 def _numbered(rows: list[Row], first: int) -> Rows:

@@ -13,6 +13,13 @@ from sinapsa.tables.table import Table
 from sinapsa.tables.values import AmbiguousError
 
 
+def in_parts(blocks: Iterable[Table], rows: int) -> Iterator[Table]:
+    """The same cells in blocks of at most so many rows."""
+    for block in blocks:
+        for start in range(0, len(block.cells), rows):
+            yield replace(block, cells=block.cells.iloc[start : start + rows])
+
+
 def encode_blocks(
     blocks: Iterable[Table], inputs: Sequence[Input], columns: Sequence[int], repairs: Repairs
 ) -> Iterator[tuple[Table, np.ndarray, np.ndarray]]:

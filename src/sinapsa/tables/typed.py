@@ -17,7 +17,7 @@ from sinapsa.compute.memory import require_memory
 from sinapsa.tables.spelling import find_decimal_mark
 from sinapsa.tables.table import MAX_UNPACKED, SAMPLE_ROWS, ReadOptions, Source
 
-BLOCK_CELLS = 2**18
+BLOCK_CELLS = 2**17
 MAX_COLUMNS = 2**16
 MAX_RATIO = 1000  # a Parquet file may unpack to MAX_UNPACKED, or to this many times its size
 _BATCH_TEXT = 2**28

@@ -1,5 +1,7 @@
 """CSV output in which text stays text."""
 
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,18 @@ def csv_text(columns: list[tuple[str, pd.Series]], *, header: bool = True, decim
     *others, last = (_written(cells, separator, decimal) for _, cells in columns)
     lines = _joined(*others, _joined(last, "\n"), separator=separator)
     return (separator.join(names.to_pylist()) + "\n") * header + str(_bytes(lines)[0], "utf-8")
+
+
+def csv_blocks(blocks: Iterable[list[tuple[str, pd.Series]]], decimal: str = ".") -> Iterator[str]:
+    """One table from its blocks. Each is spelled out on another thread while the next is made."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = None
+        for columns in blocks:
+            ready, pending = pending, pool.submit(csv_text, columns, header=pending is None, decimal=decimal)
+            if ready:
+                yield ready.result()
+        if pending:
+            yield pending.result()
 
 
 def _written(cells: pd.Series, separator: str, decimal: str) -> Any:
