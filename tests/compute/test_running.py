@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from sinapsa import RBFInterpolator, RBFRegressor
+from sinapsa import RBFInterpolator, RBFRegressor, save
 from sinapsa.compute.threads import for_rows, parallel_map, serial_blas, thread_count
 
 rng = np.random.default_rng(0)
@@ -88,3 +88,14 @@ assert "sklearn" not in sys.modules
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert float(result.stdout) == pytest.approx(np.sin(0.5), abs=1e-7)
+
+
+def test_the_command_explains_its_first_compilation_once(tmp_path):
+    save(RBFInterpolator(POINTS[:20], VALUES[:20]), tmp_path / "model.npz")
+    command = [sys.executable, "-m", "sinapsa", "grid", tmp_path / "model.npz", "--size", "2"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    runs = [
+        subprocess.run(command, env=environment, capture_output=True, text=True, check=True) for _ in "12"
+    ]
+    assert [run.stderr.count("Compiling") for run in runs] == [1, 0]
+    assert runs[0].stdout == runs[1].stdout

@@ -1,6 +1,9 @@
 """The `sinapsa` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
+import logging
 import os
 import sys
 import warnings
@@ -47,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a name that the locale lacks is no reason to fail
+    if arguments is None:
+        _own_the_process()
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_one_line(message)}")
         try:
@@ -58,6 +63,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 raise
             say(f"Error: {_one_line(_explain(error))}")
             sys.exit(1)
+
+
+def _own_the_process() -> None:
+    notices = logging.getLogger("sinapsa")
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
+    # Collecting the libraries' million objects on the way out takes longer than a small fit.
+    atexit.register(gc.freeze)
 
 
 def _explain(error: Exception) -> str:

@@ -1,5 +1,6 @@
 """Compilation options, and a disk cache that is safe to rely on."""
 
+import logging
 import sys
 import zlib
 from collections.abc import Callable
@@ -9,9 +10,27 @@ from types import ModuleType
 from typing import Any
 
 from numba import njit
+from numba.core import event
 
 # Contraction alone: sums keep their order, and NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy"}
+
+
+class _Notice(event.Listener):
+    """Explains, once, the pause that an empty cache causes. The command line shows it."""
+
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.given:
+            self.given = True
+            logging.getLogger("sinapsa").info("Compiling for this processor: a few seconds, once.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def inline(function: Callable[..., Any]) -> Any:
