@@ -19,18 +19,25 @@ if TYPE_CHECKING:
     from sinapsa.memory.linear import LinearAssociator
     from sinapsa.memory.tank import HopfieldTank, HopfieldTankTour
     from sinapsa.perceptrons.adaline import Adaline
+    from sinapsa.perceptrons.cascade import CascadeCorrelation, CascadeRegressor
+    from sinapsa.perceptrons.madaline import Madaline
     from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
     from sinapsa.perceptrons.threshold import McCullochPitts, Perceptron
     from sinapsa.rbf.classifier import RBFClassifier
     from sinapsa.rbf.compact.regressor import CompactRBFRegressor
     from sinapsa.rbf.interpolator import RBFInterpolator
+    from sinapsa.rbf.probabilistic import ProbabilisticClassifier
     from sinapsa.rbf.regressor import RBFRegressor
+    from sinapsa.selforganizing.categorical import CategoricalLearning
     from sinapsa.selforganizing.competitive import CompetitiveLearning
+    from sinapsa.selforganizing.counterpropagation import Counterpropagation
     from sinapsa.selforganizing.hebbian import HebbianPCA
     from sinapsa.selforganizing.hybrids import SOMClassifier, SOMMLPClassifier, SOMMLPRegressor
+    from sinapsa.selforganizing.infomax import Infomax
     from sinapsa.selforganizing.linsker import LinskerNetwork
     from sinapsa.selforganizing.lvq import LVQClassifier
     from sinapsa.selforganizing.neuron import HebbianNeuron
+    from sinapsa.selforganizing.recirculation import Recirculation
     from sinapsa.selforganizing.som import SOM
     from sinapsa.storage import load, save
 
@@ -43,25 +50,33 @@ __all__ = [
     "BidirectionalMemory",
     "BoltzmannMachine",
     "BrainStateInABox",
+    "CascadeCorrelation",
+    "CascadeRegressor",
+    "CategoricalLearning",
     "CompactRBFRegressor",
     "CompetitiveLearning",
+    "Counterpropagation",
     "HammingNetwork",
     "HebbianNeuron",
     "HebbianPCA",
     "Hopfield",
     "HopfieldTank",
     "HopfieldTankTour",
+    "Infomax",
     "InteractiveActivation",
     "LVQClassifier",
     "LinearAssociator",
     "LinskerNetwork",
     "MLPClassifier",
     "MLPRegressor",
+    "Madaline",
     "McCullochPitts",
     "Perceptron",
+    "ProbabilisticClassifier",
     "RBFClassifier",
     "RBFInterpolator",
     "RBFRegressor",
+    "Recirculation",
     "SOMClassifier",
     "SOMMLPClassifier",
     "SOMMLPRegressor",
@@ -108,6 +123,14 @@ _MODULES = {
     "BoltzmannMachine": "memory.boltzmann",
     "ART1": "memory.art",
     "export": "exporting",
+    "ProbabilisticClassifier": "rbf.probabilistic",
+    "CategoricalLearning": "selforganizing.categorical",
+    "Counterpropagation": "selforganizing.counterpropagation",
+    "Recirculation": "selforganizing.recirculation",
+    "Infomax": "selforganizing.infomax",
+    "Madaline": "perceptrons.madaline",
+    "CascadeCorrelation": "perceptrons.cascade",
+    "CascadeRegressor": "perceptrons.cascade",
     "load": "storage",
     "save": "storage",
 }

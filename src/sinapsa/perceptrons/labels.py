@@ -1,0 +1,47 @@
+"""What classifiers with a sum for each class share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from sinapsa.compute.arrays import Array
+from sinapsa.perceptrons.objective import Examples
+from sinapsa.perceptrons.rows import RowModel, weighted_examples
+
+
+def decided(sums: Array) -> Any:
+    """The class codes. Two classes have one column, which is positive for the second."""
+    return (sums[:, 0] > 0).astype(int) if sums.shape[1] == 1 else sums.argmax(axis=1)
+
+
+def mistaken_share(sums: Array, examples: Examples) -> float:
+    return float(np.average(decided(sums) != decided(examples.targets), weights=examples.importance))
+
+
+class SumClassifier(ClassifierMixin, RowModel):
+    def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
+        """Targets of 0 and 1: one column for two classes, else one for each."""
+        self._forget()
+        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise ValueError(f"y holds only one class, {self.classes_[0]}; classifying needs two or more.")
+        members = labels[:, None] == self.classes_[int(len(self.classes_) == 2) :]
+        return weighted_examples(rows, members.astype(float), sample_weight)
+
+    def _sums(self, X: Array) -> Array:
+        raise NotImplementedError
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """(rows,) for two classes, positive for the second; else (rows, classes), largest for the winner."""
+        sums = self._sums(self._queries(X))
+        return sums[:, 0] if sums.shape[1] == 1 else sums
+
+    def predict(self, X: ArrayLike) -> Any:
+        codes = decided(self._sums(self._queries(X)))
+        return self.classes_[codes]

@@ -1,0 +1,191 @@
+"""Widrow's Madaline: many Adalines and a fixed vote."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from sinapsa.compute import simd
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.jit import compiled
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.optimize.problem import check_number, check_whole
+from sinapsa.perceptrons.labels import SumClassifier, mistaken_share
+from sinapsa.perceptrons.objective import Examples
+from sinapsa.perceptrons.rows import merged
+from sinapsa.perceptrons.scaling import moments
+
+# A vote counts as sure once its sum is this far on the way to its target of 1.
+_MARGIN = 0.5
+_START = 0.1
+_PATIENCE, _LEAST_STEPS, _HALVINGS = 5, 2000, 7
+
+
+@compiled
+def _adapt(
+    packs: Array, units: int, quorum: int, rows: Array, signs: Array, order: Indices, rates: Array
+) -> int:
+    """Rule I on packed weights, for rows that end in a 1. Returns how many rows lacked sure votes."""
+    inputs, sums, unsure = rows.shape[1], np.empty(len(packs) * LANES), 0
+    for row in order:
+        sign = signs[row]
+        for pack in range(len(packs)):
+            total = simd.full(0.0)
+            for k in range(inputs):
+                total += simd.load(packs, (pack * inputs + k) * LANES) * rows[row, k]
+            simd.store(sums, pack * LANES, total * sign)
+        lacking = quorum if sign > 0 else units - quorum + 1
+        for unit in range(units):
+            lacking -= sums[unit] >= _MARGIN
+        unsure += lacking > 0
+        for _ in range(lacking):
+            chosen, best = 0, -np.inf
+            for unit in range(units):
+                if best < sums[unit] < _MARGIN:
+                    chosen, best = unit, sums[unit]
+            step, sums[chosen] = rates[row] * sign * (1 - best), np.inf
+            for k in range(inputs):
+                packs[chosen // LANES, k, chosen % LANES] += step * rows[row, k]
+    return unsure
+
+
+def train_committee(
+    examples: Examples, start: Array, quorum: int, rate: float, max_iter: int, rng: np.random.Generator
+) -> tuple[Array, int, str]:
+    """The weights, the epochs and why it stopped. Inputs end in a 1, and targets are -1 or 1.
+
+    On classes that overlap the rule never rests, so the rate is halved whenever the mistakes stop falling.
+    """
+    rows, importance = examples.inputs, examples.importance
+    rates = np.minimum(rate * importance / importance.mean(), 1) / np.einsum("ij,ij->i", rows, rows)
+    packs, units, passes = simd.packed(start), len(start), -(-_LEAST_STEPS // len(rows))
+    fewest, improved, halvings, stopped = np.inf, 0, 0, "max_iter"
+    for epoch in range(1, max_iter + 1):
+        order = rng.permutation(passes * len(rows)) % len(rows)
+        unsure = _adapt(packs, units, quorum, rows, examples.targets, order, rates)
+        if unsure < 0.99 * fewest:
+            fewest, improved = unsure, epoch
+        elif epoch - improved >= _PATIENCE:
+            rates, improved, halvings = rates / 2, epoch, halvings + 1
+        if not unsure or halvings == _HALVINGS:
+            stopped = "settled" if unsure else "converged"
+            break
+    return simd.unpacked(packs, units), epoch, stopped
+
+
+class Madaline(SumClassifier):
+    """Adalines sign(w . x + b) under a fixed vote, trained by the rule of least disturbance (Rule I).
+
+    When the vote is wrong or unsure, the fewest units that would mend it are adapted, those nearest to
+    agreeing first, by dw = rate (z - w . x) x / |x|^2. With three or more classes each has its own units, and
+    the strongest vote wins. It scales the inputs itself, and an epoch costs rows x units x inputs for each
+    class. Choose it for a network of hard thresholds; `MLPClassifier` is more accurate.
+
+    Parameters
+    ----------
+    n_units : the Adalines in a vote.
+    vote : how many must fire: "majority", "or" (any), "and" (all), or a number.
+    learning_rate : the first rate, at most 1. It is halved when the mistakes stop falling; at the seventh
+        halving the fit has "settled".
+    max_iter : a cap on the epochs. An epoch repeats a small table to make at least 2,000 steps.
+    n_init : the number of random starts. The one with the fewest mistakes is kept.
+
+    Attributes
+    ----------
+    coef_, intercept_ : (votes, units, inputs) and (votes, units), in the user's units.
+    report_ : solver, iterations, loss (the training error), and stopped, "converged" if every vote is sure.
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    >>> Madaline(2, vote="or").fit(X, y).predict(X).tolist()
+    [0, 1, 1, 0]
+    """
+
+    def __init__(
+        self,
+        n_units: int = 9,
+        *,
+        vote: str | int = "majority",
+        learning_rate: float = 0.5,
+        max_iter: int = 1000,
+        n_init: int = 3,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.n_units = n_units
+        self.vote = vote
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _quorum(self) -> int:
+        named: dict[Any, int] = {"majority": self.n_units // 2 + 1, "or": 1, "and": self.n_units}
+        quorum: Any = named.get(self.vote) if isinstance(self.vote, str) else self.vote
+        if not isinstance(quorum, int | np.integer) or not 1 <= quorum <= self.n_units:
+            raise ValueError(
+                f"vote must be 'majority', 'or', 'and' or a number from 1 to n_units; got {self.vote!r}."
+            )
+        return int(quorum)
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """A row's weight scales its rate. Zero leaves it out."""
+        for name in "n_units", "max_iter", "n_init":
+            check_whole(name, getattr(self, name))
+        check_number("learning_rate", self.learning_rate)
+        if self.learning_rate > 1:
+            raise ValueError(f"learning_rate must be at most 1; got {self.learning_rate!r}.")
+        quorum, given = self._quorum(), self._examples(X, y, sample_weight)
+        examples, self.quorum_ = merged(given), quorum
+        votes, size = examples.targets.shape[1], self.n_features_in_ + 1
+        require_memory(32.0 * self.n_units * (votes * size + len(examples)), "This many units", "Use fewer.")
+        origin, scales = moments(examples.inputs, examples.importance)
+        rows = np.ones((len(examples), size))
+        rows[:, :-1] = (examples.inputs - origin) / scales
+        rng, results = np.random.default_rng(check_random_state(self.random_state).randint(2**31)), []
+        with showing_progress(self.verbose), stage("Training the Madaline") as advance:
+            for members in examples.targets.T:
+                results.append(self._best_start(Examples(rows, 2 * members - 1, examples.importance), rng))
+                advance(len(results) / votes)
+        weights, epochs, reasons = zip(*results, strict=True)
+        self.coef_ = np.array(weights)[:, :, :-1] / scales
+        self.intercept_ = np.array(weights)[:, :, -1] - self.coef_ @ origin
+        self.n_iter_, stopped = max(epochs), min(reasons, key=("max_iter", "settled", "converged").index)
+        self._remember_region(given.inputs)
+        self.report_ = {
+            "rows": len(given),
+            "solver": "madaline rule I",
+            "iterations": self.n_iter_,
+            "loss": mistaken_share(self._sums(examples.inputs), examples),
+            "stopped": stopped,
+        }
+        if stopped == "max_iter":
+            message = f"The Madaline was still changing after max_iter={self.max_iter} epochs. Raise it."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _best_start(self, examples: Examples, rng: np.random.Generator) -> tuple[Array, int, str]:
+        size, tries = examples.inputs.shape[1], []
+        for _ in range(self.n_init):
+            start = rng.normal(0, _START / size**0.5, (self.n_units, size))
+            result = train_committee(examples, start, self.quorum_, self.learning_rate, self.max_iter, rng)
+            wrong = self._casting(examples.inputs @ result[0].T) * examples.targets <= 0
+            tries.append((examples.importance @ wrong, result))
+            if not wrong.any():
+                break
+        return min(tries, key=lambda entry: entry[0])[1]
+
+    def _casting(self, sums: Array) -> Array:
+        """The sum of the unit that casts the deciding vote: it is positive just if enough units fire."""
+        return np.sort(sums, axis=1)[:, -self.quorum_]
+
+    def _sums(self, X: Array) -> Array:
+        votes = zip(self.coef_, self.intercept_, strict=True)
+        return np.column_stack([self._casting(X @ coef.T + intercept) for coef, intercept in votes])

@@ -1,0 +1,153 @@
+"""Specht's probabilistic neural network."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import showing_progress
+from sinapsa.estimators import check_sample_weight
+from sinapsa.optimize.problem import check_whole
+from sinapsa.rbf.interface import NetworkEstimator
+from sinapsa.rbf.merging import merge_rows
+from sinapsa.rbf.parzen import MOST_TUNING_CENTERS, MOST_TUNING_QUERIES, LeaveOneOut, Windows, scott_widths
+from sinapsa.rbf.region import Region
+from sinapsa.solvers.system import sample_rows
+
+
+def _positive(name: str, value: Any, size: int, expected: str) -> Array:
+    try:
+        numbers = np.array(np.broadcast_to(value, size), float)
+    except (TypeError, ValueError):
+        numbers = np.zeros(1)
+    if not (np.isfinite(numbers) & (numbers > 0)).all():
+        raise ValueError(f"{name} must be {expected}; got {value!r}.")
+    return numbers
+
+
+class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
+    """Bayes' rule on a Parzen estimate of each class's density.
+
+    P(c | x) is in proportion to prior_c * (the mean over the rows x_j of class c of
+    exp(-|(x - x_j) / width|^2 / 2)). Its error approaches the Bayes rate as the rows grow. Nothing is solved,
+    so choose it for quick probabilities from many rows or classes; `RBFClassifier` is usually more accurate.
+    It keeps every distinct row, and a prediction costs rows x inputs.
+
+    Parameters
+    ----------
+    width : "auto" gives each input the width that best predicts left-out labels, judged on up to 2,000 rows
+        against up to 20,000. "shared" tunes one multiple of the inputs' standard deviations. Or give a
+        number, or one for each input, in the inputs' own units.
+    priors : a positive weight for each class, in the order of `classes_`. None is their shares of the rows.
+    max_iter : a cap on the steps of the search for widths.
+    random_state : seeds the choice of rows for that search.
+    verbose : show a progress bar.
+
+    Attributes
+    ----------
+    width_, class_prior_ : (inputs,) and (classes,).
+    report_ : solver, iterations, stopped and, if tuned, loss and loo_accuracy. The widths were chosen on the
+        same rows, so these two flatter a small table.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = ProbabilisticClassifier().fit(X, np.where(abs(X[:, 0]) < 0.7, "inner", "outer"))
+    >>> model.predict([[0, 1], [2, 1]]).tolist(), int(model.width_.argmin())
+    (['inner', 'outer'], 0)
+    """
+
+    def __init__(
+        self,
+        width: Any = "auto",
+        *,
+        priors: Any = None,
+        max_iter: int = 300,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.width = width
+        self.priors = priors
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        check_whole("max_iter", self.max_iter)
+        vars(self).pop("network_", None)
+        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        weights = check_sample_weight(sample_weight, len(rows))
+        samples = merge_rows(rows, codes[:, None].astype(float), weights)[0]
+        order = np.argsort(samples.targets[:, 0], kind="stable")
+        centers, codes = samples.points(samples.owners[order]), samples.targets[order, 0].astype(np.intp)
+        if codes[0] == codes[-1]:
+            raise ValueError(f"y holds only one class, {self.classes_[codes[0]]}; it needs two or more.")
+        masses, classes = samples.record_weights[order], len(self.classes_)
+        totals = priors = np.bincount(codes, masses, classes)
+        if self.priors is not None:
+            priors = _positive("priors", self.priors, classes, f"{classes} positive numbers, one a class")
+        self.class_prior_ = priors / priors.sum()
+
+        report: dict[str, Any] = {"solver": "none", "iterations": 0, "stopped": "width given"}
+        if isinstance(self.width, str) and self.width in ("auto", "shared"):
+            with showing_progress(self.verbose):
+                widths, report = self._tuned(centers, masses, codes, samples.counts[order])
+        else:
+            expected = f"'auto', 'shared', a positive number, or one for each of {rows.shape[1]} inputs"
+            widths = _positive("width", self.width, rows.shape[1], expected)
+        self.region_ = Region.around(rows, samples.bounds, np.sort(samples.rows))
+        self.typical_ = np.quantile(centers[sample_rows(len(centers), 1000)], 0.5, axis=0, method="lower")
+        self.report_, self.n_iter_ = {"rows": int(np.count_nonzero(weights)), **report}, report["iterations"]
+        masses = masses * self.class_prior_[codes] / totals[codes]
+        self.network_ = Windows(centers, masses, self._starts(codes), widths)
+        if report["stopped"] == "max_iter":
+            message = f"The widths were still changing after max_iter={self.max_iter} steps. Raise it."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _starts(self, codes: Indices) -> Indices:
+        return np.searchsorted(codes, np.arange(len(self.classes_) + 1))
+
+    def _tuned(self, centers: Array, masses: Array, codes: Indices, counts: Array) -> tuple[Array, Any]:
+        classes, inputs = len(self.classes_), centers.shape[1]
+        needed = 24.0 * min(len(codes), MOST_TUNING_QUERIES) * classes * inputs
+        require_memory(needed, f"Tuning the widths for {classes:,} classes", "Give width as a number.")
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        used = sample_rows(len(centers), MOST_TUNING_CENTERS, seed)
+        some = centers[used], masses[used]
+        problem = LeaveOneOut(
+            Windows(*some, self._starts(codes[used]), scott_widths(*some)), counts[used], seed
+        )
+        outcome = problem.minimized(inputs if self.width == "auto" else 1, self.max_iter)
+        # Scott's rule carries the result from the sample to all the rows.
+        return scott_widths(centers, masses) * np.exp(outcome.weights), {
+            "solver": "lbfgs",
+            "iterations": len(outcome.errors),
+            "loss": outcome.loss,
+            "loo_accuracy": problem.accuracy(outcome.weights),
+            "stopped": outcome.stopped,
+        }
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Shape (rows, classes). Far from all rows, the class of the nearest takes all."""
+        queries = self._queries(X)
+        return self.network_.probabilities(queries)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    @property
+    def width_(self) -> Array:
+        return self.network_.widths

@@ -1,0 +1,79 @@
+"""What linear networks that squeeze rows through a few units share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from sinapsa.compute.arrays import Array
+from sinapsa.selforganizing import checks
+
+
+def signal_rank(variances: Array, rows: int, inputs: int) -> int:
+    """How many principal variances stand above white noise, by Gavish and Donoho's threshold; at least 1.
+
+    The median stands for the noise, so the answer is at most half of them.
+    """
+    variances = np.sort(variances)[::-1][: max(1, min(rows - 1, inputs))]
+    ratio = min(rows, inputs) / max(rows, inputs)
+    threshold = np.polyval([0.56, -0.95, 1.82, 1.43], ratio) ** 2 * np.median(variances)
+    return max(1, int(np.sum(variances > max(threshold, 1e-12 * variances[0]))))
+
+
+class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """h = weights_ (x - mean_), restored as mean_ + h decoder_. Both matrices are (components, inputs)."""
+
+    n_components: int | str
+    mean_: Array
+    weights_: Array
+    decoder_: Array
+    report_: dict[str, Any]
+
+    def _centered(self, X: ArrayLike) -> tuple[Array, float, int]:
+        """The rows about their mean with a mean square length of 1, their length, and the units or 0."""
+        units, rows = checks.count("n_components", self.n_components, 0), checks.training_rows(self, X)[0]
+        if units > rows.shape[1]:
+            raise ValueError(
+                f"n_components={units} is more than the inputs of X, n_features={rows.shape[1]}."
+            )
+        self.mean_ = np.where(np.ptp(rows, axis=0) > 0, rows.mean(axis=0), rows[0])
+        rows = rows - self.mean_
+        peak = float(max(rows.max(), -rows.min())) or 1.0
+        rows /= peak
+        length = float(np.sqrt(np.vdot(rows, rows) / len(rows))) or 1.0
+        rows /= length
+        return rows, peak * length, units
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The hidden units' outputs, (rows, components)."""
+        return np.asarray((checks.query_rows(self, X) - self.mean_) @ self.weights_.T)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The rows that these outputs stand for."""
+        check_is_fitted(self, "report_")
+        codes = check_array(X, dtype=np.float64, input_name="X")
+        if codes.shape[1] != self.n_components_:
+            raise ValueError(
+                f"X has {codes.shape[1]} columns, not one for each of {self.n_components_} units."
+            )
+        return np.asarray(self.mean_ + codes @ self.decoder_)
+
+    def denoise(self, X: ArrayLike) -> Array:
+        """Each row, compressed and restored."""
+        return self.inverse_transform(self.transform(X))
+
+    def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
+        """Minus the mean squared gap between `denoise(X)` and y if that holds clean rows, or else X."""
+        restored = self.denoise(X)
+        clean = y if y is not None and np.asarray(y).shape == restored.shape else X
+        return -float(np.mean((restored - check_array(clean, dtype=np.float64)) ** 2))
+
+    @property
+    def n_components_(self) -> int:
+        return len(self.weights_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_

@@ -1,0 +1,163 @@
+"""Hecht-Nielsen's counterpropagation: a table of (x, y) pairs, learned by competition and read either way."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape
+from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.compute.prototypes import nearest
+from sinapsa.perceptrons.rows import RowModel
+from sinapsa.perceptrons.scaling import moments
+from sinapsa.rbf.interface import NumericTargets
+from sinapsa.selforganizing import checks
+from sinapsa.selforganizing.competitive import CompetitiveLearning
+
+MOST_AUTO_UNITS = 1024
+_FOLDS, _ENOUGH_HELD_OUT, _MOST_TRIAL_ROWS = 5, 1000, 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Outstars(Record):
+    """A row's answer is the value of the key nearest to (row - origin) / scales."""
+
+    origin: Array
+    scales: Array
+    keys: Array
+    values: Array
+
+    def __post_init__(self) -> None:
+        check_shape("scales", self.scales, len(self.origin))
+        check_shape("keys", self.keys, len(self.values), len(self.origin))
+
+    def __call__(self, rows: Array) -> Array:
+        with np.errstate(over="ignore"):
+            scaled = ((rows - self.origin) / self.scales).clip(-1e12, 1e12)
+        return self.values[nearest(scaled, self.keys)]
+
+
+def _taught(keys: Array, winners: Indices, answers: Array) -> tuple[Array, Array]:
+    """The keys that won, and where v += (answer - v) / wins ends for each: at the mean of its answers."""
+    wins = np.bincount(winners, minlength=len(keys))
+    sums = np.column_stack([np.bincount(winners, column, len(keys)) for column in answers.T])
+    return keys[wins > 0], sums[wins > 0] / wins[wins > 0, None]
+
+
+def train(X: Array, Y: Array, units: int, epochs: int, seed: int) -> tuple[Outstars, Outstars]:
+    """The tables from x to y and from y to x."""
+    (x_origin, x_scales), (y_origin, y_scales) = (moments(side, np.ones(len(X))) for side in (X, Y))
+    # The two sides get an equal say, however many columns each has.
+    x_scales, y_scales = x_scales * np.sqrt(X.shape[1]), y_scales * np.sqrt(Y.shape[1])
+    x, y = (X - x_origin) / x_scales, (Y - y_origin) / y_scales
+    layer = CompetitiveLearning(min(units, len(X)), epochs=epochs, random_state=seed).fit(np.hstack([x, y]))
+    x_keys, y_keys = np.hsplit(layer.weights_, [X.shape[1]])
+    # Forwards, a unit learns from the rows it wins by x alone, which averages y's noise away. Backwards that
+    # would blend different inputs with the same y, so it learns only from the pairs that it won.
+    return (
+        Outstars(x_origin, x_scales, *_taught(x_keys, nearest(x, x_keys), Y)),
+        Outstars(y_origin, y_scales, *_taught(y_keys, layer.labels_, X)),
+    )
+
+
+def best_size(X: Array, Y: Array, epochs: int, rng: np.random.Generator) -> int:
+    """Double the units until three sizes in a row predict held-out rows no better."""
+    rows, seed = rng.permutation(len(X))[:_MOST_TRIAL_ROWS], int(rng.integers(2**31))
+    if len(rows) < 2 * _FOLDS:
+        return len(rows)
+    folds = [rows[k::_FOLDS] for k in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(rows))))]
+    splits, spread = [(np.setdiff1d(rows, held), held) for held in folds], moments(Y, np.ones(len(Y)))[1]
+    sizes = 2 ** np.arange(int(np.log2(min(MOST_AUTO_UNITS, len(rows)))) + 1)
+    errors: list[float] = []
+    with stage("Trying sizes on held-out rows") as advance:
+        for size in sizes:
+            misses = [train(X[a], Y[a], size, epochs, seed)[0](X[b]) - Y[b] for a, b in splits]
+            errors.append(float(np.mean((np.vstack(misses) / spread) ** 2)))
+            # While nothing beats the mean, the units may only be too few to show the pattern.
+            if 0 < np.argmin(errors) < len(errors) - 3 and min(errors) < 0.9 * errors[0]:
+                break
+            advance(size / sizes[-1])
+    return int(sizes[np.argmin(errors)])
+
+
+class Counterpropagation(NumericTargets, RowModel):
+    """A Kohonen layer that clusters the pairs (x, y), and Grossberg outstars that give each winner's answer.
+
+    The winner learns w += ((x, y) - w) / wins, and then its outstar v += (answer - v) / wins. `predict` finds
+    the winner from x alone, and `predict_inverse` from y alone. Both are step functions: choose it for a small
+    lookup table that reads both ways, and `RBFRegressor` for accuracy. It scales x and y itself. An epoch
+    costs rows x units x (inputs + outputs).
+
+    Parameters
+    ----------
+    n_units : a number, or "auto" for the power of 2, up to 1,024, that best predicts y on held-out rows.
+    epochs : passes of the Kohonen layer over the rows.
+
+    Attributes
+    ----------
+    n_units_ : the units that won any pair.
+    report_ : solver, iterations, loss (the share of y's variance unexplained), stopped, training_rmse.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 3, 1000)[:, None]
+    >>> model = Counterpropagation(random_state=0).fit(x, x[:, 0] ** 2)
+    >>> model.predict([[2.0]]).round(1), model.predict_inverse([4.0]).round(1)
+    (array([4.]), array([[2.]]))
+    """
+
+    def __init__(
+        self,
+        n_units: int | str = "auto",
+        *,
+        epochs: int = 10,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_units = n_units
+        self.epochs = epochs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """y is numeric. To classify, give a column of 0 and 1 for each class; `predict` gives their shares."""
+        units, epochs = checks.count("n_units", self.n_units, 0), checks.count("epochs", self.epochs)
+        self._forget()
+        rows, targets = self._training_data(X, y)
+        rows, rng = np.asarray(rows, float), checks.generator(self.random_state)
+        with showing_progress(self.verbose):
+            units = units or best_size(rows, targets, epochs, rng)
+            self.forward_, self.backward_ = train(rows, targets, units, epochs, int(rng.integers(2**31)))
+        self._remember_region(rows)
+        spread = moments(targets, np.ones(len(rows)))[1]
+        unexplained = np.mean(((self.forward_(rows) - targets) / spread) ** 2, axis=0)
+        self.report_ = {
+            "rows": len(rows),
+            "units": self.n_units_,
+            "solver": "winner-take-all",
+            "iterations": epochs,
+            "loss": float(unexplained.mean()),
+            "stopped": "end of the schedule",
+            "training_rmse": (spread * np.sqrt(unexplained)).tolist(),
+            "target_std": (spread * (np.ptp(targets, axis=0) > 0)).tolist(),
+        }
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        queries = self._queries(X)
+        return self._shaped(self.forward_(queries))
+
+    def predict_inverse(self, y: ArrayLike) -> Array:
+        """An input that gives each y, (rows, inputs). Where several do, it is one of them, not their mean."""
+        check_is_fitted(self)
+        targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        targets, outputs = targets.reshape(len(targets), -1), len(self.backward_.origin)
+        if targets.shape[1] != outputs:
+            raise ValueError(f"y has {targets.shape[1]} columns, but the model was fitted to {outputs}.")
+        return self.backward_(targets)
+
+    @property
+    def n_units_(self) -> int:
+        return len(self.backward_.keys)
