@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sinapsa import theory as theory
     from sinapsa.active.certified import approximate_certified
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
@@ -28,6 +29,10 @@ if TYPE_CHECKING:
     from sinapsa.rbf.interpolator import RBFInterpolator
     from sinapsa.rbf.probabilistic import ProbabilisticClassifier
     from sinapsa.rbf.regressor import RBFRegressor
+    from sinapsa.recurrent.fixed_point import FixedPointRegressor
+    from sinapsa.recurrent.recognizer import SpatioTemporalClassifier
+    from sinapsa.recurrent.regressor import RecurrentRegressor
+    from sinapsa.reinforcement.learners import ActorCritic, RewardPenalty
     from sinapsa.selforganizing.categorical import CategoricalLearning
     from sinapsa.selforganizing.competitive import CompetitiveLearning
     from sinapsa.selforganizing.counterpropagation import Counterpropagation
@@ -46,6 +51,7 @@ __all__ = [
     "ART1",
     "SOM",
     "ActiveSampler",
+    "ActorCritic",
     "Adaline",
     "BidirectionalMemory",
     "BoltzmannMachine",
@@ -56,6 +62,7 @@ __all__ = [
     "CompactRBFRegressor",
     "CompetitiveLearning",
     "Counterpropagation",
+    "FixedPointRegressor",
     "HammingNetwork",
     "HebbianNeuron",
     "HebbianPCA",
@@ -77,9 +84,12 @@ __all__ = [
     "RBFInterpolator",
     "RBFRegressor",
     "Recirculation",
+    "RecurrentRegressor",
+    "RewardPenalty",
     "SOMClassifier",
     "SOMMLPClassifier",
     "SOMMLPRegressor",
+    "SpatioTemporalClassifier",
     "approximate",
     "approximate_certified",
     "compare",
@@ -131,12 +141,19 @@ _MODULES = {
     "Madaline": "perceptrons.madaline",
     "CascadeCorrelation": "perceptrons.cascade",
     "CascadeRegressor": "perceptrons.cascade",
+    "RecurrentRegressor": "recurrent.regressor",
+    "FixedPointRegressor": "recurrent.fixed_point",
+    "SpatioTemporalClassifier": "recurrent.recognizer",
+    "ActorCritic": "reinforcement.learners",
+    "RewardPenalty": "reinforcement.learners",
     "load": "storage",
     "save": "storage",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("recurrent", "reinforcement", "theory"):
+        return import_module(f"sinapsa.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'sinapsa' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"sinapsa.{_MODULES[name]}"), name)

@@ -1,0 +1,5 @@
+"""Networks with feedback, and networks for sequences."""
+
+from sinapsa.recurrent.series import lagged, mackey_glass
+
+__all__ = ["lagged", "mackey_glass"]

@@ -1,0 +1,120 @@
+"""Pineda's recurrent back-propagation."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.threads import row_blocks
+from sinapsa.perceptrons.activations import Activation
+from sinapsa.perceptrons.objective import Examples
+from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
+from sinapsa.perceptrons.scaling import Encoding, moments
+from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
+from sinapsa.recurrent.coordinates import Coordinates
+from sinapsa.recurrent.relaxation import GAIN, FixedPointError, settle
+from sinapsa.recurrent.training import Mask, chosen_rule, train, warn_at_cap
+
+_BLOCK_ROWS = 2**14
+
+
+class FixedPointRegressor(MultiOutputMixin, RegressorMixin, RowModel):
+    """y = V h + D x + d, where h is the fixed point of h = f(W x + U h + b). Rows are independent.
+
+    Pineda's rule finds the gradient without remembering the path to the fixed point: the errors relax through
+    the transposed connections, delta = f' (V'e + U'delta), and each weight changes by its two ends' product.
+    U is kept a contraction, so every input has exactly one fixed point. Choose it to study the rule: a row
+    takes tens of passes through the weights, where `MLPRegressor` takes one.
+
+    Parameters
+    ----------
+    hidden_units : the size of h. Every unit feeds every other.
+    activation, solver, alpha, validation_fraction, max_iter, tol, n_iter_no_change, n_init, random_state,
+    verbose : as in `RecurrentRegressor`.
+
+    Examples
+    --------
+    >>> X = np.linspace(-2, 2, 40)[:, None]
+    >>> FixedPointRegressor(4).fit(X, X[:, 0] ** 2).predict([[1.5]]).round(2)
+    array([2.25])
+    """
+
+    def __init__(
+        self,
+        hidden_units: int = 8,
+        *,
+        activation: Any = "tanh",
+        solver: Any = "auto",
+        alpha: float | str = "auto",
+        validation_fraction: float | str = "auto",
+        max_iter: int | None = None,
+        tol: float | None = None,
+        n_iter_no_change: int | None = None,
+        n_init: int = 1,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.hidden_units = hidden_units
+        self.activation = activation
+        self.solver = solver
+        self.alpha = alpha
+        self.validation_fraction = validation_fraction
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.n_init = n_init
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        self._forget()
+        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
+        targets = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y").reshape(len(X), -1)
+        given = merged(weighted_examples(X, targets, sample_weight))
+        circuit = Circuit(X.shape[1], self.hidden_units, targets.shape[1], Activation.of(self.activation))
+        encoding = Encoding(*moments(given.inputs, given.importance))
+        level, size = moments(given.targets, given.importance)
+        scaled = Examples(encoding(given.inputs), (given.targets - level) / size, given.importance)
+        rule, count = chosen_rule(self.solver, circuit, scaled.targets.size), scaled.targets.size
+
+        def error_on(chosen: Mask) -> FixedPointError:
+            return FixedPointError(circuit, scaled[np.flatnonzero(chosen)])
+
+        contracting = Coordinates(circuit, GAIN)
+        weights, report = train(
+            self, rule, (contracting, contracting), error_on, np.arange(len(given)), count
+        )
+        self.network_, self.target_shape_ = (
+            FeedbackNetwork(circuit, weights, encoding, level, size),
+            y.shape[1:],
+        )
+        self._remember_region(given.inputs)
+        self.report_ = {"rows": len(given), **report}
+        warn_at_cap(self.report_)
+        return self
+
+    def _settled(self, X: ArrayLike, derivatives: bool) -> tuple[Array, Array]:
+        queries = self._queries(X)
+        network = self.network_
+        if network.circuit.feedback != "elman" or network.circuit.lags != 1:
+            raise ValueError("A fixed-point network feeds back its units, and has no lags.")
+        blocks = (network.encoded(queries[rows]) for rows in row_blocks(len(queries), _BLOCK_ROWS))
+        parts = [settle(network.layer, block, derivatives)[::2] for block in blocks]
+        values, deltas = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return values, deltas
+
+    def predict(self, X: ArrayLike) -> Array:
+        values = self._settled(X, derivatives=False)[0]
+        return self.network_.decoded(values).reshape(-1, *self.target_shape_)
+
+    def gradient(self, X: ArrayLike) -> Array:
+        """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
+        deltas, network = self._settled(X, derivatives=True)[1], self.network_
+        hidden, _, direct = network.circuit.matrices(network.weights)
+        slopes = deltas @ hidden[: network.circuit.inputs].T + direct[:, :-1]
+        slopes *= network.size[:, None] / network.encoding.scales
+        return slopes if self.target_shape_ else slopes[:, 0]

@@ -1,0 +1,172 @@
+"""The spatio-temporal pattern recogniser."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from sinapsa.compute.arrays import Array, check_shape
+from sinapsa.compute.memory import require_memory
+from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.perceptrons.scaling import Encoding, moments
+from sinapsa.recurrent.avalanche import mismatches, recentered, resampled
+from sinapsa.recurrent.sequences import Sequences
+from sinapsa.selforganizing.checks import class_codes, count, generator, has_blanks, number
+
+_MOST_AUTO_UNITS = 100
+
+
+class SpatioTemporalClassifier(ClassifierMixin, BaseEstimator):
+    """Labels whole sequences by what comes in which order, at whatever pace.
+
+    Each class has a few chains of units, or avalanches. Unit i responds to a step near its weights w_i, but
+    only as far as it or the unit before it is already active:
+
+        a_i(t) = exp(-|x(t) - w_i|^2) max(a_i(t - 1), a_i-1(t - 1), a_i-1(t)).
+
+    The chain whose last unit ends most active wins; -log a is the distance of dynamic time warping. Within a
+    class the chains compete for the examples, and each unit moves to the mean of the steps that it met.
+    A sequence costs steps * all units * columns. Choose it for gestures, words or signatures, from as little
+    as one example a class. Patterns that differ only in pace are the same to it.
+
+    X is a list of sequences, each (steps,) or (steps, columns) and of any length, or an array of them.
+
+    Parameters
+    ----------
+    chains_per_class : at most one for each example.
+    units : in each chain. "auto" is the median length, and at most 100.
+    scale : standardise each column first.
+    max_iter, tol : stop once a round lowers the summed mismatch by less than the fraction `tol`.
+
+    Attributes
+    ----------
+    chains_ : (chains, units, columns), in the user's units. `chain_classes_` indexes `classes_`.
+
+    Examples
+    --------
+    >>> model = SpatioTemporalClassifier().fit([[1, 2, 3], [3, 2, 1]], ["up", "down"])
+    >>> model.predict([[3, 3, 3, 2, 1, 1], [1, 3]]).tolist()
+    ['down', 'up']
+    """
+
+    def __init__(
+        self,
+        chains_per_class: int = 5,
+        *,
+        units: int | str = "auto",
+        scale: bool = True,
+        max_iter: int = 100,
+        tol: float = 1e-3,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.chains_per_class = chains_per_class
+        self.units = units
+        self.scale = scale
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "report_")
+
+    def fit(self, X: Any, y: Any) -> Self:
+        vars(self).pop("report_", None)
+        given = Sequences.of(X, "X", many=True)
+        classes, codes = class_codes(self, given.lengths, y)
+        units = count("units", self.units, auto=min(int(np.median(given.lengths)), _MOST_AUTO_UNITS))
+        most, columns = count("chains_per_class", self.chains_per_class), given.values.shape[1]
+        cap, tol = count("max_iter", self.max_iter), number("tol", self.tol, 0, 1)
+        needed = (
+            8.0 * units * (float(given.lengths.max()) + 4 * columns * min(len(given), most * len(classes)))
+        )
+        require_memory(needed, f"Aligning sequences with chains of {units:,} units", "Use fewer units.")
+        ones = np.ones(len(given.values))
+        self.encoding_ = Encoding(
+            *moments(given.values, ones) if self.scale else (np.zeros(columns), np.ones(columns))
+        )
+        sequences, rng, learned = given.split(self._encoded(given)), generator(self.random_state), []
+        with showing_progress(self.verbose), stage("Learning the chains") as advance:
+            for code in range(len(classes)):
+                examples = [sequences[k] for k in np.flatnonzero(codes == code)]
+                learned.append(_learn(examples, most, units, cap, tol, rng))
+                advance((code + 1) / len(classes))
+        chains, curves, settled = zip(*learned, strict=True)
+        self.weights_, self.classes_ = np.concatenate(chains), classes
+        self.chain_classes_ = np.repeat(np.arange(len(classes)), [len(some) for some in chains])
+        self.n_iter_ = max(map(len, curves))
+        totals = np.sum([np.pad(curve, (0, self.n_iter_ - len(curve)), "edge") for curve in curves], axis=0)
+        self.loss_curve_ = (totals / len(given.values)).tolist()
+        given.introduce_to(self)
+        self.report_ = {
+            "sequences": len(given),
+            "chains": len(self.weights_),
+            "units": units,
+            "solver": "competitive",
+            "iterations": self.n_iter_,
+            "loss": self.loss_curve_[-1],
+            "stopped": "converged" if all(settled) else "max_iter",
+        }
+        if not all(settled):
+            message = f"The chains were still moving at max_iter={cap}; raise it, or loosen tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _encoded(self, given: Sequences) -> Array:
+        steps = self.encoding_(given.values)
+        has_blanks(steps, allowed=False)  # refuses values whose squares overflow
+        return steps
+
+    @property
+    def chains_(self) -> Array:
+        return self.encoding_.origin + self.encoding_.scales * self.weights_
+
+    def mismatch(self, X: Any) -> Array:
+        """-log a of each class's best chain, for each step: (sequences, classes).
+
+        A sequence that is far above `report_["loss"]` for every class is like none of them.
+        """
+        check_is_fitted(self)
+        given = Sequences.of(X, "X", many=True)
+        given.check_against(self)
+        steps = self._encoded(given)
+        check_shape("weights_", self.weights_, len(self.chain_classes_), None, steps.shape[1])
+        costs = mismatches(steps, given.edges, self.weights_) / given.lengths[:, None]
+        owned = [self.chain_classes_ == code for code in range(len(self.classes_))]
+        return np.column_stack([costs[:, chains].min(axis=1) for chains in owned])
+
+    def decision_function(self, X: Any) -> Array:
+        """Minus `mismatch`; for two classes, how much better the second fits."""
+        costs = self.mismatch(X)
+        return costs[:, 0] - costs[:, 1] if len(self.classes_) == 2 else -costs
+
+    def predict(self, X: Any) -> np.ndarray:
+        winners = self.mismatch(X).argmin(axis=1)
+        return self.classes_[winners]
+
+
+def _learn(
+    examples: list[Array], most: int, units: int, cap: int, tol: float, rng: np.random.Generator
+) -> tuple[Array, list[float], bool]:
+    """One class's chains, their summed mismatch in each round, and whether it settled."""
+    steps, edges = np.concatenate(examples), np.cumsum([0, *map(len, examples)], dtype=np.intp)
+    starts, nearest, chances = [], np.full(len(examples), np.inf), np.ones(len(examples))
+    unused = np.ones(len(examples), bool)
+    # As in k-means++, an example that no chain fits yet is the likeliest start for the next.
+    while len(starts) < most and chances.any():
+        pick = rng.choice(len(examples), p=chances / chances.sum())
+        starts.append(resampled(examples[pick], units))
+        nearest, unused[pick] = np.minimum(nearest, mismatches(steps, edges, starts[-1][None])[:, 0]), False
+        chances = nearest * unused
+    chains, curve = np.array(starts), list[float]()
+    while True:
+        costs = mismatches(steps, edges, chains)
+        curve.append(float(costs.min(axis=1).sum()))
+        settled = curve[-1] == 0 or (len(curve) > 1 and curve[-1] >= (1 - tol) * curve[-2])
+        if settled or len(curve) == cap:
+            return chains, curve, settled
+        chains = recentered(steps, edges, chains, costs.argmin(axis=1))

@@ -1,0 +1,268 @@
+"""Elman's and Jordan's networks."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.memory import require_memory
+from sinapsa.optimize import Problem
+from sinapsa.optimize.problem import check_whole
+from sinapsa.perceptrons.activations import Activation
+from sinapsa.perceptrons.scaling import Encoding, moments
+from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
+from sinapsa.recurrent.coordinates import Coordinates
+from sinapsa.recurrent.objective import SequenceError, TruncatedError, outputs
+from sinapsa.recurrent.sequences import Sequences, holds_many
+from sinapsa.recurrent.training import Mask, chosen_rule, train, warn_at_cap
+from sinapsa.selforganizing.checks import is_auto
+
+_LONGEST_WASHOUT = 20
+_BASELINE_ENTRIES = 10**6
+
+
+class RecurrentRegressor(RegressorMixin, BaseEstimator):
+    """h(t) = f(W x(t) + U c(t) + b) and y(t) = V h(t) + D x(t) + d, where the context c carries the past.
+
+    Elman's context is h(t - 1). Jordan's is a running mean of the outputs, and so holds only as many numbers
+    as there are outputs. Each sequence starts from c = 0. Choose it where an output depends on a past of
+    unknown length; for a known, short one, any regressor on `sinapsa.recurrent.lagged` values will do.
+
+    A sequence is (steps,) or (steps, columns). Many are a list of arrays, of any lengths, or one array
+    (sequences, steps, columns). Answers come back in the same form. A gradient costs steps * weights, and an
+    iteration of "lm" or "bayesian" steps * weights^2. The limit is 10 million weights.
+
+    Parameters
+    ----------
+    hidden_units : the size of h.
+    feedback : "elman" or "jordan".
+    lags : x(t) holds this many of the latest inputs. Cover a season with it, if there is one. "auto" is 1
+        with y, and up to 4 for forecasting.
+    stable : True keeps Elman's U from ever amplifying a disturbance, which matters on noisy data. A network
+        that must hold a bit for ever needs False. "auto" is True, unless False turns out twice as good.
+    memory : Jordan's c(t) = memory c(t - 1) + (1 - memory) y(t - 1).
+    activation : f, by name or as an `Activation`.
+    washout : the first steps of each sequence, whose errors do not count because the context is still
+        filling. "auto" is a tenth of the sequence, and at most 20.
+    solver : a rule of `sinapsa.optimize`, or its name. "auto" is "bayesian" while that is quick, else "adam".
+    window : rules that take mini-batches take them of windows this long, and look back one to two windows.
+        The others go back through the whole sequence.
+    alpha : the weight decay, which pulls towards a linear model. "bayesian" starts there, and finds its own.
+    validation_fraction : the share of the targets held out to stop on. "auto" is 0.15, or 0 for "bayesian".
+    max_iter, tol, n_iter_no_change, random_state, verbose : as in `MLPRegressor`.
+    n_init : train this many networks, and keep the best.
+
+    Examples
+    --------
+    >>> wave = np.sin(0.3 * np.arange(203))
+    >>> model = RecurrentRegressor(4).fit(wave[:200])
+    >>> bool(np.allclose(model.forecast(wave[:200], 3), wave[200:], atol=0.01))
+    True
+    """
+
+    def __init__(
+        self,
+        hidden_units: int = 10,
+        *,
+        feedback: str = "elman",
+        lags: int | str = "auto",
+        stable: bool | str = "auto",
+        memory: float = 0.5,
+        activation: Any = "tanh",
+        washout: int | str = "auto",
+        solver: Any = "auto",
+        window: int = 32,
+        alpha: float | str = "auto",
+        validation_fraction: float | str = "auto",
+        max_iter: int | None = None,
+        tol: float | None = None,
+        n_iter_no_change: int | None = None,
+        n_init: int = 1,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.hidden_units = hidden_units
+        self.feedback = feedback
+        self.lags = lags
+        self.stable = stable
+        self.memory = memory
+        self.activation = activation
+        self.washout = washout
+        self.solver = solver
+        self.window = window
+        self.alpha = alpha
+        self.validation_fraction = validation_fraction
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.n_init = n_init
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "report_")
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn y(t) from the inputs up to t. NaN in y marks a step that has no target.
+
+        Without y, learn each next value of X itself, for `forecast`.
+        """
+        vars(self).pop("report_", None)
+        check_whole("window", self.window)
+        given = Sequences.of(X, "X", holds_many(X))
+        targets, flat = self._targets(given, y)
+        columns, activation = given.values.shape[1], Activation.of(self.activation)
+        lags: Any = self.lags
+        if is_auto(lags):
+            lags = int(np.clip(8 // columns, 1, 4)) if y is None else 1
+        wiring = self.feedback, lags, self.memory
+        circuit = Circuit(columns, self.hidden_units, targets.shape[1], activation, *wiring)
+        encoding = Encoding(*moments(given.values, np.ones(len(targets))))
+        # A forecast is fed back as an input, so both must be on one scale.
+        level, size = (encoding.origin, encoding.scales) if y is None else _moments_of_known(targets)
+        inputs, scaled = encoding(given.values), (targets - level) / size
+        known = ~np.isnan(scaled)
+        steps = np.flatnonzero(known.any(axis=1))
+        rule = chosen_rule(self.solver, circuit, int(known.sum()))
+
+        def error_on(chosen: Mask) -> Problem:
+            some = np.full_like(scaled, np.nan)
+            some[steps[chosen]] = scaled[steps[chosen]]
+            if getattr(rule, "batch_size", "all") == "all":
+                return SequenceError(circuit, inputs, some, given.edges)
+            return TruncatedError(circuit, inputs, some, given.edges, int(self.window))
+
+        # Neighbouring steps would vouch for each other, so they are held out in stretches.
+        stretches = np.arange(len(steps)) // np.clip(len(steps) // 20, 1, self.window)
+        baseline = _linear_baseline(circuit, inputs, scaled, given.ages)
+        wary, bold = (Coordinates(circuit, gain, *baseline) for gain in self._gains())
+        weights, report = train(self, rule, (wary, bold), error_on, stretches, int(known.sum()))
+        self.network_ = FeedbackNetwork(circuit, weights, encoding, level, size)
+        self.forecasts_, self.target_shape_ = y is None, () if flat else targets.shape[1:]
+        given.introduce_to(self)
+        misfit = outputs(self.network_.layer, inputs, given.edges) - scaled
+        rmse = size * np.sqrt(np.nanmean(misfit**2, axis=0))
+        self.report_ = {
+            "sequences": len(given),
+            "rows": len(steps),
+            "lags": int(lags),
+            **report,
+            "training_rmse": rmse.tolist(),
+        }
+        warn_at_cap(self.report_)
+        return self
+
+    def _gains(self) -> tuple[float | None, float | None]:
+        """The bound on the feedback in the wary runs, and in the bold ones."""
+        if is_auto(self.stable):
+            return 1.0 if self.feedback == "elman" else None, None
+        if not isinstance(self.stable, bool | np.bool_):
+            raise ValueError(f"stable must be True, False or 'auto'; got {self.stable!r}.")
+        if self.stable and self.feedback == "jordan":
+            raise ValueError("stable=True bounds Elman's feedback; Jordan's takes False or 'auto'.")
+        return (1.0, 1.0) if self.stable else (None, None)
+
+    def _targets(self, given: Sequences, y: Any) -> tuple[Array, bool]:
+        """(all steps, outputs), with NaN where no error counts; and whether a target is a plain number."""
+        if y is None:
+            targets, flat = np.roll(given.values, -1, axis=0), given.flat
+            targets[given.edges[1:] - 1] = np.nan
+        else:
+            answers = Sequences.of(y, "y", given.form != "one", blanks=True)
+            if len(answers) != len(given):
+                raise ValueError(f"X holds {len(given):,} sequences, and y holds {len(answers):,}.")
+            if (differ := answers.lengths != given.lengths).any():
+                k = differ.argmax()
+                raise ValueError(
+                    f"Sequence {k} has {given.lengths[k]:,} steps in X and {answers.lengths[k]:,} in y; give "
+                    "a target for every step, and NaN where there is none."
+                )
+            targets, flat = answers.values, answers.flat
+        washout: Any = self.washout
+        if is_auto(washout):
+            washout = np.repeat(np.minimum(given.lengths // 10, _LONGEST_WASHOUT), given.lengths)
+        elif washout != 0:
+            check_whole("washout, unless it is 0 or 'auto',", washout)
+        targets[given.ages < washout] = np.nan
+        if (empty := np.isnan(targets).all(axis=0)).any():
+            raise ValueError(
+                f"Output {empty.argmax()} has no target after the washout; give longer sequences, or a "
+                "smaller washout."
+            )
+        return targets, flat
+
+    def _queries(self, X: Any) -> Sequences:
+        check_is_fitted(self)
+        given = Sequences.of(X, "X", holds_many(X))
+        given.check_against(self)
+        return given
+
+    def _outputs(self, given: Sequences) -> Array:
+        network = self.network_
+        return network.decoded(outputs(network.layer, network.encoded(given.values), given.edges))
+
+    def _answer(self, given: Sequences, parts: list[Array]) -> Any:
+        return given.in_form(parts if self.target_shape_ else [part[:, 0] for part in parts])
+
+    def predict(self, X: Any) -> Any:
+        """y(t) for every step; after `fit` without y, the forecast of x(t + 1) made at t.
+
+        The context starts empty, so put some history before the steps that matter.
+        """
+        given = self._queries(X)
+        return self._answer(given, given.split(self._outputs(given)))
+
+    def forecast(self, history: Any, steps: int = 1) -> Any:
+        """The next `steps` values after each sequence of `history`, each fed back to give the next."""
+        given, network = self._queries(history), self.network_
+        if not self.forecasts_ or network.circuit.inputs != network.circuit.outputs:
+            raise ValueError("forecast feeds outputs back as inputs, so it needs fit(series), without y.")
+        check_whole("steps", steps)
+        free = int(steps) - 1
+        require_memory(48.0 * free * len(given) * self.n_features_in_, "The forecast", "Ask for fewer steps.")
+        inputs = np.insert(network.encoded(given.values), np.repeat(given.edges[1:], free), 0.0, axis=0)
+        edges = given.edges + free * np.arange(len(given) + 1)
+        with np.errstate(over="ignore"):
+            ahead = network.decoded(
+                outputs(network.layer, inputs, edges, free)[edges[1:, None] + np.arange(-steps, 0)]
+            )
+        if not (finite := np.isfinite(ahead).all(axis=(0, 2))).all():
+            raise ValueError(
+                f"The forecast grows without bound, and overflows at step {finite.argmin() + 1}."
+            )
+        return self._answer(given, list(ahead))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """R^2 over the steps that `fit` would count, averaged over the outputs."""
+        given = self._queries(X)
+        if y is None and not self.forecasts_:
+            raise ValueError("This model was fitted with y, so score needs y too.")
+        targets, predicted = self._targets(given, y)[0], self._outputs(given)
+        if targets.shape != predicted.shape:
+            raise ValueError(f"y has {targets.shape[1]} columns, and the model has {predicted.shape[1]}.")
+        columns = zip(targets.T, predicted.T, ~np.isnan(targets.T), strict=True)
+        return float(np.mean([r2_score(true[known], ours[known]) for true, ours, known in columns]))
+
+
+def _moments_of_known(targets: Array) -> tuple[Array, Array]:
+    columns = [column[~np.isnan(column), None] for column in targets.T]
+    level, size = np.concatenate([moments(column, np.ones(len(column))) for column in columns], axis=1)
+    return level, size
+
+
+def _linear_baseline(circuit: Circuit, inputs: Array, targets: Array, ages: Indices) -> tuple[Array, float]:
+    """The direct weights of a ridge regression, and the leave-one-out error that it leaves to the layer."""
+    direct, squares = np.zeros(circuit.shapes[-1]), np.ones(circuit.outputs)
+    for output, column in enumerate(targets.T):
+        steps = np.flatnonzero(~np.isnan(column))
+        steps = steps[:: 1 + len(steps) * circuit.fed // _BASELINE_ENTRIES]
+        if len(steps) >= 10:
+            back = np.minimum(np.arange(circuit.lags), ages[steps, None])
+            rows = inputs[steps[:, None] - back].reshape(len(steps), -1)
+            ridge = RidgeCV(len(steps) * np.logspace(-6, 2, 9)).fit(rows, column[steps])
+            direct[output], squares[output] = np.r_[ridge.coef_, ridge.intercept_], -ridge.best_score_
+    return direct, float(np.clip(np.sqrt(squares.mean()), 1e-3, 1.0))

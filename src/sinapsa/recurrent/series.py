@@ -1,0 +1,68 @@
+"""A series as a table of lagged values, and the customary chaotic series to try a forecaster on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.jit import compiled
+from sinapsa.compute.memory import require_memory
+from sinapsa.optimize.problem import check_number, check_whole
+from sinapsa.recurrent.sequences import as_steps
+
+_TICKS = 10
+_TRANSIENT = 500
+
+
+def lagged(series: ArrayLike, lags: int, *, spacing: int = 1, ahead: int = 1) -> tuple[Array, Array]:
+    """Rows x(t), x(t - spacing), ... of `lags` values, and their targets x(t + ahead), for any regressor.
+
+    `series` is (steps,) or (steps, columns); the columns of one lag lie together. The rows are in the order
+    of time, so test on the last ones: a shuffled split would put near copies on both sides.
+
+    >>> lagged([0, 1, 2, 3, 4], 2, ahead=2)
+    (array([[1., 0.],
+           [2., 1.]]), array([3., 4.]))
+    """
+    for name, value in ("lags", lags), ("spacing", spacing), ("ahead", ahead):
+        check_whole(name, value)
+    values, reach = as_steps(series, "series"), (lags - 1) * spacing
+    if len(values) <= reach + ahead:
+        raise ValueError(f"One row spans {reach + ahead + 1:,} steps, and the series has {len(values):,}.")
+    now = np.arange(reach, len(values) - ahead)
+    require_memory(16.0 * len(now) * lags * values.shape[1], "The lagged table", "Use fewer lags.")
+    rows = values[now[:, None] - spacing * np.arange(lags)].reshape(len(now), -1)
+    return rows, values[now + ahead, 0] if np.ndim(series) == 1 else values[now + ahead]
+
+
+def mackey_glass(steps: int, *, delay: float = 17, spacing: int = 1, start: float = 1.2) -> Array:
+    """dx/dt = 0.2 x(t - delay) / (1 + x(t - delay)^10) - 0.1 x(t), sampled every `spacing` units of time.
+
+    It is chaotic from a delay of about 17. The history is constant at `start`, the first 500 units of time
+    are dropped, and the delay is rounded to the integrator's step of 0.1.
+
+    >>> mackey_glass(3, delay=1).round(3)
+    array([1., 1., 1.])
+    """
+    check_whole("steps", steps)
+    check_whole("spacing", spacing)
+    check_number("delay", delay)
+    check_number("start", start)
+    back = max(1, round(delay * _TICKS))
+    first = back + _TRANSIENT * _TICKS
+    ticks = first + int(steps) * int(spacing) * _TICKS
+    require_memory(8.0 * ticks, "The Mackey-Glass series", "Ask for fewer steps.")
+    x = np.full(ticks, float(start))
+    _integrate(x, back)
+    return x[first :: spacing * _TICKS].copy()
+
+
+@compiled
+def _integrate(x: Any, back: int) -> None:
+    """By the trapezoidal rule, which the delay makes explicit."""
+    half = 0.5 / _TICKS
+    for t in range(back, len(x) - 1):
+        early, late = x[t - back], x[t - back + 1]
+        production = 0.2 * (early / (1 + early**10) + late / (1 + late**10))
+        x[t + 1] = (x[t] * (1 - 0.1 * half) + half * production) / (1 + 0.1 * half)

@@ -1,0 +1,5 @@
+"""Learning from rewards, in any environment with Gymnasium's interface."""
+
+from sinapsa.reinforcement.bandit import Bandit
+
+__all__ = ["Bandit"]

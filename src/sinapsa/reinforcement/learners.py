@@ -1,0 +1,165 @@
+"""The reward-penalty rules, and the actor with its critic."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+
+from sinapsa.compute.arrays import Array
+from sinapsa.reinforcement import rules
+from sinapsa.reinforcement.agent import Agent
+from sinapsa.reinforcement.policy import Policy, Spaces, Workspace
+from sinapsa.selforganizing.checks import is_auto, number
+
+
+class RewardPenalty(Agent):
+    """Make a rewarded action likelier, and a punished one less likely. With the reward r scaled to 0..1,
+
+        pull_a = rate (r (chosen_a - p_a) + penalty (1 - r) ((1 - chosen_a) / (actions - 1) - p_a)).
+
+    The non-associative rule is a learning automaton that seeks one best action: p += pull. The associative
+    one, Barto and Anandan's, seeks the best for each stimulus x: p = softmax(W x), and W_a += pull_a x.
+    Choose it where the reward judges the last action alone; if it comes late, use `ActorCritic`.
+
+    Parameters
+    ----------
+    associative : False ignores the observations. "auto" does so if there is only one numbered state.
+    rate : smaller is slower, and surer to end at the best action. "auto" is 0.005, or 0.3 if associative.
+    penalty : 0 is reward-inaction, which ends at one action for good. A little keeps it trying the others.
+        1 is the symmetric rule, which picks each action in inverse proportion to its failures.
+    reward_range : the least and the greatest reward.
+    hidden_units, steps, goal, random_state, verbose : as in `ActorCritic`. With no hidden units, the regions
+        of the actions have flat borders.
+
+    Examples
+    --------
+    >>> from sinapsa.reinforcement import Bandit
+    >>> RewardPenalty(steps=5000).fit(Bandit([0.2, 0.8, 0.5])).act(0)
+    1
+    """
+
+    def __init__(
+        self,
+        associative: bool | str = "auto",
+        *,
+        rate: float | str = "auto",
+        penalty: float = 0.01,
+        reward_range: tuple[float, float] = (0.0, 1.0),
+        hidden_units: int = 0,
+        steps: int = 20_000,
+        goal: float | str | None = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.associative = associative
+        self.rate = rate
+        self.penalty = penalty
+        self.reward_range = reward_range
+        self.hidden_units = hidden_units
+        self.steps = steps
+        self.goal = goal
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _spaces(self, env: Any, observation: Any) -> Spaces:
+        if not is_auto(self.associative) and not isinstance(self.associative, bool | np.bool_):
+            raise ValueError(f"associative must be True, False or 'auto'; got {self.associative!r}.")
+        spaces = Spaces.of(env, observation if self.associative else 0)
+        if not self.associative or (is_auto(self.associative) and spaces.states == 1):
+            return replace(spaces, shape=(), states=1, first_state=0, ignored=True)
+        return spaces
+
+    def _prepared(self, policy: Policy) -> tuple[Any, Workspace]:
+        workspace, blind = policy.workspace(), policy.spaces.ignored
+        if np.shape(self.reward_range) != (2,):
+            raise ValueError(f"reward_range must be a pair (least, greatest); got {self.reward_range!r}.")
+        low, high = (number("Each end of reward_range", end, -1e100, 1e100) for end in self.reward_range)
+        if not low < high:
+            raise ValueError(f"reward_range must rise; got {self.reward_range!r}.")
+        rate = (0.005 if blind else 0.3) if is_auto(self.rate) else self.rate
+        dials = workspace[2]
+        dials[rules.RATE] = number("rate", rate, 0, 1 if blind else np.inf)
+        dials[[rules.PENALTY, rules.LOW, rules.HIGH]] = number("penalty", self.penalty, 0, 1), low, high
+        if blind:
+            dials[rules.CHANCES :] = softmax(policy.weights[:-1, 0])
+        return rules.automaton if blind else rules.reward_penalty, workspace
+
+    def _learned(self, policy: Policy, workspace: Workspace) -> Policy:
+        if policy.spaces.ignored:
+            _, brain, dials = workspace
+            brain[rules.WEIGHTS, :-1, 0] = np.log(dials[rules.CHANCES :])
+        return policy.updated(*workspace)
+
+
+class ActorCritic(Agent):
+    """Learn to act when rewards come late. A critic V learns the discounted reward to come, and its error
+
+        delta = r + discount V(new) - V(old)
+
+    is the heuristic reinforcement: dw = rate delta e, where the trace e remembers the features (for the
+    critic) and the gradient of log p(action) (for the actor) of recent steps. V(new) is 0 after an episode
+    that terminated, but not after one that was truncated.
+
+    Both parts are linear in the features: one-hot for numbered states; else Gaussian units and the
+    observation itself, standardised as it goes. Choose it for numbered actions, and up to about ten inputs
+    or a few thousand states. A step costs actions * features; the limit is a million weights.
+
+    Parameters
+    ----------
+    hidden_units : the number of Gaussian units.
+    rate, critic_rate : the actor's and the critic's. Neither depends on the units of rewards or observations.
+    discount : a reward k steps ahead counts discount^k.
+    trace_decay : lambda. The traces fade by discount * lambda each step.
+    steps : how many steps to take, over all episodes.
+    goal : stop once the last 100 episodes average this, and warn if they never do. "auto" is the environment's
+        `spec.reward_threshold`, if it has one.
+    random_state : seeds the actions, and the environment's first `reset`.
+
+    Attributes
+    ----------
+    returns_ : the summed reward of each episode of training.
+
+    Examples
+    --------
+    >>> from sinapsa.reinforcement import Bandit
+    >>> ActorCritic(steps=2000).fit(Bandit([[0.9, 0.1], [0.2, 0.7]])).predict([0, 1])
+    array([0, 1])
+    """
+
+    def __init__(
+        self,
+        hidden_units: int = 128,
+        *,
+        rate: float = 0.03,
+        critic_rate: float = 0.05,
+        discount: float = 0.99,
+        trace_decay: float = 0.8,
+        steps: int = 200_000,
+        goal: float | str | None = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.hidden_units = hidden_units
+        self.rate = rate
+        self.critic_rate = critic_rate
+        self.discount = discount
+        self.trace_decay = trace_decay
+        self.steps = steps
+        self.goal = goal
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _prepared(self, policy: Policy) -> tuple[Any, Workspace]:
+        workspace = policy.workspace()
+        dials = workspace[2]
+        dials[rules.RATE] = number("rate", self.rate, 0)
+        dials[rules.CRITIC_RATE] = number("critic_rate", self.critic_rate, 0)
+        dials[rules.DISCOUNT] = number("discount", self.discount, 0, 1)
+        dials[rules.FADING] = number("trace_decay", self.trace_decay, 0, 1)
+        return rules.actor_critic, workspace
+
+    def value(self, observations: ArrayLike) -> Array:
+        """The critic's estimate of the discounted reward that follows each observation."""
+        return self._responses(observations)[:, -1]

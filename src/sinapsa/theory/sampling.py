@@ -1,0 +1,77 @@
+"""How many samples it takes to approximate a function on an interval, known before any is taken.
+
+`approximate_certified` does the sampling; `tol`, `norm` and `lipschitz` mean what they do there.
+"""
+
+import math
+from typing import NamedTuple
+
+from sinapsa.optimize.problem import check_number
+
+
+class LipschitzSamples(NamedTuple):
+    necessary: int
+    """With fewer, no method can guarantee the error, passive or active."""
+    grid: int
+    """An even grid of this many, with both ends, guarantees it."""
+    bisection: int
+    """What `approximate_certified` may take. This figure is tested, not proved."""
+
+
+def _rounded_up(count: float) -> int:
+    if not math.isfinite(count):
+        raise ValueError("The count exceeds 1e308; loosen tol.")
+    # 1 / 0.1^2 is 100, whatever the last bit says.
+    return math.ceil(count * (1 - 1e-14))
+
+
+def _cells(tol: float, rise: float, norm: float, length: float) -> float:
+    """L (M / tol)^p."""
+    for name, value in ("tol", tol), ("rise", rise), ("norm", norm), ("length", length):
+        check_number(name, value)
+    if norm < 1:
+        raise ValueError(f"norm must be 1 or more; got {norm!r}.")
+    try:
+        return length * (float(rise) / float(tol)) ** float(norm)
+    except OverflowError:
+        return math.inf
+
+
+def passive_samples(
+    tol: float, confidence: float = 0.95, *, rise: float = 1.0, norm: float = 1, length: float = 1.0
+) -> int:
+    """L (M / 2 tol)^p ln(1 / (1 - confidence)) / 2: the least that any learner needs from uniformly random
+    samples, for monotone functions that rise by M. With fewer, a last steep step is too often missed.
+
+    >>> passive_samples(0.01, 0.99)
+    116
+    """
+    check_number("confidence", confidence, below=1)
+    check_number("tol", tol)
+    if (cells := _cells(2 * tol, rise, norm, length)) <= 2:
+        limit = rise / 2 * (length / 2) ** (1 / norm)
+        raise ValueError(f"The bound holds only for tol below {limit:.3g}; got {tol!r}.")
+    return _rounded_up(-cells * math.log1p(-confidence) / 2)
+
+
+def monotone_samples(tol: float, *, rise: float = 1.0, norm: float = 1, length: float = 1.0) -> int:
+    """L (M / tol)^p and the two ends: the most that bisection needs, with certainty, for such a function.
+
+    >>> monotone_samples(0.01)
+    102
+    """
+    return _rounded_up(_cells(tol, rise, norm, length)) + 2
+
+
+def lipschitz_samples(tol: float, lipschitz: float, *, length: float = 1.0) -> LipschitzSamples:
+    """For a slope within d, and the error in L1. All three counts are near d L^2 / (4 tol): in the worst
+    case, choosing the samples gains nothing.
+
+    >>> lipschitz_samples(0.003, 1)
+    LipschitzSamples(necessary=83, grid=85, bisection=95)
+    """
+    for name, value in ("tol", tol), ("lipschitz", lipschitz), ("length", length):
+        check_number(name, value)
+    cells = lipschitz * length * length / (4 * tol)
+    intervals, halved = (max(1, _rounded_up(count)) for count in (cells, 9 / 8 * cells))
+    return LipschitzSamples(intervals - 1, intervals + 1, halved + 1)

@@ -1,0 +1,78 @@
+"""Vapnik and Chervonenkis's bound on how far a classifier's training accuracy can mislead.
+
+It holds for every distribution and every rule of learning, and is very loose for most. A threshold unit of n
+inputs and a bias has the VC dimension n + 1.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import logsumexp
+
+from sinapsa.optimize.problem import check_number, check_whole
+from sinapsa.theory.cover import binomial_sum
+
+MOST_DIMENSION = 1_000_000
+
+
+def _check(samples: int, dimension: int) -> None:
+    check_whole("samples", samples)
+    check_whole("dimension", dimension)
+    if dimension > MOST_DIMENSION or samples > 1e300:
+        raise ValueError(f"The limits are a dimension of {MOST_DIMENSION:,} and 1e300 samples.")
+
+
+def growth_bound(samples: int, dimension: int) -> int:
+    """Sauer's bound on m(N), the labellings of N points within a class of this VC dimension d.
+
+    It is sum_{i <= d} binom(N, i): 2^N up to d, and never above N^d + 1.
+
+    >>> growth_bound(3, 3), growth_bound(10, 3)
+    (8, 176)
+    """
+    _check(samples, dimension)
+    return binomial_sum(int(samples), int(dimension))
+
+
+def _log_factor(samples: int, dimension: int) -> float:
+    """log 4 m(2N)."""
+    _check(samples, dimension)
+    sizes = np.arange(1.0, min(dimension, 2 * int(samples)) + 1)
+    log_binomials = np.cumsum(np.log((2.0 * samples - sizes + 1) / sizes))
+    return math.log(4) + float(logsumexp(np.r_[0.0, log_binomials]))
+
+
+def vc_bound(samples: int, dimension: int, error: float) -> float:
+    """4 m(2N) exp(-error^2 N / 8), or 1 if that is less: a bound on the chance that any classifier of the
+    class has a training accuracy more than `error` from its true one.
+
+    >>> vc_bound(1000, 3, 0.1), round(vc_bound(30_000, 3, 0.1), 4)
+    (1.0, 0.0075)
+    """
+    check_number("error", error, below=1)
+    return math.exp(min(0.0, _log_factor(samples, dimension) - error**2 * samples / 8))
+
+
+def vc_error(samples: int, dimension: int, confidence: float = 0.95) -> float:
+    """The gap between training and true accuracy that `vc_bound` rules out. From 1 up, it says nothing.
+
+    >>> round(vc_error(30_000, 3), 3)
+    0.097
+    """
+    check_number("confidence", confidence, below=1)
+    return math.sqrt(8 * (_log_factor(samples, dimension) - math.log1p(-confidence)) / samples)
+
+
+def vc_samples(dimension: int, error: float, confidence: float = 0.95) -> int:
+    """The fewest samples at which `vc_error` is at most `error`.
+
+    >>> vc_samples(3, 0.1)
+    28344
+    """
+    check_number("error", error, below=1)
+    # N = 8 log(4 m(2N) / delta) / error^2 has a slowly rising right side, so iterating climbs to the answer.
+    samples = 1
+    while (gap := vc_error(samples, dimension, confidence)) > error:
+        wanted = samples * (gap / error) * (gap / error)
+        samples = max(samples + 1, math.ceil(min(wanted, 2e300)))
+    return samples
