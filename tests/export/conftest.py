@@ -14,6 +14,9 @@ import pytest
 from sinapsa.exporting import export
 
 WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Wconversion", "-Werror"]
+# These run in double precision as far back as onnxruntime 1.19. Cos and ReduceProd, for two, do not.
+OLD_OPERATORS = """Abs Add Concat Div Equal Exp Expand Floor Gather Identity Less Log MatMul Max Min Mod Mul
+Neg ReduceMax ReduceMin ReduceSum Shape Sin Sqrt Sub Tanh Unsqueeze Where"""
 
 
 def run_compiler(*arguments, compiler="gcc"):
@@ -59,6 +62,9 @@ class InOnnx:
     def __init__(self, model, path):
         export(model, path)
         onnx.checker.check_model(path, full_check=True)
+        nodes = onnx.load(path).graph.node
+        body = next(node for node in nodes if node.op_type == "Scan").attribute[0].g
+        assert {node.op_type for node in body.node} <= set(OLD_OPERATORS.split())
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

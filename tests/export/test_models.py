@@ -1,6 +1,7 @@
 """Every kind of model, in every language, against its own `predict`."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -199,3 +200,16 @@ def test_a_row_that_the_model_refuses_has_no_answer(build, language):
         assert classifier.positions(rows)[1:] == [-1, -1]
     else:
         assert classifier.predict(rows).tolist()[1:] == ["", ""]
+
+
+def test_many_layers(check):
+    check(MLPRegressor((2,) * 150, "relu", solver="adam", max_iter=1, init=0.9).fit(X, Y), Q)
+
+
+@pytest.mark.parametrize(
+    "name", ["adaline", "compact", "iterative", "mlp", "reduced", "regressor", "RBFClassifier"]
+)
+def test_files_of_the_first_format(check, name):
+    model = sinapsa.load(Path(__file__).parents[1] / "formats" / "1" / f"{name}.npz")
+    low, high = model.bounds_.T
+    check(model, np.random.default_rng(3).uniform(low, high, (20, len(low))), 1e-7)

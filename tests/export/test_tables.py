@@ -38,6 +38,7 @@ AWKWARD = [
     "%s {0} nan",
     "\\N{",
 ]
+TIDIED = [" ".join(text.split()) for text in AWKWARD]  # as a table's reader leaves its labels
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +115,12 @@ def test_c_turns_labels_and_dates_into_numbers(build, table_model, expected):
         assert days(day.year, day.month, day.day) == (day - pd.Timestamp(0)).days
 
 
+def test_true_and_false_in_any_spelling(build):
+    column = Input("wet", "category", (0.5, 0.5), ("FALSE", "TRUE"))
+    model = TableModel(Adaline().fit(np.eye(2), [3, 5]), (column,), ("y",), ())
+    np.testing.assert_allclose(build(model, "py").predict([True, "false", "TRUE"]), [5, 3, 5])
+
+
 def test_a_frame_is_matched_by_name(build):
     frame = pd.DataFrame({"a": [0.0, 1, 2], "b": [1.0, 0, 5]})
     model = Adaline().fit(frame, [1, 2, 4])
@@ -124,7 +131,7 @@ def test_a_frame_is_matched_by_name(build):
 def awkward():
     count = len(AWKWARD)
     estimator = Perceptron().fit(np.eye(count), AWKWARD)
-    column = Input("".join(AWKWARD), "category", (1 / count,) * count, tuple(AWKWARD))
+    column = Input("".join(AWKWARD), "category", (1 / count,) * count, tuple(TIDIED))
     return TableModel(estimator, (column,), ("*/\\",), ())
 
 
@@ -133,8 +140,8 @@ def test_names_stay_text_in_c(build, awkward):
     library.m_category.restype = ctypes.c_double
     assert ctypes.c_char_p.in_dll(library, "m_input_names").value.decode() == "".join(AWKWARD)
     classes = (ctypes.c_char_p * len(AWKWARD)).in_dll(library, "m_classes")
-    for label in AWKWARD:
-        code = ctypes.c_double(library.m_category(0, label.encode()))
+    for category, label in zip(TIDIED, AWKWARD, strict=True):
+        code = ctypes.c_double(library.m_category(0, category.encode()))
         assert classes[library.m_predict(ctypes.byref(code))].decode() == label
 
 
@@ -144,7 +151,7 @@ def test_names_stay_text_in_python_and_onnx(build, awkward, tmp_path):
     assert exported["INPUTS"] == ("".join(AWKWARD),)
     assert exported["predict"](AWKWARD).tolist() == AWKWARD
     assert repr(AWKWARD[2]) in exported["__doc__"]
-    feed = {"categories": np.array(AWKWARD, object)[:, None]}
+    feed = {"categories": np.array(TIDIED, object)[:, None]}
     assert build(awkward, "onnx").session.run(None, feed)[0].tolist() == AWKWARD
 
 

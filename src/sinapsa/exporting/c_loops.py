@@ -39,6 +39,9 @@ class Loops:
         self.arrays: dict[Expr, str] = {}
         self.scopes = [_Scope()]
         self.body = self.scopes[0].lines
+        for step in program.steps:
+            if step.name and step.args and not any(axis.streamed for axis in step.axes):
+                self._value(step)
         for name, result in program.results.items():
             self._emit(self.body, self._fill(name, result), "")
             if result.size > 1:
@@ -106,6 +109,8 @@ class Loops:
         operands = [self._value(arg) for arg in step.args]
         if step.op == "where":
             return Code("{} ? {} : {}".format(*(operand.bound(COMPARISON) for operand in operands)), CHOICE)
+        if step.op == "tanh":
+            return operation(step.op, f"{self.prefix}_tanh", operands)
         return operation(step.op, _FUNCTIONS.get(step.op, step.op), operands)
 
     def _array(self, step: Expr) -> str:

@@ -6,7 +6,8 @@ is repeated along it.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,6 +33,7 @@ class Expr:
     """The value of a number or a table, or the axis that a reduction or a `dot` runs along."""
     name: str = ""
     note: str = ""
+    serial: int = field(default_factory=count().__next__)
 
     def named(self, name: str, note: str = "") -> "Expr":
         """A named step becomes a variable in the code, with the note for a comment."""
@@ -149,15 +151,18 @@ def joined(parts: Sequence[Expr]) -> Expr:
     return Expr("join", tuple(parts), (Axis(sum(part.size for part in parts)),))
 
 
-def count_uses(results: Iterable[Expr]) -> Counter[Expr]:
-    """Every step behind the results, with how often it is used."""
+def count_uses(results: Iterable[Expr]) -> dict[Expr, int]:
+    """Every step behind the results, with how often it is used.
+
+    Each comes after its operands, so a back end that takes them in turn never recurses through the layers.
+    """
     uses: Counter[Expr] = Counter()
     pending = list(results)
     while pending:
         uses[step := pending.pop()] += 1
         if uses[step] == 1:
             pending += step.args
-    return uses
+    return {step: uses[step] for step in sorted(uses, key=lambda step: step.serial)}
 
 
 class Names:

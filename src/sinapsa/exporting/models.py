@@ -134,6 +134,7 @@ def _encoded(x: Expr, inputs: Any) -> Expr:
         nearest = where(last, "less", 0, cell, apply("floor", cell).clipped(0, last))
         nearest.named("nearest", "a number itself, or the nearest code of a category")
         value = where(last, "less", 0, cell, where(cell, "equal", codes, 1, 0))
+        value.named("value", "a number itself, or 1 for the label that applies")
     value = where(cell, "equal", nearest, value, fill)
     by_column = [_markers(source) for source in inputs]
     for marker in sorted(set().union(*by_column)):

@@ -1,5 +1,6 @@
 """A program as an ONNX graph in double precision."""
 
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class _Graph:
         """Inputs are names, or constants."""
         sources = [given if isinstance(given, str) else self.constant(given) for given in inputs]
         output = output or self.names.fresh(operator.lower())
-        self.nodes.append(helper.make_node(operator, sources, [output], **attributes))
+        self.nodes.append(helper.make_node(operator, sources, [output], name=output, **attributes))
         return output
 
     def constant(self, values: Any, wish: str = "constant") -> str:
@@ -63,7 +64,12 @@ class _Block(_Graph):
             return self.constant(laid_out(step), step.name)
         if step.op == "log1p":
             return self.value(_log1p(step.args[0]))
-        if step.op == "cos":  # older runtimes have Sin in double precision, but not Cos
+        # Older runtimes have neither Cos nor ReduceProd in double precision.
+        if step.op == "prod":
+            source, axis = self.value(step.args[0]), place_of(step.data, step.args[0])
+            factors = [self.node("Gather", source, k, axis=axis) for k in range(step.data.size)]
+            return reduce(partial(self.node, "Mul"), factors)
+        if step.op == "cos":
             return self.value(apply("sin", np.pi / 2 - abs(step.args[0])))
         operator, inputs, attributes = self._operation(step)
         return self.node(operator, *inputs, output=step.name and self.names.fresh(step.name), **attributes)
@@ -177,6 +183,9 @@ def _in_blocks(graph: _Graph, program: Program, rows: str) -> list[str]:
     """Scan equal blocks of rows, the last one padded, so that memory does not grow as rows times centres."""
     block, width = _Block(graph.names), len(program.columns)
     shapes = [[axis.size for axis in result.axes] for result in program.results.values()]
+    for step in program.steps:
+        if step.name and step.args:
+            block.value(step)
     results = [block.value(result) for result in program.results.values()]
     kept = [block.node("Identity", name) for name in block.state.values()]
     body = helper.make_graph(

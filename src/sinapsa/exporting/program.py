@@ -1,6 +1,5 @@
 """What a back end is given, and the pieces that several kinds of model have in common."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -86,7 +85,8 @@ class Program:
     def outputs(self, quote: Quote) -> str:
         targets = ", ".join(map(quote, self.targets))
         if self.classes is None:
-            return f"Outputs: {targets or math.prod(self.shape)}, in the units of the training data."
+            count = "one number" if self.values.size == 1 else f"{self.values.size} numbers"
+            return f"Output, in the units of the training data: {targets or count}."
         labels = ", ".join(quote(c) if isinstance(c, str) else str(c) for c in self.classes.tolist())
         return f"Classes{targets and f' of {targets}'}, in order: {labels}."
 
@@ -118,6 +118,8 @@ def monomials(z: Expr, terms: Sequence[Sequence[int]]) -> Expr:
     """For each term, the product of the entries of z that it lists."""
     if [list(term) for term in terms] == [[k] for k in range(z.size)]:
         return z
+    if all(len(term) == 1 for term in terms):
+        return z.take("factors", terms, Axis(len(terms), streamed=True))
     products, factors = Axis(len(terms), streamed=True), Axis(max(map(len, terms)))
     positions = [[*term, *[z.size] * (factors.size - len(term))] for term in terms]
     padded = joined([z, wrap(1)]).named("padded", "a 1 stands in for the factors that a short product lacks")

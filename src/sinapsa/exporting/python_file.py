@@ -23,6 +23,8 @@ class _Statements:
         self.lines: list[str] = []
         self.tables: list[str] = []
         self.known: dict[Expr, Code] = {}
+        for step in program.steps:
+            self._value(step)
         results = [self._value(result).text for result in program.results.values()]
         self.lines.append(f"return [{', '.join(results)}]")
 
@@ -105,7 +107,7 @@ def _kinds(program: Program) -> str:
     absent = {"None", "<NA>", "NaT"}  # how Python and pandas print an empty cell
     lines = [
         f"_NO_LABEL = {tuple(sorted(NO_LABEL | absent))!a}",
-        f"_NO_NUMBER = (*_NO_LABEL, *{tuple(sorted(NO_NUMBER - NO_LABEL - absent))!a})",
+        f"_NO_NUMBER = _NO_LABEL + {tuple(sorted(NO_NUMBER - NO_LABEL - absent))!a}",
         "_KINDS = [",
     ]
     for column in program.columns:

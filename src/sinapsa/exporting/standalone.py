@@ -70,11 +70,10 @@ def _read(name: str, cells: np.ndarray, kind: Any, gaps: tuple) -> np.ndarray:
 
 def _read_cell(text: str, kind: Any, gaps: tuple) -> float:
     if isinstance(kind, tuple):
-        # An array may hold the label 4 as 4.0, and TRUE as True.
-        spellings = [text, text.removesuffix(".0")] + [text.upper(), text.lower()] * (
-            text in ("True", "False")
-        )
-        code = next((kind.index(label) for label in spellings if label in kind), -1)
+        if sorted(map(str.lower, kind)) == ["false", "true"] and text not in gaps:
+            text, kind = text.lower(), tuple(map(str.lower, kind))
+        # An array may hold the label 4 as 4.0.
+        code = next((kind.index(label) for label in (text, text.removesuffix(".0")) if label in kind), -1)
         return np.nan if code < 0 and text in gaps else code
     if text in gaps:
         return np.nan
