@@ -267,3 +267,34 @@ def test_finding_columns(read):
         table.find("wind sped")
     with pytest.raises(ValueError, match=r"could be columns 1 \('ab'\) and 2"):
         read("ab,AB\n1,2\n").find("Ab")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["XFD1048576"], "spans 1,048,576 rows and 16,384 columns"),
+        pytest.param(
+            ["A1", "CV900000"],
+            "needs more than the 0.25 GiB",
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory"),
+        ),
+    ],
+)
+def test_a_small_workbook_with_a_vast_sheet_is_refused(read, monkeypatch, cells, message):
+    monkeypatch.setattr(workbook, "MAX_MEMORY", 2**28)
+    book = openpyxl.Workbook()
+    for cell in cells:
+        book.active[cell] = 1
+    book.save(content := io.BytesIO())
+    with pytest.raises(ValueError, match=message):
+        read(content.getvalue())
+
+
+def test_a_label_named_total_is_data(read):
+    assert len(read("part,y\ntotal,1\nfat,2\nfat,3\ntotal,4\n").cells) == 4
+
+
+@pytest.mark.parametrize("stray", ["1970-13-01", "12-05"])
+def test_a_date_is_never_bent_into_shape(read, stray):
+    with pytest.raises(ValueError, match=f"row 4, column 'when': '{stray}' is not a date"):
+        values.days(read(f"when,y\n1970-01-01,1\n1970-01-02,2\n{stray},3\n"), 0)

@@ -16,6 +16,8 @@ from sinapsa.tables.model import TableModel
 def check_offered(model: TableModel, *, std: bool = False, gradient: bool = False) -> None:
     if classes_of(model) and (std or gradient):
         raise ValueError("--std and --gradient are for numeric targets; a classifier gives probabilities")
+    if gradient and not hasattr(model.estimator, "gradient"):
+        raise ValueError("this model gives no slopes, so --gradient does not apply")
     if std and "return_std" not in inspect.signature(model.estimator.predict).parameters:
         raise ValueError("this model gives no standard deviation, so --std does not apply")
 

@@ -1,9 +1,12 @@
 """Any saved model in the one shape that the commands work with."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numba.core.errors import NumbaError
 
 from sinapsa.storage import load
 from sinapsa.tables.model import TableModel, numeric_model, output_names
@@ -35,16 +38,33 @@ class Interpolation:
         return (np.clip(X, *self.bounds_.T) != X).any(axis=1)
 
 
+@contextmanager
+def using_model(path: str) -> Iterator[None]:
+    """Around calls to a loaded model. Loading cannot tell whether its attributes suit each other."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, NumbaError) as error:
+        cause = f"{type(error).__name__}: {str(error).strip()[:200]}"
+        raise ValueError(
+            f"the model in {path} does not work ({cause}). The file was altered, or sinapsa has a fault; "
+            "SINAPSA_TRACEBACK=1 shows where"
+        ) from error
+
+
 def open_model(path: str) -> TableModel:
     """A model saved from Python gets its frame's column names, or else x1, x2, ... and y."""
     model = load(path)
-    if isinstance(model, TableModel):
-        return model
-    if hasattr(model, "fit") and not hasattr(model, "typical_"):
+    with using_model(path):
+        return model if isinstance(model, TableModel) else _with_names(model, path)
+
+
+def _with_names(model: Any, path: str) -> TableModel:
+    interpolates = type(model).__name__ == "RBFInterpolator"
+    if not interpolates and not (hasattr(model, "typical_") and hasattr(model, "predict")):
         raise ValueError(
             f"{path} holds a {type(model).__name__}, which the commands do not take; use sinapsa.load"
         )
-    if not hasattr(model, "predict"):
+    if interpolates:
         model = Interpolation(model)
     # The table model matches the names. An estimator that kept them would warn about each plain array.
     names = list(vars(model).pop("feature_names_in_", [f"x{i + 1}" for i in range(model.n_features_in_)]))

@@ -41,8 +41,8 @@ def predict(
         raise ValueError(f"predict writes CSV, so --out needs a name such as predictions.csv, not {out!r}")
     check_output(out, model_file, data)
 
-    from sinapsa.cli.answers import check_offered, progress
-    from sinapsa.cli.models import open_model
+    from sinapsa.cli.answers import answers, check_offered, progress
+    from sinapsa.cli.models import open_model, using_model
     from sinapsa.tables.inputs import Repairs
     from sinapsa.tables.reader import read_blocks
     from sinapsa.tables.streaming import encode_blocks, in_parts
@@ -50,16 +50,22 @@ def predict(
     from sinapsa.tables.writer import csv_blocks
 
     model = open_model(model_file)
-    check_offered(model, std=std, gradient=gradient)
+    with using_model(model_file):
+        check_offered(model, std=std, gradient=gradient)
+        rows = _block_rows(model, gradient)
+
+    @using_model(model_file)
+    def answer(X: "np.ndarray") -> tuple[dict[str, "np.ndarray"], "np.ndarray"]:
+        return answers(model, X, std=std, gradient=gradient), model.estimator.outside(X)
+
     repairs, tally = Repairs(), _Tally()
     with closing(read_blocks(data, reading)) as blocks:
         first = next(blocks)
         say(*filter(None, [first.reading]))
-        parts = in_parts(chain([first], blocks), _block_rows(model, gradient))
+        parts = in_parts(chain([first], blocks), rows)
         encoded = encode_blocks(parts, model.inputs, _input_columns(model, first, inputs), repairs)
         with progress("Predicting", not first.reading and not quiet, out) as advance:
-            extended = _extended(model, encoded, tally, advance, std=std, gradient=gradient)
-            write_text(csv_blocks(extended, first.decimal or "."), out)
+            write_text(csv_blocks(_extended(encoded, answer, tally, advance), first.decimal or "."), out)
     if not first.reading:
         say(tally.reading)
     say(*sorted(first.notes), *repairs.notes())
@@ -77,20 +83,18 @@ class _Tally:
 
 
 def _extended(
-    model: "TableModel",
     encoded: Iterable[tuple["Table", "np.ndarray", "np.ndarray"]],
+    answer: Callable[["np.ndarray"], tuple[dict[str, "np.ndarray"], "np.ndarray"]],
     tally: _Tally,
     advance: Callable[[float], None],
-    **wanted: bool,
 ) -> Iterator[list[tuple[str, "pd.Series"]]]:
     """Each block's columns, followed by the model's answers."""
     import pandas as pd
 
-    from sinapsa.cli.answers import answers
-
     for table, X, unseen in encoded:
-        outside = unseen | model.estimator.outside(X)
-        added = answers(model, X, **wanted) | {"outside_training_data": outside.astype(int)}
+        added, outside = answer(X)
+        outside = outside | unseen
+        added["outside_training_data"] = outside.astype(int)
         columns = [(name, table.cells[i]) for i, name in enumerate(table.header or table.columns)]
         yield columns + [(unused_name(name, table), pd.Series(new)) for name, new in added.items()]
         if outside.any() and not tally.outside:

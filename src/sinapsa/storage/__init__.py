@@ -5,6 +5,7 @@ import math
 import os
 import zlib
 from functools import cache, partial
+from tokenize import TokenError
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
@@ -19,7 +20,9 @@ FORMAT = 1
 MAX_GROWTH = 256 * 2**20
 
 # What zipfile, NumPy, json and the records' constructors raise when bytes or entries are wrong.
+_DAMAGE: tuple[type[Exception], ...]
 _DAMAGE = BadZipFile, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError, zlib.error
+_DAMAGE += ArithmeticError, AttributeError, SyntaxError, TokenError
 
 
 def save(model: object, path: AnyPath) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.storage.classes import CLASSES
+from sinapsa.storage.kinds import check_fields
 
 
 class UnknownClassError(ValueError):
@@ -112,6 +113,7 @@ def _instance(name: str, state: dict[str, Any]) -> Any:
     module, _, attribute = CLASSES[name].rpartition(".")
     kind = getattr(import_module(module), attribute)
     if dataclasses.is_dataclass(kind) and isinstance(kind, type):
+        check_fields(kind, state)
         return kind(**state)
     instance = kind.__new__(kind)
     vars(instance).update(state)

@@ -192,4 +192,4 @@ def _numbered(rows: list[Row], first: int) -> Rows:
 
 
 def _has_content(cells: Row) -> bool:
-    return any(str(cell).strip() for cell in cells)
+    return cells.count("") < len(cells) and any(str(cell).strip() for cell in cells)

@@ -1,56 +1,52 @@
 """The rows of one sheet of an Excel or OpenDocument workbook."""
 
 import io
+import json
+import subprocess
+import sys
+from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
-
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from sinapsa.files import check_unpacked_size
 from sinapsa.tables.table import MAX_UNPACKED, listed
 
 SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+MAX_CELLS = 20_000_000
+MAX_MEMORY = 2**31
 
 
 def read_sheet(content: bytes, name: str, wanted: str | None) -> tuple[list[list[Any]], str]:
-    """Every row from the first, as numbers and text, and which sheet they came from."""
-    try:
-        if content.startswith(b"PK"):
-            check_unpacked_size(ZipFile(io.BytesIO(content)), MAX_UNPACKED, name)
-        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            sheet = _choose_sheet(book, name, wanted)
-            which = f"sheet {sheet.name!r}"
-            if len(book.sheet_names) > 1:
-                which += f" of {len(book.sheet_names)}"
-            rows = sheet.to_python(skip_empty_area=False)
-    except (BadZipFile, CalamineError) as error:
-        raise ValueError(f"{name} is not a table, or is a damaged or locked workbook: {error}") from error
-    return [[_plain(cell) for cell in row] for row in rows], which
+    """Every row from the first, as numbers and text, and which sheet they came from.
 
+    A few bytes can describe a sheet of any size, and calamine aborts when memory runs out. So it runs in a
+    process of its own, with a cap on memory.
+    """
+    damaged = f"{name} is not a table, or is a damaged or locked workbook"
+    if content.startswith(b"PK"):
+        try:
+            archive = ZipFile(io.BytesIO(content))
+        except (BadZipFile, NotImplementedError, ValueError) as error:
+            raise ValueError(f"{damaged}: {error}") from error
+        check_unpacked_size(archive, MAX_UNPACKED, name)
+    script, request = Path(__file__).with_name("sheet.py"), json.dumps([wanted, MAX_CELLS, MAX_MEMORY])
+    run = subprocess.run([sys.executable, "-P", script, request], input=content, capture_output=True)
+    if run.returncode and b"memory" not in run.stderr.lower():
+        cause = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ValueError(f"{damaged}: {cause.partition(': ')[2] or cause}")
+    if run.returncode:
+        raise ValueError(f"{name} needs more than the {MAX_MEMORY / 2**30:g} GiB allowed for a workbook")
 
-def _plain(cell: Any) -> float | str:
-    """Dates and truth values go on as text, which is how a CSV file would hold them."""
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    return float(cell) if isinstance(cell, int | float) else str(cell)
-
-
-def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet:
-    names = book.sheet_names
-    if wanted is None:
-        choices = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    else:
-        choices = [sheet for sheet in names if sheet.casefold() == wanted.casefold()]
-        choices = choices or [sheet for i, sheet in enumerate(names, 1) if str(i) == wanted]
-        if not choices:
-            raise ValueError(f"{name} has no sheet {wanted!r}; it has {listed(names, 12)}")
-    best = None
-    for choice in choices or names:
-        sheet = book.get_sheet_by_name(choice, load_merged_cells=False)
-        if min(sheet.height, sheet.width) > 1:  # more than a cover note
-            return sheet
-        if best is None or sheet.height > best.height:
-            best = sheet
-    if best is None:
-        raise ValueError(f"{name} has no sheets")
-    return best
+    (names, sheet, height, width), *rows = map(json.loads, run.stdout.splitlines())
+    if sheet is None:
+        raise ValueError(
+            f"{name} has no sheet {wanted!r}; it has {listed(names, 12)}"
+            if names
+            else f"{name} has no sheets"
+        )
+    if height * width > MAX_CELLS:
+        raise ValueError(
+            f"{name}, sheet {sheet!r} spans {height:,} rows and {width:,} columns; the limit is "
+            f"{MAX_CELLS:,} cells. Delete any stray cell far from the table, or save the sheet as CSV"
+        )
+    return rows, f"sheet {sheet!r}" + (f" of {len(names)}" if len(names) > 1 else "")
