@@ -117,21 +117,25 @@ def _cross_predict(
 
 def _from_copy(estimator: Any, X: np.ndarray, y: np.ndarray) -> HeldOut | None:
     """The copy takes over the size that the model chose, and trains for as many steps as the time allows."""
-    deadline, report = time.monotonic() + _COPY_SECONDS, estimator.report_
+    # Several targets have more pictures, which leave less time.
+    deadline, report = time.monotonic() + _COPY_SECONDS * (1 if y.ndim == 1 else 0.5), estimator.report_
     copy = clone(estimator).set_params(verbose=False, **_chosen_size(report))
     steps_name = "epochs" if "epochs" in copy.get_params() else "max_iter"
     some = sample_rows(len(y), int(np.clip(_COPY_NUMBERS // X.shape[1], 1000, _COPY_ROWS)))
-    steps, all_steps = 1, max(report["iterations"], 1)
+    steps, all_steps, enough = 1, max(report["iterations"], 1), _ENOUGH_TO_DRAW
     while True:
         start = time.monotonic()
-        held = _cross_predict(copy.set_params(**{steps_name: steps}), X[some], y[some], None, _ENOUGH_TO_DRAW)
+        held = _cross_predict(copy.set_params(**{steps_name: steps}), X[some], y[some], None, enough)
         if held is None:
             return None
         now = time.monotonic()
         growth = (deadline - now) / max(now - start, 1e-3)
-        if steps == all_steps or int(growth * steps) < 1.5 * steps:
+        if steps < all_steps and int(growth * steps) >= 1.5 * steps:
+            steps = min(int(growth * steps), all_steps)
+        elif steps == all_steps and enough < len(some) < growth * len(held.rows):
+            enough = len(some)  # there is time for every fold
+        else:
             return replace(held, rows=some[held.rows], lesser_copy=steps < all_steps or len(some) < len(y))
-        steps = min(int(growth * steps), all_steps)
 
 
 def _chosen_size(report: dict[str, Any]) -> dict[str, Any]:

@@ -25,6 +25,7 @@ class TableMap:
 
     som: SOM
     names: list[str]
+    numeric: np.ndarray
     origin: np.ndarray
     spread: np.ndarray
     clusters: np.ndarray
@@ -82,7 +83,7 @@ def map_rows(
     shown = None if label is None else _label_values(table, label, label in categorical)[placed]
     units, distances = pd.Series(som.fit_predict(X), index), pd.Series(som.winner_distances(X), index)
     return TableMap(
-        som, names, origin, spread, som.cluster_units(clusters or "auto"), units, distances, shown
+        som, names, numeric, origin, spread, som.cluster_units(clusters or "auto"), units, distances, shown
     )
 
 

@@ -8,10 +8,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator
 
 from sinapsa.plots.text import as_written
 
-MOST_CLASSES_NAMED = 30
+MOST_CLASSES_NAMED, MOST_CLASS_CURVES = 30, 10
 
 
 def _line(axes: Axes, x: np.ndarray, y: np.ndarray, outside: np.ndarray | None, **style: Any) -> None:
@@ -54,6 +55,8 @@ def surface(
     clipped = ("neither", "min", "max", "both")[int(values.min() < low) + 2 * int(values.max() > high)]
     plain = "%g" if isinstance(norm, LogNorm) else None  # the usual labels need math text, which may be off
     bar = axes.figure.colorbar(mesh, ax=axes, label=label, extend=clipped, format=plain)
+    if plain and high < 1e3 * low:
+        bar.locator = LogLocator(subs=(1, 2, 5))
     bar.minorticks_off()
     as_written(bar.ax.yaxis.label)
 
@@ -72,10 +75,19 @@ def class_curves(
     outside: np.ndarray | None = None,
     **style: Any,
 ) -> None:
-    for column, color in zip(probabilities.T, class_colors(len(classes)), strict=True):
-        _line(axes, x, column, outside, color=color, **style)
+    """Of many classes, only the ten whose probabilities move most, if they come to anything."""
+    shown, colors = np.arange(len(classes)), class_colors(len(classes))
+    if len(shown) > MOST_CLASS_CURVES:
+        peaks = probabilities.max(axis=0)
+        shown = shown[peaks >= 0.05 * peaks.max()]
+        shown = np.sort(shown[np.argsort(-np.ptp(probabilities[:, shown], axis=0))[:MOST_CLASS_CURVES]])
+    if len(classes) > 20:  # so many colours cannot be told apart, so those shown take the first ten
+        probabilities, classes = probabilities[:, shown], [classes[k] for k in shown.tolist()]
+        shown, colors = np.arange(len(shown)), class_colors(len(shown))
+    for k in shown:
+        _line(axes, x, probabilities[:, k], outside, color=colors[k], **style)
     axes.set_ylim(-0.03, 1.03)
-    class_legend(axes, classes, range(len(classes)))
+    class_legend(axes, classes, shown.tolist())
 
 
 def class_regions(
@@ -100,7 +112,7 @@ def class_legend(axes: Axes, classes: Sequence[str], shown: Sequence[int], title
     colors = class_colors(len(classes))
     patches = [Patch(color=colors[i]) for i in shown]
     names = [classes[i] for i in shown]
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(shown) // 16}
+    place: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(shown) // 16}
     # The names go in afterwards: some versions of Matplotlib drop those that begin with an underscore.
     legend = axes.legend(patches, ["class"] * len(names), title=title or None, **place)
     for text, name in zip(legend.get_texts(), names, strict=True):

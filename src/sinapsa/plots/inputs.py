@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from sinapsa.compute.arrays import Array
 from sinapsa.plots import grid as draw
-from sinapsa.plots.response import Response, most_varied, with_band
+from sinapsa.plots.response import Response, with_band
 from sinapsa.plots.text import name_axes, name_ticks, wrapped
 from sinapsa.tables.grid import Axis, Grid
 from sinapsa.tables.inputs import spans
@@ -162,10 +162,8 @@ def _category_effect(axes: Axes, model: TableModel, column: int, index: int) -> 
     points, x = np.tile(typical_row(model), (len(shown), 1)), np.arange(len(shown))
     points[:, spans(model.inputs)[column]] = shown[:, None] == np.arange(len(source.fill))
     if hasattr(estimator, "classes_"):
-        probabilities = estimator.predict_proba(points)
-        varied = most_varied(probabilities)
-        names = [wrapped(estimator.classes_[k], 20, 2) for k in varied]
-        draw.class_curves(axes, x, probabilities[:, varied], names, marker="o", linestyle="none")
+        names = [wrapped(label, 20, 2) for label in estimator.classes_]
+        draw.class_curves(axes, x, estimator.predict_proba(points), names, marker="o", linestyle="none")
         target = f"probability of {target}"
     else:
         prediction, *band = with_band(estimator, points)[0][:, index].T

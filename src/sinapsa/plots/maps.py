@@ -1,6 +1,6 @@
 """Pictures of a fitted `SOM`. Each function draws on the axes given; row 0 of the map is at the top."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ def unit_values(
     shape, polygons = som.shape_, outlines(som)
     if np.size(values) != len(polygons):
         raise ValueError(f"A map of shape {shape} needs {len(polygons)} values, not {np.size(values)}.")
-    cells = PolyCollection(polygons, **{"edgecolors": "face", "linewidths": 0.2, **style})
+    cells = PolyCollection(cast(Any, polygons), **{"edgecolors": "face", "linewidths": 0.2, **style})
     cells.set_array(np.ma.masked_invalid(np.ravel(values).astype(float)))
     cells.set_cmap(cells.get_cmap().with_extremes(bad="0.95"))
     axes.add_collection(cells)

@@ -13,8 +13,6 @@ from sinapsa.tables.grid import Grid
 from sinapsa.tables.inputs import Input
 from sinapsa.tables.model import TableModel
 
-MOST_CLASS_CURVES = 10
-
 
 def along_axis(source: Input, values: np.ndarray) -> np.ndarray:
     """An input's values as Matplotlib should see them."""
@@ -33,11 +31,6 @@ def with_band(estimator: Any, points: np.ndarray) -> tuple[np.ndarray, str]:
     if not np.isfinite(band).all():
         band, meaning = [], ""
     return np.stack([values, *band], axis=-1), meaning
-
-
-def most_varied(probabilities: np.ndarray) -> np.ndarray:
-    """The classes whose probabilities move most, as many as can be told apart."""
-    return np.sort(np.argsort(-np.ptp(probabilities, axis=0), kind="stable")[:MOST_CLASS_CURVES])
 
 
 @dataclass(frozen=True)
@@ -73,8 +66,7 @@ class Response:
         names, target = [axis.source.name for axis in plan.axes], model.targets[index]
         classes = [wrapped(label, 20, 2) for label in getattr(model.estimator, "classes_", ())]
         if len(ticks) == 1 and classes:
-            shown = most_varied(values)
-            draw.class_curves(axes, ticks[0], values[:, shown], [classes[k] for k in shown], outside)
+            draw.class_curves(axes, ticks[0], values, classes, outside)
             names.append(f"probability of {target}")
         elif len(ticks) == 1:
             prediction, *band = values[:, index].T

@@ -46,7 +46,7 @@ def as_written(*texts: Text) -> None:
             text.set_fontfamily([*text.get_fontfamily(), *sorted(others - {""})])
 
 
-def name_axes(axes: Axes, x: object = None, y: object = None, width: int = 40) -> None:
+def name_axes(axes: Axes, x: object = None, y: object = None, *, width: int = 40) -> None:
     for name, setter in (x, axes.set_xlabel), (y, axes.set_ylabel):
         if name is not None:
             as_written(setter(wrapped(name, width, 2)))

@@ -40,8 +40,8 @@ def of_numbers(
         "largest": sizes.max(),
         "one_row_dominates": len(truth) >= 20 and (sizes.max() / (error or 1)) ** 2 > len(truth) / 2,
         "worst": [
-            (*describe(held.rows[k]), beside(truth[k], misses[k]), beside(guess[k], misses[k]), misses[k])
-            for k in worst
+            (*describe(row), beside(true, miss, 7), beside(true - miss, miss, 3), miss)
+            for row, true, miss in zip(held.rows[worst], truth[worst], misses[worst], strict=True)
         ],
     }
 

@@ -13,13 +13,13 @@ from sinapsa import plots
 from sinapsa.cli.report.page import Page
 from sinapsa.plots.errors import dots, thinned
 from sinapsa.plots.grid import class_colors
-from sinapsa.plots.inputs import grid_over
+from sinapsa.plots.inputs import grid_over, typical_row
 from sinapsa.plots.response import Response, along_axis
 from sinapsa.plots.text import plain_log
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
 
-MOST_EFFECTS = 12
+MOST_EFFECTS, _MOST_CANDIDATES = 12, 50
 # Beyond so many centres, the factor behind an exact band takes seconds.
 _MOST_FACTORED = 5000
 _SURFACE_KERNELS = 5e8
@@ -46,12 +46,24 @@ class Behavior:
             centers = model.estimator.report_.get("centers", 1)
             size = 300 if len(free) == 1 else int(np.clip(math.sqrt(_SURFACE_KERNELS / centers), 20, 120))
             self.whole = Response.over(self.model, grid_over(model, free, size))
-        most = max(1, MOST_EFFECTS // count - bool(self.whole))
-        self.shown = [] if self.whole and len(free) == 1 else self.varying[:most]
+        most = 0 if self.whole and len(free) == 1 else max(1, MOST_EFFECTS // count - bool(self.whole))
+        self.shown = [self.varying[:most]] * len(model.targets)
+        if len(model.targets) > 1 and 0 < most < len(self.varying):
+            candidates = np.array(self.varying[:_MOST_CANDIDATES])
+            self.shown = candidates[np.argsort(-self._swings(candidates).T, kind="stable")[:, :most]].tolist()
+
+    def _swings(self, columns: np.ndarray) -> np.ndarray:
+        """How far each input alone moves each target. Relevance is for all the targets together."""
+        places, rows = spans(self.model.inputs), self.X[:: len(self.X) // 20 + 1]
+        points = np.tile(typical_row(self.model), (len(columns), len(rows), 1))
+        for block, column in zip(points, columns, strict=True):
+            block[:, places[column]] = rows[:, places[column]]
+        answers = self.model.estimator.predict(points.reshape(-1, points.shape[-1]))
+        return np.asarray(np.ptp(answers.reshape(len(columns), len(rows), -1), axis=1))
 
     def of(self, index: int, logged: bool) -> dict[str, Any]:
         observed = self.y if self.classify else self.y.reshape(len(self.y), -1)[:, index]
-        effects = [(self.model.inputs[k].name, self._effect(k, index)) for k in self.shown]
+        effects = [(self.model.inputs[k].name, self._effect(k, index)) for k in self.shown[index]]
         whole = self._whole(self.whole, index, observed) if self.whole else None
         dimensions = len(self.whole.plan.axes) if self.whole else 0
         if not self.classify:

@@ -85,10 +85,10 @@ def model_facts(
         return place(row), {inputs[k]["name"]: cell(row, k) for k in ranked[:_INPUTS_BESIDE_A_ROW]}
 
     for target in targets:
-        target |= _graded(target)
+        target |= _graded(target) | {"tested": None}
     worst_first = sorted(range(len(targets)), key=lambda k: -(targets[k]["ratio"] or 0))
-    drawn = sorted(worst_first[:MOST_TARGETS_DRAWN])
-    behavior = Behavior(page, model, X, y, ranked, len(drawn))
+    drawn = sorted([k for k in worst_first if targets[k]["grade"] != "constant"][:MOST_TARGETS_DRAWN])
+    behavior = Behavior(page, model, X, y, ranked, len(drawn) or 1)
     for k in drawn:
         logged, tested = targets[k].get("log_target", False), None
         if held and classify:
@@ -104,6 +104,7 @@ def model_facts(
         "targets": targets,
         "listed": [targets[k] for k in sorted(worst_first[:MOST_LISTED])],
         "drawn": [targets[k] for k in drawn],
+        "most_drawn": MOST_TARGETS_DRAWN,
         "inputs": [inputs[k] for k in ranked],
         "most_listed": MOST_LISTED,
         "bars": bars,
@@ -115,7 +116,7 @@ def model_facts(
 def _graded(target: dict[str, Any]) -> dict[str, Any]:
     """The error, the error of guessing, their ratio and its grade. None where there is no telling."""
     if "classes" in target:
-        error, guess = 1 - target.get("expected_accuracy", math.nan), 1 - target["baseline_accuracy"]
+        error, guess = (1 - target.get(f"{kind}_accuracy", math.nan) for kind in ("expected", "baseline"))
     else:
         error, guess = target.get("expected_rmse", math.nan), target["target_std"]
     if not math.isfinite(error):

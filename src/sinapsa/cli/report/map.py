@@ -8,9 +8,12 @@ from sinapsa.cli.mapping import TableMap, map_panels
 from sinapsa.cli.report.page import about_file, new_page
 from sinapsa.tables.table import Table
 
-_UNUSUAL_ROWS, _TRAITS, _MOST_VECTOR_UNITS = 10, 3, 150
+_UNUSUAL_ROWS, _TRAITS = 10, 3
+_MOST_VECTOR_UNITS, _MOST_OUTLINED_UNITS = 150, 900
 # A cluster's mean must lie this many standard deviations from the whole's to be worth naming.
 _NOTABLE = 0.3
+# By whether the input is a number, not a category's label, and whether the cluster has more of it.
+_WORDS = {(True, True): "high", (True, False): "low", (False, True): "often", (False, False): "seldom"}
 
 
 def write_map_report(path: str, mapped: TableMap, table: Table) -> None:
@@ -21,7 +24,10 @@ def write_map_report(path: str, mapped: TableMap, table: Table) -> None:
         for i, (title, draw) in enumerate(map_panels(mapped)):
             width = 4.4 if i < overviews else 3.3
             axes = page.axes(width, 0.25 + 0.76 * width * np.clip(rows / columns, 0.3, 1.3))
-            draw(axes, som).set_rasterized(rows * columns > _MOST_VECTOR_UNITS)
+            cells = draw(axes, som)
+            cells.set(rasterized=rows * columns > _MOST_VECTOR_UNITS, in_layout=False)
+            if rows * columns > _MOST_OUTLINED_UNITS:  # flat colours are quicker, and compress far better
+                cells.set(linewidth=0, antialiased=False)
             panels.append((title, axes))
         unusual = mapped.distances.nlargest(_UNUSUAL_ROWS)
         units = mapped.units[unusual.index]
@@ -58,5 +64,6 @@ def _clusters(mapped: TableMap) -> list[dict[str, Any]]:
             else:
                 counts = known.value_counts(normalize=True)
                 entry |= {"label": counts.index[0], "share": counts.iloc[0]}
-        entries.append(entry | {"traits": [(mapped.names[k], apart[k] > 0) for k in notable]})
+        traits = [(_WORDS[mapped.numeric[k], apart[k] > 0], mapped.names[k]) for k in notable]
+        entries.append(entry | {"traits": traits})
     return entries

@@ -11,9 +11,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from matplotlib import cycler, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from sinapsa import __version__
 from sinapsa.cli.console import printable
@@ -61,8 +62,9 @@ class Page:
         for dpi in 150, 100, 60, 30:
             drawing = io.BytesIO()
             self.figures[axes].savefig(drawing, format="svg", dpi=dpi, metadata={"Date": None})
-            if drawing.tell() <= _PICTURE_BYTES / len(self.figures):
+            if drawing.tell() <= _PICTURE_BYTES / len(self.figures) or b"<image" not in drawing.getvalue():
                 break
+            self.figures[axes].set_layout_engine("none")  # it has done its work
         return Markup("data:image/svg+xml;base64,") + base64.b64encode(drawing.getvalue()).decode()
 
     def write(self, path: str, template: str, **facts: Any) -> None:
@@ -71,8 +73,6 @@ class Page:
             autoescape=True,
             undefined=StrictUndefined,
             finalize=_readable,
-            trim_blocks=True,
-            lstrip_blocks=True,
         )
         environment.filters |= {"embedded": self._embedded, "short": short, "rounded": rounded}
         environment.filters |= {"counted": counted, "percent": percent, "thousands": "{:,}".format}
@@ -104,10 +104,11 @@ def percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%")
 
 
-def beside(value: float, miss: float) -> str:
+def beside(value: float, miss: float, least_digits: int) -> str:
     """With the digits that show a miss of this size."""
     ratio = abs(value) / abs(miss) if miss else 1.0
-    return f"{value:.{min(15, max(6, 2 + math.ceil(math.log10(min(max(ratio, 1), 1e15)))))}g}"
+    digits = max(least_digits, 3 + round(math.log10(min(max(ratio, 1), 1e12))))
+    return f"{float(f'{value:.{digits}g}'):.15g}"
 
 
 def about_file(table: Table) -> dict[str, Any]:
