@@ -138,8 +138,9 @@ class ART1(ClusterMixin, BinaryMemory):
     def recall(self, cues: ArrayLike) -> np.ndarray:
         """The template of each cue's category, in the cue's coding; all off if it has none."""
         given = self._cues(cues)
+        categories = self._categories(given.spins)
         templates = np.vstack([self.templates_ > 0, np.zeros(self.n_features_in_, bool)])
-        return given.answer(templates[self._categories(given.spins)])
+        return given.answer(templates[categories])
 
     def _settings(self) -> tuple[float, float]:
         return checks.number("vigilance", self.vigilance, 0, 1), checks.number("choice", self.choice, 1e-9)

@@ -40,13 +40,14 @@ def _amplify(inward: Array, outward: Array, max_iter: int, states: Array) -> int
         for _ in range(max_iter):
             for pack in range(len(inward)):
                 simd.store(overlaps, pack * LANES, _product(inward, pack, state))
-            moves = simd.full(0.0)
+            moves = size = simd.full(0.0)
             for pack in range(len(outward)):
                 old = simd.load(state, pack * LANES)
                 new = ramp(old + _product(outward, pack, overlaps))
                 simd.store(state, pack * LANES, new)
-                moves += abs(new - old)
-            moved = simd.total(moves)
+                moves, size = moves + abs(new - old), size + abs(new)
+            # A faint state moves little, yet is not at rest.
+            moved = simd.total(moves) / min(1.0, simd.total(size) + 1e-300)
             if moved <= _AT_REST:
                 break
         for i in range(states.shape[1]):

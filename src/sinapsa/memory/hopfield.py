@@ -7,13 +7,14 @@ from numpy.typing import ArrayLike
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.jit import compiled
-from sinapsa.compute.threads import for_rows, serial_blas
+from sinapsa.compute.threads import parallel_map, row_blocks, serial_blas, thread_count
 from sinapsa.memory import base
 from sinapsa.memory.base import TIE, BinaryMemory
 from sinapsa.memory.patterns import Spins, decoded
 from sinapsa.selforganizing import checks
 
-_CYCLES = "raise max_iter, or use update='asynchronous', which cannot cycle"
+_LONGEST_BLOCK = 512
+_REMEDIES = "raise max_iter", "raise max_iter, or use update='asynchronous', which cannot cycle"
 
 
 @compiled
@@ -110,7 +111,7 @@ class Hopfield(BinaryMemory):
         restless = self._run(states, cues, sweeps) if not cues.all() else 0
         if not clamp:
             restless = self._run(states, np.zeros_like(cues), sweeps)
-        base.warn_unsettled(restless, len(cues), sweeps, _CYCLES if together else "raise max_iter")
+        base.warn_unsettled(restless, len(cues), sweeps, _REMEDIES[together])
         return states
 
     def trajectory(self, cue: ArrayLike) -> np.ndarray:
@@ -119,9 +120,10 @@ class Hopfield(BinaryMemory):
         if len(given.spins) > 1:
             raise ValueError(f"trajectory follows one cue; got {len(given.spins)}.")
         state = self._recalled(given.spins, clamp=True)
-        path = [state.copy()]
-        while len(path) <= self.max_iter and self._run(state, np.zeros_like(state), 1):
+        path, (together, sweeps) = [state.copy()], self._dynamics()
+        while len(path) <= sweeps and self._run(state, np.zeros_like(state), 1):
             path.append(state.copy())
+        base.warn_unsettled(int(len(path) > sweeps), 1, sweeps, _REMEDIES[together])
         return decoded(np.vstack(path), given.coding)
 
     def energy(self, states: ArrayLike) -> Any:
@@ -143,5 +145,7 @@ class Hopfield(BinaryMemory):
             fields = states[rows].astype(float) @ self.weights_
             return int(settle(self.weights_, self.order_, together, sweeps, held[rows], states[rows], fields))
 
+        # Each block's product reads every weight, so blocks are few and long.
+        size = min(max(-(-len(states) // thread_count()), 2**20 // units**2), _LONGEST_BLOCK)
         with serial_blas():
-            return sum(for_rows(run, len(states), units * (units / 4 + 50)))
+            return sum(parallel_map(run, row_blocks(len(states), size)))

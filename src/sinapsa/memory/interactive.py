@@ -18,49 +18,50 @@ REST, FLOOR, _AT_REST, _UNKNOWN = -0.1, -0.2, 1e-4, -1
 
 
 @inline
-def _compete(activity: Array, net: Array, first: int, stop: int, inhibition: float) -> int:
-    """Each active unit of a pool inhibits the others. Counts the active."""
-    total, active = 0.0, 0
-    for i in range(first, stop):
-        total += max(activity[i], 0.0)
-        active += activity[i] > 0
-    for i in range(first, stop):
-        net[i] -= inhibition * (total - max(activity[i], 0.0))
-    return active
+def _compete(a: Array, net: Array, first: int, stop: int, inhibition: float, decay: float) -> bool:
+    """One step of a pool, whose active units inhibit each other. Says whether any unit is still moving."""
+    total, crowd, moving = 0.0, 0, False
+    for i in range(np.uintp(first), np.uintp(stop)):
+        total += max(a[i], 0.0)
+        crowd += a[i] > 0
+    for i in range(np.uintp(first), np.uintp(stop)):
+        drive = net[i] - inhibition * (total - max(a[i], 0.0))
+        rate = drive * (1 - a[i] if drive > 0 else a[i] - FLOOR) - decay * (a[i] - REST)
+        # In a crowded pool, or under a strong input, a full step would overshoot and swing for ever.
+        a[i] += rate / max(1.0, decay + abs(drive) + inhibition * crowd)
+        moving |= abs(rate) > _AT_REST
+    return moving
 
 
 @compiled
 def _interact(links: Indices, pools: Indices, cues: Indices, settings: Any, max_iter: int, out: Array) -> int:
-    """Units are the values, pool by pool, and then the records. Counts the cues that do not settle."""
+    """Units are the values, pool by pool, and then the records. `links` is (columns, records).
+
+    Counts the cues that do not settle.
+    """
     excitation, inhibition, decay, strength = settings
-    (records, columns), restless, net = links.shape, 0, np.empty(out.shape[1])
-    first_record = len(net) - records
+    (columns, records), restless = links.shape, 0
+    net, sent = np.empty(out.shape[1]), np.empty(out.shape[1])
+    support, voices = net[-records:], sent[-records:]
     for row in range(len(cues)):
         a, moving = out[row], True
         for i in range(len(a)):
             a[i] = REST
         for _ in range(max_iter):
             for i in range(len(a)):
-                net[i] = 0.0
-            for unit in cues[row]:
-                if unit != _UNKNOWN:
-                    net[unit] = strength
+                net[i], sent[i] = 0.0, excitation * max(a[i], 0.0)
+            for column in range(columns):
+                if cues[row, column] != _UNKNOWN:
+                    net[cues[row, column]] = strength
+                for record in range(records):
+                    support[record] += sent[np.uintp(links[column, record])]
             for record in range(records):
-                support, sent = 0.0, excitation * max(a[first_record + record], 0.0)
-                for column in range(columns):
-                    support += max(a[np.uintp(links[record, column])], 0.0)
-                net[first_record + record] = excitation * support / columns
-                for column in range(columns if sent else 0):
-                    net[np.uintp(links[record, column])] += sent
-            crowd = 0
+                support[record] /= columns
+                for column in range(columns if voices[record] else 0):
+                    net[np.uintp(links[column, record])] += voices[record]
+            moving = False
             for pool in range(len(pools) - 1):
-                crowd = max(crowd, _compete(a, net, pools[pool], pools[pool + 1], inhibition))
-            # A crowded pool would overshoot at a full step, and swing for ever.
-            step, moving = 1 / max(1.0, decay + strength + excitation + inhibition * crowd / 3), False
-            for i in range(len(a)):
-                rate = net[i] * (1 - a[i] if net[i] > 0 else a[i] - FLOOR) - decay * (a[i] - REST)
-                a[i] += rate * min(step, 1 / (abs(net[i]) + decay))
-                moving |= abs(rate) > _AT_REST
+                moving |= _compete(a, net, pools[pool], pools[pool + 1], inhibition, decay)
             if not moving:
                 break
         restless += moving
@@ -107,7 +108,7 @@ class InteractiveActivation(Model):
         inhibition: float = 0.3,
         decay: float = 0.05,
         strength: float = 0.4,
-        max_iter: int = 100_000,
+        max_iter: int = 20_000,
     ) -> None:
         self.excitation = excitation
         self.inhibition = inhibition
@@ -158,9 +159,10 @@ class InteractiveActivation(Model):
         activity, single, _ = self._settled(cues)
         return np.split(activity[0] if single else activity, self._pools()[1:-1], axis=-1)
 
-    def _settings(self) -> tuple[float, ...]:
+    def _settings(self) -> tuple[tuple[float, ...], int]:
         names = "excitation", "inhibition", "decay", "strength"
-        return tuple(checks.number(name, getattr(self, name), 1e-3, 10) for name in names)
+        rates = tuple(checks.number(name, getattr(self, name), 1e-3, 10) for name in names)
+        return rates, checks.count("max_iter", self.max_iter)
 
     def _pools(self) -> Indices:
         return np.cumsum([0, *map(len, self.categories_), len(getattr(self, "links_", ()))])
@@ -194,11 +196,11 @@ class InteractiveActivation(Model):
         links = self.links_
         if links.shape[1:] != units.shape[1:] or not ((pools[:-2] <= links) & (links < pools[1:-1])).all():
             raise ValueError("links_ must name one unit of each pool for each record.")
-        settings, limit = self._settings(), checks.count("max_iter", self.max_iter)
+        settings, limit = self._settings()
         require_memory(24.0 * len(units) * pools[-1], "Recalling so many cues at once", "Pass them in parts.")
-        activity = np.empty((len(units), pools[-1]))
+        activity, by_column = np.empty((len(units), pools[-1])), np.ascontiguousarray(links.T, np.intp)
         counts = for_rows(
-            lambda rows: _interact(links, pools, units[rows], settings, limit, activity[rows]),
+            lambda rows: _interact(by_column, pools, units[rows], settings, limit, activity[rows]),
             len(units),
             300 * links.size,
         )
