@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import check_groups, check_sample_weight
-from sinapsa.rbf.choices import read_choices
+from sinapsa.rbf.choices import Choices, read_choices
 from sinapsa.rbf.embedding import Embedding, read_embedding
 from sinapsa.rbf.fitting import fit_network
 from sinapsa.rbf.interface import NetworkEstimator
@@ -46,11 +46,9 @@ class BaseRBF(NetworkEstimator):
         # A fit that fails must not leave the old network behind the new number of inputs.
         self.__dict__.pop("network_", None)
         weights = check_sample_weight(sample_weight, len(X))
-        self.embedding_ = self._read_embedding(X, weights)
-        choices = read_choices(self.get_params(deep=False), X.shape[1], is_classifier(self), self.embedding_)
+        choices, seed = self._read_arguments(X, weights)
         points = self._embed(X)
         merged, record_of_row = merge_rows(points, targets, weights)
-        seed = int(check_random_state(self.random_state).randint(2**31))
         with showing_progress(self.verbose):
             if groups is None:
                 fit, samples = fit_network(merged, choices, seed, tuned), merged
@@ -60,20 +58,29 @@ class BaseRBF(NetworkEstimator):
                 grouped = grouped_rows(merged, record_of_row, weights, check_groups(groups, len(X)))
                 fit, samples = fit_groups(merged, grouped, choices, seed, tuned), grouped.samples
                 record_of_row[samples.rows] = samples.owners
-        self.network_, self.region_ = fit.network, Region.around(points, merged.bounds, np.sort(merged.rows))
-        typical = X[merged.rows[sample_rows(len(merged), 10_000)]].astype(float)
-        self.typical_ = np.quantile(typical, 0.5, axis=0, method="lower")
-        rows = int(np.count_nonzero(weights))
+        region = Region.around(points, merged.bounds, np.sort(merged.rows))
+        rows, typical = int(np.count_nonzero(weights)), X[merged.rows[sample_rows(len(merged), 10_000)]]
+        self._keep(fit, region, typical, rows, rows - len(merged))
+        if samples.categorical and samples.repeats.any():
+            self.report_["error_method"] += ", for new rows at the same input values"
+        return fit, samples, self._row_values(fit, samples, points, record_of_row)
+
+    def _read_arguments(self, X: Array, weights: Array) -> tuple[Choices, int]:
+        """The choices and the seed. Sets the embedding."""
+        self.embedding_ = self._read_embedding(X, weights)
+        choices = read_choices(self.get_params(deep=False), X.shape[1], is_classifier(self), self.embedding_)
+        return choices, int(check_random_state(self.random_state).randint(2**31))
+
+    def _keep(self, fit: Fit, region: Region, typical: Array, rows: int, merged_rows: int) -> None:
+        self.network_, self.region_ = fit.network, region
+        self.typical_ = np.quantile(typical.astype(float), 0.5, axis=0, method="lower")
         self.report_ = {
             "rows": rows,
-            "merged_rows": rows - len(merged),
+            "merged_rows": merged_rows,
             **fit.network.settings.describe(self.width_),
             **fit.report,
             "optimism": fit.optimism,
         }
-        if samples.categorical and samples.repeats.any():
-            self.report_["error_method"] += ", for new rows at the same input values"
-        return fit, samples, self._row_values(fit, samples, points, record_of_row)
 
     def _read_embedding(self, X: Array, weights: Array) -> Embedding | None:
         if self.periodic is None and self.sphere is None:

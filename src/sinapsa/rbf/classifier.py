@@ -11,9 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.chunks import is_chunked
+from sinapsa.compute.lazy import chunkwise
 from sinapsa.compute.memory import require_memory
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import fit_softmax
+from sinapsa.rbf.paths import Fit
+from sinapsa.rbf.samples import Samples
 
 
 class RBFClassifier(ClassifierMixin, BaseRBF):
@@ -77,27 +81,38 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
+        if is_chunked(X):
+            from sinapsa.rbf.distributed import fit_chunks
+
+            return fit_chunks(self, X, y, sample_weight, groups, None)
         inputs, y = validate_data(self, X, y, dtype=(np.float64, np.float32))
         check_classification_targets(y)
-        classes, codes = np.unique(np.asarray(y), return_inverse=True)
+        self._learn_classes(np.unique(np.asarray(y)), len(inputs))
+        targets = self._targets(y)
+        fit, samples, held_out = self._fit_targets(inputs, targets, sample_weight, groups)
+        self._calibrate(fit, samples)
+        self.loo_residuals_ = self._scores(targets) - self._probabilities(held_out)
+        return self
+
+    def _learn_classes(self, classes: NDArray[Any], rows: int) -> None:
         if len(classes) < 2:
             raise ValueError(
                 f"y holds only one class, {classes.tolist()[0]!r}; a classifier needs two or more."
             )
         require_memory(
-            100.0 * len(codes) * len(classes), f"Fitting {len(classes):,} classes", "Merge rare classes."
+            100.0 * rows * len(classes), f"Fitting {len(classes):,} classes", "Merge rare classes."
         )
         self.classes_ = classes
-        indicators = (codes[:, None] == np.arange(len(classes))).astype(float)
-        # Two indicators sum to 1, so one of them says all.
-        fit, samples, held_out = self._fit_targets(
-            inputs, indicators[:, int(len(classes) == 2) :], sample_weight, groups
-        )
 
+    def _targets(self, y: Any) -> Array:
+        # Two indicators sum to 1, so one of them says all.
+        shown = np.arange(int(len(self.classes_) == 2), len(self.classes_))
+        return (self.classes_.searchsorted(y)[:, None] == shown).astype(float)
+
+    def _calibrate(self, fit: Fit, samples: Samples) -> None:
         labels, weights = self._scores(samples.targets), samples.record_weights
         by_record = fit.held_out(samples)[0]
         self.slope_, self.offsets_ = fit_softmax(self._scores(by_record), labels, weights)
-        self.loo_residuals_ = indicators - self._probabilities(held_out)
         missed = self._logits(by_record).argmax(axis=1) != labels.argmax(axis=1)
         error, baseline = np.average(missed, weights=weights), (weights @ labels).max() / weights.sum()
         self.report_ |= {
@@ -105,7 +120,6 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
             "loo_accuracy": float(1 - error),
             "baseline_accuracy": float(baseline),
         }
-        return self
 
     def _scores(self, values: Array) -> Array:
         return np.column_stack([1 - values, values]) if len(self.classes_) == 2 else values
@@ -116,15 +130,26 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
     def _probabilities(self, values: Array) -> Array:
         return softmax(self._logits(values), axis=1)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        if is_chunked(X):
+            from sinapsa.rbf.distributed import score_chunks
+
+            return score_chunks(self, X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))
+
+    @chunkwise
     def predict_proba(self, X: ArrayLike) -> Array:
         """Shape (rows, classes), in the order of `classes_`."""
         points = self._points(X)
         return self._probabilities(self.network_.values(points))
 
+    @chunkwise
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    @chunkwise
     def gradient(self, X: ArrayLike) -> Array:
         """The derivative of `predict_proba`, shape (rows, classes, inputs)."""
         values, slopes = self._values_and_slopes(X)

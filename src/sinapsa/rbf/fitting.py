@@ -1,6 +1,7 @@
 """From samples to a network: tune, then take the solver that suits the size."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ from sinapsa.solvers.system import relative_size
 
 # Without a multipole method, a product over more rows than this takes seconds.
 _MOST_DIRECT_ROWS = 100_000
-_FEW_CENTERS, _MANY_CENTERS = 2000, 4000
+_FEW_CENTERS, MANY_CENTERS = 2000, 4000
 # Below this, rounding in the products of a smooth kernel stalls conjugate gradients.
 _LEAST_ITERATED_SMOOTHING = 1e-9
 # With smoothing=0, a fit that misses the samples by more than this, relative to their spread, warns.
@@ -40,8 +41,14 @@ def choose_settings(samples: Samples, choices: Choices, seed: int, like: Samples
     return tune(samples, choices, seed, radial_only, local=solver != "reduced")
 
 
-def fit_network(samples: Samples, choices: Choices, seed: int, given: Tuned | None) -> Fit:
-    """`given` settings replace tuning."""
+def fit_network(
+    samples: Samples,
+    choices: Choices,
+    seed: int,
+    given: Tuned | None,
+    reduce: Callable[..., Fit] = fit_reduced,
+) -> Fit:
+    """`given` settings replace tuning. `reduce` solves where the choices call for the reduced solver."""
     solver, count = _solver_for(samples, choices)
     if given is None:
         tuned = choose_settings(samples, choices, seed)
@@ -53,7 +60,7 @@ def fit_network(samples: Samples, choices: Choices, seed: int, given: Tuned | No
     if solver == "dense":
         fit = fit_dense(samples, tuned.settings)
     elif solver == "reduced":
-        fit = fit_reduced(samples, tuned.settings, *place_centers(samples, tuned.settings, count, seed), tol)
+        fit = reduce(samples, tuned.settings, *place_centers(samples, tuned.settings, count, seed), tol)
     elif choices.solver == "iterative":
         fit = _iterate(samples, choices, tuned.settings, tol)
         if not (fit.report["converged"] or choices.kernel or given):
@@ -67,7 +74,7 @@ def fit_network(samples: Samples, choices: Choices, seed: int, given: Tuned | No
 def _solver_for(samples: Samples, choices: Choices) -> tuple[str, int]:
     """The solver and the number of centres. Refuses, before any work, a job too large for memory."""
     size, (inputs, outputs) = len(samples), (len(samples.bounds), samples.targets.shape[1])
-    solver, count = choices.solver, min(size, choices.centers or min(_MANY_CENTERS, size // 2 + 1))
+    solver, count = choices.solver, min(size, choices.centers or min(MANY_CENTERS, size // 2 + 1))
     if solver == "reduced" or (choices.centers and count < size):
         solver = "reduced"
     elif solver is None and (choices.tol == 0 or (size <= DENSE_ROWS and fits_in_memory(9.0 * size**2))):
@@ -102,7 +109,7 @@ def _fit_large(samples: Samples, choices: Choices, tuned: Tuned, tol: float, see
     if fit.report["converged"] or choices.smoothing == 0 or choices.centers:
         return fit
     other = fit_reduced(
-        samples, settings, *place_centers(samples, settings, min(_MANY_CENTERS, len(samples)), seed), tol
+        samples, settings, *place_centers(samples, settings, min(MANY_CENTERS, len(samples)), seed), tol
     )
     return min(fit, other, key=lambda fit: float(np.linalg.norm(fit.loo_residuals)))
 

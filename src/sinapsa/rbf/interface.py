@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.lazy import chunkwise
 from sinapsa.rbf.merging import LARGEST
 from sinapsa.rbf.region import Region
 
@@ -42,6 +43,7 @@ class NetworkEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "network_" in vars(self)
 
+    @chunkwise
     def outside(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Whether each row is an extrapolation.
 
@@ -72,11 +74,14 @@ class NumericTargets(RegressorMixin):
         # A fit that fails must not leave the old network behind the new number of inputs.
         self.__dict__.pop("network_", None)
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
-        targets = np.asarray(y, dtype=float).reshape(len(y), -1)
+        targets = self._targets(y)
         if not np.isfinite(targets).all():
             raise ValueError("Input y contains NaN or infinity.")
         self.flat_output_ = y.ndim == 1
         return X, targets
+
+    def _targets(self, y: Any) -> Array:
+        return np.asarray(y, dtype=float).reshape(len(y), -1)
 
     def _shaped(self, by_output: Array) -> Array:
         return by_output[:, 0] if self.flat_output_ else by_output

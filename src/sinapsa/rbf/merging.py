@@ -21,15 +21,19 @@ _MOST_LEVELS = 12
 _BLOCK_NUMBERS = 2**18
 
 
+def require_moderate(name: str, values: Array) -> None:
+    if (size := max(values.max(), -values.min())) > LARGEST:
+        raise ValueError(f"{name} holds a value of size {size:.3g}; the limit is {LARGEST:g}.")
+
+
 def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indices]:
     """The samples, and the record of each row. Rows of zero weight are left out and get -1."""
     rows = np.flatnonzero(weights)
     blocks = [rows[block] for block in row_blocks(len(rows), _BLOCK_NUMBERS // X.shape[1])]
     ends = np.array([(part.min(axis=0), part.max(axis=0)) for part in map(X.__getitem__, blocks)], float)
     bounds = np.stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], axis=1)
-    for name, size in (("X", np.abs(bounds).max()), ("y", np.abs(targets[rows]).max())):
-        if size > LARGEST:
-            raise ValueError(f"{name} holds a value of size {size:.3g}; the limit is {LARGEST:g}.")
+    require_moderate("X", bounds)
+    require_moderate("y", targets[rows])
     span = np.where(bounds[:, 1] > bounds[:, 0], np.ptp(bounds, axis=1), 1)
     direction, places, along = np.random.default_rng(0).uniform(1, 2, len(span)), [], []
     for block in blocks:

@@ -1,7 +1,9 @@
 """A network with fewer centres than rows: placing the centres, and solving for it on streamed rows."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -18,13 +20,37 @@ from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings
 from sinapsa.rbf.tuning.objective import least_smoothing
 from sinapsa.solvers.dense import factor_with_jitter
-from sinapsa.solvers.reduced import ReducedSolver, Rows
+from sinapsa.solvers.reduced import ReducedSolver, Rows, Summed, sum_over
 from sinapsa.solvers.system import CHECKED_ROWS, System, relative_size, root_mean_square, sample_rows
 
 _CLUSTERED_ROWS_PER_CENTER = 10
 _STREAMED_NUMBERS = 2**19
 # Up to this many rows times centres squared, the normal equations are formed whole.
 _WHOLE_WORK = 5e10
+
+
+class Population(NamedTuple):
+    """A table that lies elsewhere, and of which the samples are a random part."""
+
+    size: int
+    """Its distinct rows, whose weights sum to this."""
+    shares: Array
+    """The relative weight of the rows that each sample stands for."""
+    summed: Callable[[Settings, Indices], Summed]
+    """From the settings and the samples to withhold, sums over the table's `solver_rows`."""
+
+
+def solver_rows(settings: Settings, X: Array, values: Array, weights: Array, withheld: Any) -> Rows:
+    """With a mask of `withheld` rows, a copy of the first output follows that leaves those out."""
+    weights = np.repeat(weights[:, None], values.shape[1] + (withheld is not None), axis=1)
+    if withheld is not None:
+        values = np.column_stack([values, values[:, 0]])
+        weights[withheld, -1] = 0
+    return Rows(*settings.features(X), values, weights)
+
+
+def streamed_blocks(rows: int, inputs: int) -> list[slice]:
+    return row_blocks(rows, _STREAMED_NUMBERS // inputs)
 
 
 def place_centers(samples: Samples, settings: Settings, count: int, seed: int) -> tuple[Array, Array]:
@@ -57,28 +83,32 @@ def unexplained_variance(samples: Samples, settings: Settings, centers: Array) -
     return float(factor_with_jitter(system).variance(points, tail[:, : system.tail.shape[1]]).mean())
 
 
-def fit_reduced(samples: Samples, settings: Settings, centers: Array, masses: Array, tol: float) -> Fit:
-    settings = _reduced_settings(settings, centers, len(samples))
+def fit_reduced(
+    samples: Samples,
+    settings: Settings,
+    centers: Array,
+    masses: Array,
+    tol: float,
+    population: Population | None = None,
+) -> Fit:
+    """With a `population` the network is fitted to all of that, and judged at the samples."""
+    settings = _reduced_settings(settings, centers, population.size if population else len(samples))
     values, size = point_values(samples, settings), len(samples)
-    outputs, total = values.shape[1], float(samples.weights.sum())
+    outputs, total = values.shape[1], float(population.size if population else samples.weights.sum())
     small = size * len(centers) ** 2 <= _WHOLE_WORK and size * len(settings.low) <= 4 * _STREAMED_NUMBERS
-    whole = small or size <= 4 * len(centers)
+    whole = not population and (small or size <= 4 * len(centers))
     # To measure the leave-one-out estimate, a copy of the first output is fitted without some rows.
     withheld = sample_rows(size, 0 if whole else min(CHECKED_ROWS, size // 20), seed=4)
-    columns = [*range(outputs), 0][: outputs + (not whole)]
 
-    def block(which: Indices) -> Rows:
-        weights = np.repeat(samples.weights[which, None], len(columns), axis=1)
-        weights[np.isin(which, withheld), outputs:] = 0
-        return Rows(*settings.features(samples.points(which)), values[which][:, columns], weights)
+    def block(which: Indices, weights: Array = samples.weights) -> Rows:
+        left_out = None if whole else np.isin(which, withheld)
+        return solver_rows(settings, samples.points(which), values[which], weights[which], left_out)
 
-    sample = block(
-        sample_rows(
-            size,
-            size if whole else int(np.clip(size / 10, 3 * len(centers), 10 * len(centers) + 2000)),
-            seed=5,
-        )
-    )
+    if population:
+        sample = block(np.arange(size), population.shares)
+    else:
+        enough = int(np.clip(size / 10, 3 * len(centers), 10 * len(centers) + 2000))
+        sample = block(sample_rows(size, size if whole else enough, seed=5))
     solver = ReducedSolver(
         _center_system(settings, centers),
         settings.smoothing,
@@ -86,9 +116,10 @@ def fit_reduced(samples: Samples, settings: Settings, centers: Array, masses: Ar
     )
     # Blocks follow the order of the user's array, which may be a file.
     stored = np.argsort(samples.rows)
-    parts = [stored[rows] for rows in row_blocks(size, _STREAMED_NUMBERS // len(settings.low))]
+    parts = [stored[rows] for rows in streamed_blocks(size, len(settings.low))]
     scales = np.maximum(values.std(axis=0), 1e-6 * root_mean_square(values))
-    solved = solver.solve(lambda: map(block, parts), tol * np.append(scales, 2 * scales[0]), total)
+    summed = population.summed(settings, withheld) if population else lambda f: sum_over(map(block, parts), f)
+    solved = solver.solve(summed, tol * np.append(scales, 2 * scales[0]), total)
 
     def network_of(chosen: list[int]) -> Network:
         weights, coefficients = (
@@ -96,7 +127,7 @@ def fit_reduced(samples: Samples, settings: Settings, centers: Array, masses: Ar
         )
         return Network(settings, centers, masses, weights, coefficients, 0, True)
 
-    network, misfits = network_of(columns[:outputs]), np.empty_like(values)
+    network, misfits = network_of(list(range(outputs))), np.empty_like(values)
     for which in parts:
         misfits[which] = values[which] - network.values(samples.points(which))
     checked = sample_rows(size, CHECKED_ROWS)

@@ -36,15 +36,30 @@ class Region(Record):
             deviations = np.where(np.ptp(sample, axis=0) > 0, sample.std(axis=0), np.inf)
             variances, directions = np.linalg.eigh(np.cov(sample / deviations, rowvar=False))
             axes = directions[:, variances < 0.25] / deviations[:, None]
-        ends = []
-        for rows in row_blocks(len(used), 2**19 // inputs):
+        return cls.along(points, bounds, axes, used)
+
+    @classmethod
+    def along(cls, points: Array, bounds: Array, axes: Array, used: Indices | None = None) -> "Region":
+        """With the axes given."""
+        used, ends = np.arange(len(points)) if used is None else used, []
+        for rows in row_blocks(len(used), 2**19 // len(bounds)):
             along = (points[used[rows]] - bounds[:, 0]) @ axes
             ends += [along.min(axis=0), along.max(axis=0)]
         return cls(bounds, axes, np.stack([np.min(ends, axis=0) - 1e-6, np.max(ends, axis=0) + 1e-6], axis=1))
 
+    def joined(self, other: "Region") -> "Region":
+        """Around both, which must have the same axes."""
+        bounds = _hull(self.bounds, other.bounds)
+        ends = [r.axis_bounds + ((r.bounds[:, 0] - bounds[:, 0]) @ r.axes)[:, None] for r in (self, other)]
+        return Region(bounds, self.axes, _hull(*ends))
+
     def excludes(self, X: Array) -> NDArray[np.bool_]:
         along = (X - self.bounds[:, 0]) @ self.axes
         return _beyond(X, self.bounds, _INPUT_MARGIN) | _beyond(along, self.axis_bounds, _AXIS_MARGIN)
+
+
+def _hull(one: Array, other: Array) -> Array:
+    return np.column_stack([np.minimum(one[:, 0], other[:, 0]), np.maximum(one[:, 1], other[:, 1])])
 
 
 def _beyond(values: Array, bounds: Array, margin: float) -> NDArray[np.bool_]:

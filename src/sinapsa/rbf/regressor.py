@@ -9,6 +9,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.chunks import is_chunked
+from sinapsa.compute.lazy import chunkwise, trial_row
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import Spread
 from sinapsa.rbf.interface import NumericTargets
@@ -105,6 +107,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 halves a row's noise.
 
         With `groups`, a label for each row, tuning and every error estimate leave whole groups out.
+        Dask arrays and frames are fitted chunk by chunk, and the methods answer them lazily.
         """
         return self._fit(X, y, sample_weight, None, groups)
 
@@ -116,13 +119,17 @@ class RBFRegressor(NumericTargets, BaseRBF):
         groups: ArrayLike | None = None,
     ) -> Self:
         """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
-        self._queries(X)
+        self._queries(trial_row(X) if is_chunked(X) else X)
         tuned = Tuned(self.network_.settings, self.report_["optimism"])
         return clone(self)._fit(X, y, sample_weight, tuned, groups)
 
     def _fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, tuned: Tuned | None, groups: Any = None
     ) -> Self:
+        if is_chunked(X):
+            from sinapsa.rbf.distributed import fit_chunks
+
+            return fit_chunks(self, X, y, sample_weight, groups, tuned)
         X, targets = self._training_data(X, y)
         fit, samples, held_out = self._fit_targets(X, targets, sample_weight, groups, tuned)
         self._calibrate(fit, samples)
@@ -171,6 +178,15 @@ class RBFRegressor(NumericTargets, BaseRBF):
         unit_variances = self.network_.variance(X) + noise * self.smoothing_
         return np.sqrt(np.maximum(unit_variances, 1e-300)[:, None] * self.spread_.variances)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, averaged over the outputs."""
+        if is_chunked(X):
+            from sinapsa.rbf.distributed import score_chunks
+
+            return score_chunks(self, X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))
+
+    @chunkwise
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The mean, and with `return_std` the standard deviation of a new observation, noise included."""
         queries = self._points(X)
@@ -183,6 +199,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         )
         return self._shaped(means), self._shaped(deviations)
 
+    @chunkwise
     def predict_interval(self, X: ArrayLike, level: float = 0.95, noise: bool = True) -> tuple[Array, Array]:
         """Lower and upper ends that hold a new observation, or with `noise=False` the function itself."""
         if not 0 < level < 1:
@@ -192,6 +209,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         reach = self._deviations(queries, noise) * self.spread_.multipliers(level)
         return self._shaped(self._undo_log(middle - reach)), self._shaped(self._undo_log(middle + reach))
 
+    @chunkwise
     def gradient(self, X: ArrayLike) -> Array:
         """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
         check_is_fitted(self)

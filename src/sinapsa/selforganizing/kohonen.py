@@ -8,7 +8,17 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.prototypes import borrowed, least, measure, minimum, nearest, padding, prefetch
+from sinapsa.compute.prototypes import (
+    borrowed,
+    least,
+    measure,
+    minimum,
+    nearest,
+    padding,
+    prefetch,
+    ranked,
+    squared_distances,
+)
 from sinapsa.compute.threads import for_rows, row_blocks
 from sinapsa.selforganizing.lattice import Lattice, around
 
@@ -121,6 +131,32 @@ def winner_sums(X: Array, shares: Array, weights: Array, blanks: bool = False) -
     return sums
 
 
+def winner_tallies(X: Array, shares: Array, weights: Array, lattice: Lattice, metric: str) -> Array:
+    """Each unit's hits, then the sum of the rows' distances from their winners, then the mass of the rows
+    whose two nearest units do not touch."""
+    best = ranked(X, weights, 2)
+    misses = distances(squared_distances(X, weights, best[:, 0]), metric)
+    errors = (misses * shares).sum(), shares[~lattice.touch(*best.T)].sum()
+    return np.append(np.bincount(best[:, 0], shares, len(weights)), errors)
+
+
+def distances(squares: Array, metric: str) -> Array:
+    """From squared Euclidean distances, which may be overwritten."""
+    return squares / 2 if metric == "cosine" else np.sqrt(squares, out=squares)
+
+
+def directions(X: Array, metric: str) -> Array:
+    """The rows as the metric sees them."""
+    if metric != "cosine":
+        return X
+    if (lost := np.isnan(X).any(axis=1) | ~X.any(axis=1)).any():
+        raise ValueError(
+            f"Row {lost.argmax()} of X is all zeros or has a blank (NaN), so it has no direction; "
+            "drop it or use metric='euclidean'."
+        )
+    return unit_length(np.asarray(X, float), X)
+
+
 def unit_length(rows: Array, otherwise: Array) -> Array:
     """Rows that have no direction are replaced from `otherwise`."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
@@ -142,9 +178,12 @@ class Training:
             _online(packs, handicap, *lattice, X, *run, self.kind, self.box, self.spherical)
         return np.ascontiguousarray(simd.unpacked(packs, len(weights)))
 
-    def batch(self, weights: Array, X: Array, shares: Array, blanks: bool, sigma: float) -> Array:
-        """One epoch: w_i += sum h (x - w_i) / sum |h|, which for h >= 0 is the weighted mean of the rows."""
-        inputs, sums = X.shape[1], winner_sums(X, shares, weights, blanks)
+    def batch(self, weights: Array, sums: Array, sigma: float) -> Array:
+        """One epoch: w_i += sum h (x - w_i) / sum |h|, which for h >= 0 is the weighted mean of the rows.
+
+        `sums` are the `winner_sums` of all rows, and are overwritten.
+        """
+        inputs = weights.shape[1]
         if self.kind == GAUSSIAN and max(self.lattice.rows, self.lattice.columns) <= _LONGEST_SEPARABLE_SIDE:
             smooth = self._smooth_by_axis(sums, sigma)
             totals, mass = smooth[:, :inputs], smooth[:, inputs:]

@@ -19,23 +19,23 @@ def neighbor_distances(weights: Array, lattice: Lattice) -> Array:
     return np.asarray(totals / np.maximum(np.bincount(ends.ravel(), minlength=units), 1))
 
 
-def class_votes(weights: Array, winners: Indices, codes: Indices) -> Array:
+def class_votes(weights: Array, winners: Indices, codes: Indices, counts: Array | int = 1) -> Array:
     """The rows of each class that each unit wins. A unit that wins none copies the nearest that does."""
     votes = np.zeros((len(weights), codes.max() + 1))
-    np.add.at(votes, (winners, codes), 1)
+    np.add.at(votes, (winners, codes), counts)
     hit = votes.any(axis=1)
     if not hit.all():
         votes[~hit] = votes[hit][nearest(weights[~hit], weights[hit])]
     return votes
 
 
-def commonest_labels(weights: Array, winners: Indices, y: np.ndarray) -> np.ndarray:
+def commonest_labels(weights: Array, winners: Indices, y: np.ndarray, counts: Array) -> np.ndarray:
     from pandas import notna
 
     if not (known := notna(y)).any():
         raise ValueError("Every label in y is missing, so the units cannot be labelled.")
     labels, codes = np.unique(y[known], return_inverse=True)
-    return np.asarray(labels[class_votes(weights, winners[known], codes).argmax(axis=1)])
+    return np.asarray(labels[class_votes(weights, winners[known], codes, counts[known]).argmax(axis=1)])
 
 
 def unit_clusters(weights: Array, hits: Array, clusters: int | None) -> Indices:

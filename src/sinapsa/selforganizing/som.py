@@ -1,5 +1,7 @@
 """The self-organizing map."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
+from sinapsa.compute.chunks import is_chunked
+from sinapsa.compute.lazy import chunkwise
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes import distance_table, nearest, ranked, squared_distances
@@ -18,8 +22,11 @@ from sinapsa.selforganizing.lattice import Lattice
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
 _BATCH_EPOCHS, _STEPS_A_UNIT, _LAST_SIGMA, _RATES = 30, 200, 0.7, (0.5, 0.01)
+_METRICS = ("euclidean", "cosine")
 # So that a small first batch still gets a map of about 100 units.
 _SHORTEST_STREAM = 400
+# Gives the sum of function(rows, shares) over all the rows, wherever they lie.
+Summed = Callable[[Callable[[Array, Array], Array]], Array]
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -28,7 +35,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Each row x pulls its nearest unit c and those around it, w_i += rate h(r_ic) (x - w_i), where r is the
     distance on the lattice. Choose it to look at a table of many inputs, to cluster it or to fill its
     gaps. Inputs count in the units given, so scale them first. NaN marks a missing value. An epoch costs
-    rows x units x inputs.
+    rows x units x inputs. A batch map also takes Dask arrays and frames, and answers them lazily.
 
     Parameters
     ----------
@@ -94,15 +101,23 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. A row of weight 2 counts as two rows."""
         online = checks.one_of("algorithm", self.algorithm, ("batch", "online"))
+        checks.one_of("metric", self.metric, _METRICS)
+        if is_chunked(X):
+            return self._fit_chunks(X, sample_weight)
         rows, blanks = checks.training_rows(self, X, blanks=True)
         shares, rng = check_sample_weight(sample_weight, len(rows)), checks.generator(self.random_state)
         if sample_weight is not None and not shares.all():
             rows, shares = rows[shares > 0], shares[shares > 0]
         rows = self._directions(rows)
+
+        def summed(function: Callable[[Array, Array], Array]) -> Array:
+            return function(rows, shares)
+
         with showing_progress(self.verbose):
             lattice, weights = self._start(rows, shares, blanks, rng)
-            training, (rates, sigmas) = self._training(lattice, rows), self._schedules(lattice)
+            training = self._training(lattice, rows)
             if online:
+                rates, sigmas = self._schedules(lattice)
                 epochs = checks.count(
                     "epochs", self.epochs, epochs_for(_STEPS_A_UNIT * len(lattice), len(rows), 2)
                 )
@@ -113,15 +128,46 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 )
                 weights = training.online(weights, rows, runs)
             else:
-                epochs = checks.count("epochs", self.epochs, _BATCH_EPOCHS)
-                with serial_blas(), stage("Training") as advance:
-                    for epoch in range(epochs):
-                        sigma = checks.decayed(sigmas, epoch / (epochs - 1) if epochs > 1 else 1.0)
-                        weights = training.batch(weights, rows, shares, blanks, sigma)
-                        advance((epoch + 1) / epochs)
+                weights, epochs = self._batch(training, weights, summed, blanks)
+        self._begin(lattice, weights, progress=1.0)
+        return self._record(summed, len(rows), shares.sum(), self.algorithm, epochs)
+
+    def _fit_chunks(self, X: Any, sample_weight: Any) -> Self:
+        from sinapsa.selforganizing.distributed import ChunkedRows
+
+        if self.algorithm != "batch":
+            raise ValueError(
+                "An online map takes one row after another, which workers cannot share. With Dask input "
+                "use algorithm='batch', or give partial_fit one computed chunk at a time."
+            )
+        rng = checks.generator(self.random_state)
+        with showing_progress(self.verbose):
+            rows = ChunkedRows(self, X, sample_weight, rng)
+            whole = rows.survey
+            size = max(whole.rows, whole.weight)
+            lattice, weights = self._start(rows.sample, rows.shares, whole.blanks, rng, size)
+            training = self._training(lattice, whole.bounds.T)
+            weights, epochs = self._batch(training, weights, rows.summed, whole.blanks)
+        self._begin(lattice, weights, progress=1.0)
+        return self._record(rows.summed, whole.rows, whole.weight, "batch", epochs)
+
+    def _batch(
+        self, training: kohonen.Training, weights: Array, summed: Summed, blanks: bool
+    ) -> tuple[Array, int]:
+        """The trained weights, and the epochs run."""
+        sigmas = self._schedules(training.lattice)[1]
+        epochs = checks.count("epochs", self.epochs, _BATCH_EPOCHS)
+        with serial_blas(), stage("Training") as advance:
+            for epoch in range(epochs):
+                sigma = checks.decayed(sigmas, epoch / (epochs - 1) if epochs > 1 else 1.0)
+                sums = summed(partial(kohonen.winner_sums, weights=weights, blanks=blanks))
+                weights = training.batch(weights, sums, sigma)
+                advance((epoch + 1) / epochs)
+        return weights, epochs
+
+    def _begin(self, lattice: Lattice, weights: Array, progress: float) -> None:
         self.lattice_, self.weights_, self.hits_ = lattice, weights, np.zeros(len(lattice))
-        self.progress_ = 1.0
-        return self._record(rows, shares, self.algorithm, epochs)
+        self.progress_ = progress
 
     def partial_fit(self, X: ArrayLike, y: Any = None, total_rows: int | None = None) -> Self:
         """One online step for each row, in the order given.
@@ -136,8 +182,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if first:
             expected = total or max(len(rows), _SHORTEST_STREAM)
             rng = checks.generator(self.random_state)
-            self.lattice_, self.weights_ = self._start(rows, shares, blanks, rng, expected)
-            self.hits_, self.progress_ = np.zeros(len(self.lattice_)), 0.0
+            self._begin(*self._start(rows, shares, blanks, rng, expected), progress=0.0)
         check_shape("weights_", self.weights_, len(self.lattice_), rows.shape[1])
         steps = np.arange(len(rows) + 1) / (total or _STEPS_A_UNIT * len(self.lattice_))
         done = np.minimum(self.progress_ + steps, 1.0)
@@ -147,10 +192,11 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         )
         training = self._training(self.lattice_, np.vstack([rows, self.weights_]))
         self.weights_, self.progress_ = training.online(self.weights_, rows, [run]), float(done[-1])
-        return self._record(rows, shares, "online", 1 if first else self.report_["iterations"] + 1)
+        calls = 1 if first else self.report_["iterations"] + 1
+        return self._record(lambda function: function(rows, shares), len(rows), len(rows), "online", calls)
 
     def _start(
-        self, X: Array, shares: Array, blanks: bool, rng: np.random.Generator, total: int | None = None
+        self, X: Array, shares: Array, blanks: bool, rng: np.random.Generator, total: float | None = None
     ) -> tuple[Lattice, Array]:
         if blanks and (empty := np.isnan(X).all(axis=0)).any():
             raise ValueError(f"Column {empty.argmax()} of X is blank in every row; drop it.")
@@ -192,38 +238,29 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         sigmas = checks.schedule("sigma", self.sigma, (max(first, last), last), 1e9)
         return checks.schedule("learning_rate", self.learning_rate, _RATES, 1.0), sigmas
 
-    def _record(self, X: Array, shares: Array, solver: str, iterations: int) -> Self:
-        best = ranked(X, self.weights_, 2)
-        self.hits_ = self.hits_ + np.bincount(best[:, 0], shares, len(self.weights_))
+    def _record(self, summed: Summed, rows: int, mass: float, solver: str, iterations: int) -> Self:
+        tallies = summed(
+            partial(kohonen.winner_tallies, weights=self.weights_, lattice=self.lattice_, metric=self.metric)
+        )
+        self.hits_ = self.hits_ + tallies[:-2]
         self.report_ = {
             "solver": solver,
             "iterations": iterations,
-            "loss": float((self._misses(X, best[:, 0]) * shares).sum() / shares.sum()),
-            "topographic_error": float(shares[~self.lattice_.touch(*best.T)].sum() / shares.sum()),
+            "loss": float(tallies[-2] / mass),
+            "topographic_error": float(tallies[-1] / mass),
             "stopped": "end of the schedule" if self.progress_ >= 1 else "end of the rows given",
-            "rows": len(X),
+            "rows": rows,
         }
         return self
 
     def _directions(self, X: Array) -> Array:
-        if not checks.one_of("metric", self.metric, ("euclidean", "cosine")):
-            return X
-        if (lost := np.isnan(X).any(axis=1) | ~X.any(axis=1)).any():
-            raise ValueError(
-                f"Row {lost.argmax()} of X is all zeros or has a blank (NaN), so it has no direction; "
-                "drop it or use metric='euclidean'."
-            )
-        return kohonen.unit_length(np.asarray(X, float), X)
+        checks.one_of("metric", self.metric, _METRICS)
+        return kohonen.directions(X, self.metric)
 
     def _queries(self, X: ArrayLike) -> Array:
         return self._directions(checks.query_rows(self, X, blanks=True))
 
-    def _distances(self, squares: Array) -> Array:
-        return squares / 2 if self.metric == "cosine" else np.sqrt(squares, out=squares)
-
-    def _misses(self, X: Array, winners: Indices) -> Array:
-        return self._distances(squared_distances(X, self.weights_, winners))
-
+    @chunkwise
     def predict(self, X: ArrayLike) -> Indices:
         """Each row's winning unit. `np.divmod(units, som.shape_[1])` gives its row and column."""
         return nearest(self._queries(X), self.weights_)
@@ -231,14 +268,17 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Indices:
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    @chunkwise
     def transform(self, X: ArrayLike) -> Array:
         """Distances to every unit, (rows, units). Under the cosine metric, 1 - cos."""
-        return self._distances(distance_table(self._queries(X), self.weights_))
+        return kohonen.distances(distance_table(self._queries(X), self.weights_), self.metric)
 
+    @chunkwise
     def winner_distances(self, X: ArrayLike) -> Array:
         """Each row's distance from its winner, over the inputs it has. Large for an unusual row."""
         rows = self._queries(X)
-        return self._misses(rows, nearest(rows, self.weights_))
+        squares = squared_distances(rows, self.weights_, nearest(rows, self.weights_))
+        return kohonen.distances(squares, self.metric)
 
     def quantization_error(self, X: ArrayLike) -> float:
         """The mean distance from a row to its winner."""
@@ -250,9 +290,13 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def topographic_error(self, X: ArrayLike) -> float:
         """The share of rows whose two nearest units do not touch. Squares touch at corners too."""
-        best = ranked(self._queries(X), self.weights_, 2)
-        return float(np.mean(~self.lattice_.touch(*best.T)))
+        return float(self._torn(X).mean())
 
+    @chunkwise
+    def _torn(self, X: ArrayLike) -> np.ndarray:
+        return ~self.lattice_.touch(*ranked(self._queries(X), self.weights_, 2).T)
+
+    @chunkwise
     def impute(self, X: ArrayLike) -> Array:
         """A copy of X whose blanks hold the winner's weights."""
         rows = checks.query_rows(self, X, blanks=True)
@@ -267,16 +311,20 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """The rows that each unit wins, in the map's shape; without X, the training rows."""
         shape = self.shape_
         counts = self.hits_ if X is None else np.bincount(self.predict(X), minlength=len(self.weights_))
-        return counts.reshape(shape)
+        return np.asarray(counts).reshape(shape)
 
     def label_units(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
         """Each unit's commonest label, (units,). Rows labelled NaN or None have no vote.
 
         A unit that wins no labelled row follows the nearest that does.
         """
+        if is_chunked(X):
+            from sinapsa.selforganizing.distributed import label_counts
+
+            return reading.commonest_labels(self.weights_, *label_counts(self.predict(X), y))
         check_consistent_length(X, y)
         winners = self.predict(X)
-        return reading.commonest_labels(self.weights_, winners, column_or_1d(y))
+        return reading.commonest_labels(self.weights_, winners, column_or_1d(y), np.ones(len(winners)))
 
     def cluster_units(self, n_clusters: int | str = "auto") -> Indices:
         """Each unit's cluster, (units,), by k-means on the units weighted by their hits.
@@ -290,7 +338,11 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def predict_cluster(self, X: ArrayLike, n_clusters: int | str = "auto") -> Indices:
         """The cluster of each row's winner."""
-        return self.cluster_units(n_clusters)[self.predict(X)]
+        return self._of_winners(X, self.cluster_units(n_clusters))
+
+    @chunkwise
+    def _of_winners(self, X: ArrayLike, by_unit: Indices) -> Indices:
+        return by_unit[self.predict(X)]
 
     @property
     def shape_(self) -> tuple[int, int]:

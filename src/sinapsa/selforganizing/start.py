@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.cluster import kmeans_plusplus
 from sklearn.utils.extmath import randomized_svd, svd_flip
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.threads import serial_blas
 from sinapsa.selforganizing.kohonen import winner_sums
 from sinapsa.selforganizing.lattice import Lattice
@@ -42,6 +42,11 @@ def k_means(X: Array, units: int, rng: np.random.Generator) -> Array:
     return weights
 
 
+def plane_rows(rows: int, rng: np.random.Generator) -> Indices:
+    """The rows that a plane is fitted to."""
+    return rng.choice(rows, _SAMPLE_ROWS, replace=False) if rows > _SAMPLE_ROWS else np.arange(rows)
+
+
 @dataclass(frozen=True)
 class Plane:
     """The data's mean, and its two leading principal axes, each one standard deviation long."""
@@ -52,7 +57,7 @@ class Plane:
     @classmethod
     @serial_blas()
     def through(cls, X: Array, shares: Array, rng: np.random.Generator) -> "Plane":
-        used = rng.choice(len(X), _SAMPLE_ROWS, replace=False) if len(X) > _SAMPLE_ROWS else slice(None)
+        used = plane_rows(len(X), rng)
         rows, shares = _filled(X[used], X), shares[used] / shares[used].sum()
         mean = shares @ rows
         rows = (rows - mean) * np.sqrt(shares)[:, None]

@@ -1,6 +1,7 @@
 """Fewer centres than rows: penalised least squares over streamed blocks, with no matrix of all rows."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks, serial_blas
 from sinapsa.kernels.direct import DirectSum
+from sinapsa.kernels.kernel import Kernel
 from sinapsa.solvers.conjugate import conjugate_gradients
 from sinapsa.solvers.dense import EPSILON, factor_with_jitter
 from sinapsa.solvers.system import Solution, System
@@ -27,6 +29,26 @@ class Rows(NamedTuple):
     values: Array
     weights: Array
     """One for each value, so that an output can leave rows out."""
+
+
+# Gives the sum of a function over all blocks of rows, wherever they lie.
+Summed = Callable[[Callable[[Rows], Array]], Array]
+
+
+def sum_over(blocks: Iterable[Rows], function: Callable[[Rows], Array]) -> Array:
+    return sum(map(function, blocks), np.zeros(1))
+
+
+def misfit_sums(
+    kernel: Kernel, centers: Array, unknowns: Array, columns: Indices, with_values: bool, block: Rows
+) -> Array:
+    """One block's part of the slope: the kernel at each centre, then each term of the tail, times the
+    weighted misfits. `unknowns` are the network's weights over its coefficients, for the outputs `columns`.
+    Without `with_values` the targets count as 0."""
+    size = len(centers)
+    fitted = DirectSum(kernel, centers, unknowns[:size])(block.points) + block.tail @ unknowns[size:]
+    misfits = block.weights[:, columns] * (fitted - block.values if with_values else fitted)
+    return np.concatenate([DirectSum(kernel, block.points, misfits)(centers), block.tail.T @ misfits])
 
 
 def require_reduced_memory(centers: int) -> None:
@@ -80,31 +102,16 @@ class ReducedSolver:
             out[rows] = np.einsum("ij,ij->j", solved, solved)
         return out
 
-    def _correlate(self, blocks: Iterable[Rows], signal: Callable[[Rows], Array]) -> Array:
-        """The features' products with `signal`, summed over all rows."""
-        by_kernel = by_tail = np.zeros(1)
-        for block in blocks:
-            weighted = signal(block)
-            by_kernel = by_kernel + DirectSum(self.centers.kernel, block.points, weighted)(
-                self.centers.points
-            )
-            by_tail = by_tail + block.tail.T @ weighted
-        return np.concatenate([self.whitener.whiten(by_kernel), by_tail])
-
-    def solve(self, blocks: Callable[[], Iterable[Rows]], allowed: Array, total_weight: float) -> Solution:
+    def solve(self, summed: Summed, allowed: Array, total_weight: float) -> Solution:
         """Stops when each output's fitted values are within `allowed` of their optimum, in RMS."""
         size = len(self.centers)
 
         def slope(unknowns: Array, columns: Indices, with_values: bool) -> Array:
-            network = DirectSum(
-                self.centers.kernel, self.centers.points, self.whitener.unwhiten(unknowns[:size])
-            )
-
-            def misfit(block: Rows) -> Array:
-                fitted = network(block.points) + block.tail @ unknowns[size:]
-                return block.weights[:, columns] * (fitted - block.values if with_values else fitted)
-
-            return self._correlate(blocks(), misfit) + self.penalties * unknowns
+            plain = np.concatenate([self.whitener.unwhiten(unknowns[:size]), unknowns[size:]])
+            kernel, centers = self.centers.kernel, self.centers.points
+            sums = summed(partial(misfit_sums, kernel, centers, plain, columns, with_values))
+            whitened = self.whitener.whiten(sums[:size])
+            return np.concatenate([whitened, sums[size:]]) + self.penalties * unknowns
 
         def excess(residual: Array, energy: Array, columns: Indices) -> Array:
             return np.sqrt(np.abs(energy) / total_weight) / (

@@ -1,0 +1,68 @@
+"""The sample that stands for a table in chunks while a network is tuned and judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils.validation import column_or_1d
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.chunks import Chunk
+from sinapsa.rbf.merging import require_moderate
+from sinapsa.solvers.system import sample_rows
+from sinapsa.survey import Survey
+
+_LEAST_ROWS, _ROWS_PER_CENTER, _ROWS_PER_CLASS = 20_000, 10, 200
+_RARE = 0.01
+
+
+def check_chunk(labels: bool, chunk: Chunk) -> Chunk:
+    assert_all_finite(chunk.X, input_name="X")
+    require_moderate("X", chunk.X)
+    if labels:
+        y = column_or_1d(np.asarray(chunk.y))
+        if (missing := pd.isna(y)).any():
+            raise ValueError(f"y has no label in row {chunk.rows[missing][0]:,}.")
+    else:
+        y = check_array(chunk.y, dtype=np.float64, ensure_2d=False, input_name="y")
+        require_moderate("y", y)
+    return chunk._replace(y=y)
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    sample: Chunk
+    stands_for: Array
+    """The rows of the table for each row of the sample: fewer in a rare class."""
+
+    @classmethod
+    def draw(cls, survey: Survey, centers: int, seed: int) -> "Excerpt":
+        """Random rows of the whole table, however it is sorted or cut, with enough of every class."""
+        counts = survey.counts.sum(axis=0)
+        size = max(_LEAST_ROWS, _ROWS_PER_CENTER * centers)
+        least = min(_ROWS_PER_CLASS, size // len(counts))
+        taken = np.minimum(counts, np.maximum(np.ceil(counts * (size / survey.rows)), least)).astype(int)
+        pairs = enumerate(zip(counts.tolist(), taken.tolist(), strict=True))
+        sample = survey.draw([sample_rows(count, wanted, seed + code) for code, (count, wanted) in pairs])
+        if len(sample.rows) < survey.rows:
+            # The solver takes the first rows for typical ones.
+            sample = sample.only(np.random.default_rng(seed).permutation(len(sample.rows)))
+        codes = (
+            np.zeros_like(sample.rows) if survey.classes is None else survey.classes.searchsorted(sample.y)
+        )
+        return cls(sample, (counts / taken)[codes])
+
+    def rare_rows(self, most: int) -> Indices:
+        """One row of the sample from each class that is too rare to be sure of a centre, the rarest first."""
+        _, first, counts = np.unique(self.sample.y, return_index=True, return_counts=True)
+        sizes = counts * self.stands_for[first]
+        order = np.argsort(sizes, kind="stable")
+        return first[order[sizes[order] < _RARE * sizes.sum()]][:most]
+
+    def distinct_rows(self, record_of_row: Indices) -> float:
+        """Chao and Lin's estimate for the whole table, from the records drawn once and twice."""
+        draws = np.bincount(record_of_row)
+        once, twice = np.count_nonzero(draws == 1), np.count_nonzero(draws == 2)
+        odds = len(record_of_row) / max(self.stands_for.sum() - len(record_of_row), 1e-9)
+        return float(len(draws) + (once and once**2 / (2 * twice + once * odds)))
