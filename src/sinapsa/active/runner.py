@@ -19,6 +19,7 @@ from sinapsa.active.progress import reporting
 from sinapsa.active.result import Approximation, with_names
 from sinapsa.active.sampler import MOST_SAMPLES, ActiveSampler, check_count
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.chunks import is_client
 from sinapsa.files import AnyPath
 
 FIRST_RUNS = 10
@@ -31,7 +32,7 @@ def approximate(
     bounds: Any,
     budget: int = 300,
     tol: ArrayLike | None = None,
-    executor: Executor | None = None,
+    executor: Any = None,
     checkpoint: AnyPath | None = None,
     random_state: Any = 0,
     *,
@@ -53,7 +54,8 @@ def approximate(
     bounds : (low, high) or (low, high, "log") for each input, as a list or as a dictionary by name.
     budget : the most calls, counting failed ones and those in the checkpoint, but not `start`.
     tol : stop once the estimated RMSE over the box is this small; one number, or one for each output.
-    executor : any `concurrent.futures` executor. Without one, calls run one by one in this thread.
+    executor : any `concurrent.futures` executor, or a Dask `Client`. Without one, calls run one by one
+        in this thread.
     checkpoint : a file that receives every result at once. The same call again resumes from it.
     random_state : seeds the points.
     design : "active", or "sobol", "random" or "grid" for points that ignore the answers.
@@ -74,6 +76,10 @@ def approximate(
         bounds, design=design, budget=check_count("budget", budget), random_state=random_state
     )
     campaign = Campaign(sampler, tol, time_limit, start)
+    if is_client(executor):
+        jobs = max(1, sum(executor.nthreads().values())) if jobs is None else jobs
+        # Impure, or Dask would answer a second call at one point with the first call's result.
+        executor = executor.get_executor(pure=False)
     return campaign.run(func, executor, jobs, checkpoint, verbose)
 
 
