@@ -57,6 +57,9 @@ def fit(
     sphere: Annotated[
         str | None, Option(metavar="LON,LAT", help="The columns of longitude and latitude, in degrees.")
     ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Read and sum Parquet files on this Dask cluster.")
+    ] = None,
     as_json: Json = False,
     quiet: Quiet = False,
     model: Annotated[
@@ -87,6 +90,7 @@ def fit(
 ) -> None:
     """Fit a model to a table, and say how good it is.
 
+    DATA may also be a folder of Parquet files, of any size.
     Every choice that no option fixes is made from the data. Repeat a COLUMN option to name several.
     """
     if out == "-" or Path(out or "").suffix.lower() in _TABLE_SUFFIXES:
@@ -108,11 +112,18 @@ def fit(
     from sinapsa.cli.wrapping import wrapped_inputs
     from sinapsa.tables.model import TableModel
 
+    folder = None
+    if scheduler is not None or Path(data).is_dir():
+        from sinapsa.cli.cluster import FolderJob
+
+        others = {f"--model {model}": model != "rbf", "--groups": groups, "--report": report}
+        folder = FolderJob(data, reading, scheduler, others)
     table, training = read_training(
         data,
         reading,
         classify,
         groups=groups,
+        table=folder.sample([*(target or ()), *(categorical or ())]) if folder else None,
         target=target,
         inputs=inputs,
         ignore=ignore,
@@ -121,7 +132,10 @@ def fit(
     choices |= wrapped_inputs(table, training, periodic, sphere)
     estimator = _estimator(model, training.classify, choices).set_params(verbose=not quiet)
     grouped = {"groups": training.groups} if model == "rbf" else {}
-    estimator.fit(training.X, training.y, **grouped)
+    if folder:
+        folder.fit(estimator, table, training)
+    else:
+        estimator.fit(training.X, training.y, **grouped)
     held_out = None
     if model != "rbf":
         from sinapsa.cli.holdout import add_expected_error

@@ -97,14 +97,19 @@ def read_training(
     classify: bool,
     *,
     groups: str | None = None,
+    table: "Table | None" = None,
     **columns: list[str] | None,
 ) -> tuple["Table", "TrainingSet"]:
-    """Read and encode a table, and say how. `columns` are target, inputs, ignore and categorical."""
+    """Read a table, unless it is given; encode it, and say how.
+
+    `columns` are target, inputs, ignore and categorical.
+    """
     from sinapsa.tables.reader import read_table
     from sinapsa.tables.table import listed
     from sinapsa.tables.training import training_set
 
-    table = read_table(data, reading, as_text=bool(columns["categorical"]) or classify or groups is not None)
+    as_text = bool(columns["categorical"]) or classify or groups is not None
+    table = table or read_table(data, reading, as_text=as_text)
     say(table.reading)
     found = {option: find_columns(table, names) for option, names in columns.items()}
     if not (targets := found.pop("target")):
