@@ -18,7 +18,9 @@ from sinapsa.perceptrons.objective import Examples, Objective
 # Penalties on squared weights, each divided by the rows.
 _CANDIDATE_DECAY, _ENTROPIC_DECAY, _SQUARED_DECAY = 0.05, 0.1, 1e-6
 # A candidate whose new part has less variance than this would need a huge output weight.
-_LEAST_VARIANCE, _LEAST_CURVATURE = 1e-4, 0.02
+_LEAST_VARIANCE = 1e-4
+# Rows that are classified with confidence keep some say.
+_LEAST_CURVATURE = 0.02
 _CANDIDATE_ROWS, _STEEPEST, _EXACT = 4000, 10.0, 1e-7
 _FOLDS, _ENOUGH_HELD_OUT, _PATIENCE, _BLIND_UNITS = 5, 1000, 8, 25
 
@@ -166,7 +168,7 @@ def held_out_size(
     least, count = min(errors), sum(map(len, folds))
     noise = np.sqrt(least * (1 - least) / count) if labels else least * np.sqrt(2 / count)
     best = next(size for size, error in enumerate(errors) if error <= least + noise / 4)
-    # Held-out rows went on gaining while the last training rows were learned, so the labels are not noisy.
-    if exact and 2 * best > units and errors[-1] <= least + 2 * noise:
+    # Held-out rows gained late, and lost little when the last training rows were learned: those are no noise.
+    if exact and 3 * best > units and errors[-1] <= least + 2 * noise and errors[-1] < errors[0]:
         return Size(most, "max_units", errors[-1])
     return Size(best, "max_units" if best == most else "validation", errors[best])

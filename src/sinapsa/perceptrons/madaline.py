@@ -15,19 +15,20 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.optimize.problem import check_number, check_whole
-from sinapsa.perceptrons.labels import SumClassifier, mistaken_share
+from sinapsa.perceptrons.labels import SumClassifier, decided, mistaken_share
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rows import merged
 from sinapsa.perceptrons.scaling import moments
 
 # A vote counts as sure once its sum is this far on the way to its target of 1.
-_MARGIN = 0.5
+MARGIN = 0.5
+# Large random weights would outlast training, and add noise to the vote.
 _START = 0.1
 _PATIENCE, _LEAST_STEPS, _HALVINGS = 5, 2000, 7
 
 
 @compiled
-def _adapt(
+def adapt(
     packs: Array, units: int, quorum: int, rows: Array, signs: Array, order: Indices, rates: Array
 ) -> int:
     """Rule I on packed weights, for rows that end in a 1. Returns how many rows lacked sure votes."""
@@ -41,12 +42,12 @@ def _adapt(
             simd.store(sums, pack * LANES, total * sign)
         lacking = quorum if sign > 0 else units - quorum + 1
         for unit in range(units):
-            lacking -= sums[unit] >= _MARGIN
+            lacking -= sums[unit] >= MARGIN
         unsure += lacking > 0
         for _ in range(lacking):
             chosen, best = 0, -np.inf
             for unit in range(units):
-                if best < sums[unit] < _MARGIN:
+                if best < sums[unit] < MARGIN:
                     chosen, best = unit, sums[unit]
             step, sums[chosen] = rates[row] * sign * (1 - best), np.inf
             for k in range(inputs):
@@ -67,7 +68,7 @@ def train_committee(
     fewest, improved, halvings, stopped = np.inf, 0, 0, "max_iter"
     for epoch in range(1, max_iter + 1):
         order = rng.permutation(passes * len(rows)) % len(rows)
-        unsure = _adapt(packs, units, quorum, rows, examples.targets, order, rates)
+        unsure = adapt(packs, units, quorum, rows, examples.targets, order, rates)
         if unsure < 0.99 * fewest:
             fewest, improved = unsure, epoch
         elif epoch - improved >= _PATIENCE:
@@ -189,3 +190,8 @@ class Madaline(SumClassifier):
     def _sums(self, X: Array) -> Array:
         votes = zip(self.coef_, self.intercept_, strict=True)
         return np.column_stack([self._casting(X @ coef.T + intercept) for coef, intercept in votes])
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Only 0 and 1, as for a `Perceptron`: a vote knows no doubt."""
+        codes = decided(self._sums(self._queries(X)))
+        return (codes[:, None] == np.arange(len(self.classes_))).astype(float)

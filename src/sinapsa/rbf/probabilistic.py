@@ -1,7 +1,6 @@
 """Specht's probabilistic neural network."""
 
 import warnings
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -83,7 +82,7 @@ class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         check_whole("max_iter", self.max_iter)
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -94,7 +93,7 @@ class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
         if codes[0] == codes[-1]:
             raise ValueError(f"y holds only one class, {self.classes_[codes[0]]}; it needs two or more.")
         masses, classes = samples.record_weights[order], len(self.classes_)
-        totals = priors = np.bincount(codes, masses, classes)
+        totals = priors = np.bincount(codes, masses, classes).astype(float)
         if self.priors is not None:
             priors = _positive("priors", self.priors, classes, f"{classes} positive numbers, one a class")
         self.class_prior_ = priors / priors.sum()

@@ -15,20 +15,28 @@ from sinapsa.selforganizing.codebook import SIZES, Codebook, Recipe, sharpness
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 from sinapsa.selforganizing.lvq import LVQClassifier
 from sinapsa.selforganizing.lvq_rules import Rule
+from sinapsa.solvers.system import sample_rows
+
+_CALIBRATION_ROWS = 2000
 
 
 @dataclass(frozen=True)
 class _EachClassAlone(Recipe):
     """LVQ's race among sizes, with plain competition in place of its rule."""
 
+    by_share: bool
+    """A rare class with as many units as a common one would claim as much of their overlap."""
+
     def train(
         self, X: Array, codes: Indices, size: int, rng: np.random.Generator
     ) -> tuple[Codebook, Array, int]:
         spread = moments(X, np.ones(len(X)))[1] if self.scale else np.ones(X.shape[1])
         groups, epochs = [], self.epochs or 1
-        for code in range(codes.max() + 1):
+        counts = np.bincount(codes)
+        sizes = np.rint(size * counts / counts.max()) if self.by_share else size
+        for code, units in enumerate(np.clip(sizes, 1, counts).astype(int)):
             rows, seed = X[codes == code] / spread, int(rng.integers(2**31))
-            layer = CompetitiveLearning(min(size, len(rows)), epochs=epochs, random_state=seed).fit(rows)
+            layer = CompetitiveLearning(units, epochs=epochs, random_state=seed).fit(rows)
             groups.append(layer.weights_[np.unique(layer.labels_)])
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         return Codebook(np.vstack(groups) * spread, owners, 1 / spread), np.ones(len(spread)), epochs
@@ -43,16 +51,17 @@ class CategoricalLearning(LVQClassifier):
 
     Parameters
     ----------
-    prototypes_per_class : a number, or "auto" to pick among 1, 2, 5, 10, 20 and 50 on held-out rows.
-        A unit that wins no row is dropped.
+    prototypes_per_class : a number, or "auto" to pick among 1, 2, 5, 10, 20 and 50 on held-out rows for
+        the commonest class, and give the others their share of that. A unit that wins no row is dropped.
     epochs : passes over the rows.
-    scale : measure each input in its standard deviations. Otherwise inputs count in the units given.
+    scale : True measures each input in its standard deviations, and False in the units given. "auto" tries
+        both on held-out rows.
 
     Attributes
     ----------
     weights_, prototype_labels_ : the units (prototypes, inputs) in the user's units, and their classes.
-    report_ : solver, iterations, loss (the training error), stopped, and expected_accuracy from held-out
-        rows, on which `predict_proba` is calibrated too.
+    report_ : solver, iterations, loss (the training error), stopped and scale. If either setting is "auto",
+        held-out rows give expected_accuracy and calibrate `predict_proba`; otherwise it is too confident.
 
     Examples
     --------
@@ -67,35 +76,46 @@ class CategoricalLearning(LVQClassifier):
         prototypes_per_class: int | str = "auto",
         *,
         epochs: int = 10,
-        scale: bool = False,
+        scale: bool | str = "auto",
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
         self.prototypes_per_class = prototypes_per_class
         self.epochs = epochs
-        self.scale = scale
+        self.scale = scale  # type: ignore[assignment]
         self.random_state = random_state
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         size = checks.count("prototypes_per_class", self.prototypes_per_class, 0)
-        recipe = _EachClassAlone(Rule.named("lvq1"), checks.count("epochs", self.epochs), False, self.scale)
+        epochs, either = checks.count("epochs", self.epochs), checks.is_auto(self.scale)
+        if not either and not isinstance(self.scale, bool | np.bool_):
+            raise ValueError(f"scale must be 'auto', True or False; got {self.scale!r}.")
+        scales = (False, True) if either else (bool(self.scale),)
+        recipes = [_EachClassAlone(Rule.named("lvq1"), epochs, False, scale, not size) for scale in scales]
         rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
         self.classes_, codes = checks.class_codes(self, rows, y)
+        recipe, trial, seed = recipes[0], None, rng.integers(2**31)
         with serial_blas(), showing_progress(self.verbose):
-            trial = recipe.race(rows, codes, (size,) if size else SIZES, rng)
-            size = trial.size if trial else 1
+            for entrant in recipes if either or not size else ():
+                found = entrant.race(rows, codes, (size,) if size else SIZES, np.random.default_rng(seed))
+                if found and (not trial or found.right.sum() > trial.right.sum()):
+                    recipe, trial = entrant, found
+            size = trial.size if trial else size or 1
             self.codebook_ = recipe.train(rows, codes, size, rng)[0]
         self._remember_region(rows)
-        # Without a trial, every class has just one row.
-        judged = (trial.evidence, trial.codes) if trial else (self.codebook_.evidence(rows), codes)
+        some = sample_rows(len(rows), _CALIBRATION_ROWS)
+        judged = (
+            (trial.evidence, trial.codes) if trial else (self.codebook_.evidence(rows[some]), codes[some])
+        )
         self.sharpness_ = sharpness(*judged)
         self.report_ = {
             "rows": len(rows),
             "prototypes_per_class": size,
             "prototypes": len(self.weights_),
+            "scale": recipe.scale,
             "solver": "winner-take-all",
-            "iterations": int(self.epochs),
+            "iterations": epochs,
             "loss": float(np.mean(self.codebook_.classify(rows) != codes)),
             "stopped": "end of the schedule",
         }

@@ -73,7 +73,7 @@ def best_size(X: Array, Y: Array, epochs: int, rng: np.random.Generator) -> int:
     errors: list[float] = []
     with stage("Trying sizes on held-out rows") as advance:
         for size in sizes:
-            misses = [train(X[a], Y[a], size, epochs, seed)[0](X[b]) - Y[b] for a, b in splits]
+            misses = [train(X[a], Y[a], int(size), epochs, seed)[0](X[b]) - Y[b] for a, b in splits]
             errors.append(float(np.mean((np.vstack(misses) / spread) ** 2)))
             # While nothing beats the mean, the units may only be too few to show the pattern.
             if 0 < np.argmin(errors) < len(errors) - 3 and min(errors) < 0.9 * errors[0]:
@@ -86,9 +86,9 @@ class Counterpropagation(NumericTargets, RowModel):
     """A Kohonen layer that clusters the pairs (x, y), and Grossberg outstars that give each winner's answer.
 
     The winner learns w += ((x, y) - w) / wins, and then its outstar v += (answer - v) / wins. `predict` finds
-    the winner from x alone, and `predict_inverse` from y alone. Both are step functions: choose it for a small
-    lookup table that reads both ways, and `RBFRegressor` for accuracy. It scales x and y itself. An epoch
-    costs rows x units x (inputs + outputs).
+    the winner from x alone, and `predict_inverse` from y alone. Both are step functions: choose it for a
+    small lookup table that reads both ways, and `RBFRegressor` for accuracy. It scales x and y itself. An
+    epoch costs rows x units x (inputs + outputs).
 
     Parameters
     ----------
@@ -122,9 +122,14 @@ class Counterpropagation(NumericTargets, RowModel):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """y is numeric. To classify, give a column of 0 and 1 for each class; `predict` gives their shares."""
+        """To classify, give y a column of 0 and 1 for each class; `predict` gives their shares."""
         units, epochs = checks.count("n_units", self.n_units, 0), checks.count("epochs", self.epochs)
         self._forget()
+        labels = np.ravel(np.asarray(y))[:1]
+        if len(labels) and isinstance(labels[0], str):
+            raise ValueError(
+                "y holds text. Give a column of 0 and 1 for each class, or use CategoricalLearning."
+            )
         rows, targets = self._training_data(X, y)
         rows, rng = np.asarray(rows, float), checks.generator(self.random_state)
         with showing_progress(self.verbose):

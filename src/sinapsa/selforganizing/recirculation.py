@@ -79,7 +79,7 @@ def train(
 
 
 class Recirculation(Bottleneck):
-    """A row goes twice round a loop of visible and linear hidden units, and each layer learns from the change.
+    """A row goes twice round a loop of visible and hidden linear units, which learn from the change.
 
     With h = W v, the second pass is v' = r v + (1 - r) U h and h' = W v'. Then
     dU = rate (v - v') h / (1 - r) and dW = rate (h - h') v' / (1 - r). The loop comes to project rows on
