@@ -25,7 +25,7 @@ def _cues(count, units, cues, noise=0.1):
 def _recall_row(work, model, plain, count, units, cues):
     stored, noisy, wanted = _cues(count, units, cues)
     model.fit(stored, stored[:, ::-1]) if plain is _plain_pairs else model.fit(stored)
-    ours, one = measure(lambda: model.recall(noisy), 20, 0.3), plain(model)
+    ours, one = measure(lambda: model.recall(noisy), 4), plain(model)
     peer = measure(lambda: np.array([one(cue.copy()) for cue in noisy]), 2, 1.0)
     wanted = wanted[:, ::-1] if plain is _plain_pairs else wanted
     error, peer_error = ((run.result != wanted).any(axis=1).mean() for run in (ours, peer))
@@ -146,7 +146,7 @@ def memory_annealing(data):
         weights, zeros = np.triu(rng.normal(0, 2 / units**0.5, (units, units)), 1), np.zeros(units)
         weights += weights.T
         betas, start = gibbs.cooling(weights, 20), np.zeros((64, units))
-        ours = measure(partial(gibbs.annealed, weights, zeros, betas, start, zeros == 0, rng), 20, 0.3)
+        ours = measure(partial(gibbs.annealed, weights, zeros, betas, start, zeros == 0, rng), 4)
         peer = measure(partial(_plain_annealing, weights, betas, 64, rng), 2, 0.5)
         low, peer_low = (
             gibbs.energy(weights, zeros, s).mean() / units for s in (ours.result[0], peer.result)
@@ -155,7 +155,7 @@ def memory_annealing(data):
 
         free = sparse.csr_array((1, units)), np.zeros(1), 1.0
         circuit = Circuit.minimizing(sparse.csr_array(weights), zeros, *free)
-        ours = measure(partial(circuit.corners, 100, rng), 20, 0.3)
+        ours = measure(partial(circuit.corners, 100, rng), 4)
         peer = measure(partial(_plain_relaxation, circuit, 100, 32, rng), 2, 0.5)
         low, peer_low = (gibbs.energy(-weights, zeros, run.result).mean() / units for run in (ours, peer))
         yield Row(f"Hopfield-Tank: {units} units, 32 runs of 100 sweeps", ours, low, PLAIN, peer, peer_low)
@@ -180,12 +180,12 @@ def memory_art(data):
     from artlib.optimized.backends.cpp.ART1 import ART1 as CompiledART1
     from sklearn.metrics import homogeneity_score
 
-    for rows, bits, sources in (200, 16, 4), (2000, 64, 10), (20_000, 64, 20), (2000, 784, 50):
+    for rows, bits, sources in (200, 16, 4), (2000, 64, 10), (10_000, 64, 20), (2000, 784, 50):
         _, noisy, _ = _cues(sources, bits, rows, 0.02)
         # artlib needs complement coding, and divides the match by the length, which is twice the ones.
         X, truth = np.hstack([noisy > 0, noisy < 0]).astype(np.int16), np.arange(rows) % sources
-        ours = measure(lambda X=X: sinapsa.ART1(0.5).partial_fit(X).labels_, 50, 0.3)
-        whole = measure(lambda X=X: sinapsa.ART1(0.5).fit(X), 20, 0.3, settle=False)
+        ours = measure(lambda X=X: sinapsa.ART1(0.5).partial_fit(X).labels_, 4)
+        whole = measure(lambda X=X: sinapsa.ART1(0.5).fit(X), 4, settle=False)
         peers = {
             "artlib, C++": lambda X=X: CompiledART1(0.25, 2.0).fit(X).labels_,
             "artlib, Numba": lambda X=X: PythonART1(0.25, 2.0).fit(X).labels_,
@@ -193,7 +193,7 @@ def memory_art(data):
         }
         for name, work in peers.items():
             if name != "artlib, Numba" or rows <= 2000:
-                peer = measure(work, 20, 1.5 if rows == 200 else 0.6)
+                peer = measure(work, 4, 4.0 if rows == 200 else 1.0)
                 error, peer_error = (abs(1 - homogeneity_score(truth, run.result)) for run in (ours, peer))
                 note = f"{ours.result.max() + 1}, {peer.result.max() + 1} categories"
                 note += f"; {whole.result.report_['iterations']} passes to stability: {whole.seconds:.3g} s"

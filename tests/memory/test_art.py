@@ -41,6 +41,7 @@ def test_categories_are_stable_and_multiply_with_vigilance(draws):
         assert model.report_["stopped"] == "stable"
         assert set(labels) == set(range(len(templates)))
         assert (model.recall(X) <= X).all()
+        assert model.report_["loss"] == pytest.approx((model.recall(X) < X).sum() / (X > 0).sum())
         np.testing.assert_array_equal(model.predict(X), labels)
         np.testing.assert_array_equal(model.partial_fit(X[::-1]).labels_, labels[::-1])
         np.testing.assert_array_equal(model.templates_, templates)

@@ -31,11 +31,18 @@ def _words(states: np.ndarray) -> Words:
 
 @compiled
 def _present(
-    rows: Words, templates: Words, sizes: Words, used: int, settings: Any, learn: bool, labels: Indices
-) -> int:
-    """Give each row its category. `templates` has a column for each, and spare ones. Counts those used."""
-    vigilance, choice = settings
-    shared = np.empty(len(sizes), np.int64)
+    rows: Words, templates: Words, used: int, settings: Any, learn: bool, labels: Indices
+) -> tuple[int, int, int]:
+    """Give each row its category. `templates` has a column for each, then spare ones that are all on.
+
+    Counts the categories now used, the rows' ones, and those of them that no template matched.
+    """
+    (vigilance, choice), room, seen, missed = settings, templates.shape[1], 0, 0
+    shared, sizes = np.empty(room, np.int64), np.empty(room, np.int64)
+    for j in range(used):
+        sizes[j] = 0
+        for k in range(len(templates)):
+            sizes[j] += bit_count(templates[k, j])
     for row in range(len(rows)):
         ones = 0
         for j in range(used):
@@ -50,14 +57,15 @@ def _present(
         for j in range(used):
             if shared[j] >= needed and shared[j] / (choice + sizes[j]) > best:
                 winner, best = j, shared[j] / (choice + sizes[j])
-        if learn and winner == NO_CATEGORY and ones and used < len(sizes):
+        if learn and winner == NO_CATEGORY and ones and used < room:
             winner, shared[used], used = used, ones, used + 1
         if learn and winner != NO_CATEGORY:
             sizes[winner] = shared[winner]
             for k in range(rows.shape[1]):
                 templates[k, winner] &= rows[row, k]
         labels[row] = winner
-    return used
+        seen, missed = seen + ones, missed + ones - (0 if winner == NO_CATEGORY else shared[winner])
+    return used, seen, missed
 
 
 class ART1(ClusterMixin, BinaryMemory):
@@ -110,7 +118,7 @@ class ART1(ClusterMixin, BinaryMemory):
         templates = rows[:0]
         with showing_progress(self.verbose):
             while passes < limit and not stable:
-                learnt, labels = self._pass(rows, templates)
+                learnt, labels, loss = self._pass(rows, templates)
                 templates, passes, stable = learnt, passes + 1, np.array_equal(learnt, templates)
         if stable:  # a category whose members have all moved on would leave a gap in the labels
             kept = np.unique(labels[labels != NO_CATEGORY])
@@ -118,17 +126,17 @@ class ART1(ClusterMixin, BinaryMemory):
         else:
             message = f"The categories still changed in pass max_iter={limit}; raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self._record(rows, templates, labels, passes, "stable" if stable else "max_iter")
+        return self._record(templates, labels, loss, passes, "stable" if stable else "max_iter")
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Present each row once. Categories keep their numbers, and `labels_` is of these rows."""
         if not hasattr(self, "report_"):
             rows = _words(self._patterns(X).spins)
-            return self._record(rows, *self._pass(rows, rows[:0]), 1, "end of the rows given")
+            return self._record(*self._pass(rows, rows[:0]), 1, "end of the rows given")
         rows = _words(patterns.read(X, "X", length=self.n_features_in_).spins)
         self._columns(X, self.n_features_in_, reset=False)
         learnt = self._pass(rows, self._templates())
-        return self._record(rows, *learnt, self.report_["iterations"] + 1, "end of the rows given")
+        return self._record(*learnt, self.report_["iterations"] + 1, "end of the rows given")
 
     def predict(self, X: ArrayLike) -> Any:
         """Each row's category, or -1 if none passes the vigilance. NaN is unknown, and counts as off."""
@@ -152,46 +160,42 @@ class ART1(ClusterMixin, BinaryMemory):
 
     def _categories(self, spins: np.ndarray) -> Indices:
         rows, labels, settings = _words(spins), np.empty(len(spins), np.intp), self._settings()
-        templates, sizes = _with_room(self._templates(), 0)
+        templates = _with_room(self._templates(), 0)
 
         def search(own: slice) -> None:
-            _present(rows[own], templates, sizes, len(sizes), settings, False, labels[own])
+            _present(rows[own], templates, templates.shape[1], settings, False, labels[own])
 
-        for_rows(search, len(rows), templates.size + 3 * len(sizes))
+        for_rows(search, len(rows), templates.size + 3 * templates.shape[1])
         return labels
 
-    def _pass(self, rows: Words, templates: Words) -> tuple[Words, Indices]:
+    def _pass(self, rows: Words, templates: Words) -> tuple[Words, Indices, float]:
         labels, settings, used = np.empty(len(rows), np.intp), self._settings(), len(templates)
         room = len(rows)
         if self.max_categories is not None:
             room = min(room, max(0, checks.count("max_categories", self.max_categories) - used))
-        columns, sizes = _with_room(templates, room)
+        columns, seen, missed = _with_room(templates, room), 0, 0
         with stage("Presenting the rows") as advance:
             for own in row_blocks(len(rows), _BLOCK_ROWS):
-                used = _present(rows[own], columns, sizes, used, settings, True, labels[own])
+                used, ones, lost = _present(rows[own], columns, used, settings, True, labels[own])
+                seen, missed = seen + ones, missed + lost
                 advance(own.stop / len(rows))
-        return np.ascontiguousarray(columns[:, :used].T), labels
+        return columns[:, :used].T.copy(), labels, missed / max(seen, 1)
 
-    def _record(self, rows: Words, templates: Words, labels: Indices, passes: int, stopped: str) -> Self:
+    def _record(self, templates: Words, labels: Indices, loss: float, passes: int, stopped: str) -> Self:
         bits = np.unpackbits(templates.view(np.uint8), axis=1, count=self.n_features_in_)
         self.templates_, self.labels_ = patterns.decoded(bits, self.coding_), labels
-        explained = _ones(templates)[labels[labels != NO_CATEGORY]].sum()
         self.report_ = {
             "solver": "fast learning",
             "iterations": passes,
-            "loss": float(1 - explained / ones) if (ones := _ones(rows).sum()) else 0.0,
+            "loss": loss,
             "stopped": stopped,
             "categories": len(templates),
         }
         return self
 
 
-def _ones(words: Words) -> Words:
-    return np.bitwise_count(words.view(np.uint64)).sum(axis=1, dtype=np.int64)
-
-
-def _with_room(templates: Words, room: int) -> tuple[Words, Words]:
-    """Templates as columns, then `room` uncommitted ones that are all on; and their sizes."""
-    columns = np.full((templates.shape[1], len(templates) + room), -1, np.int64)
-    columns[:, : len(templates)] = templates.T
-    return columns, np.concatenate([_ones(templates), np.zeros(room, np.int64)])
+def _with_room(templates: Words, room: int) -> Words:
+    """Templates as columns, then `room` uncommitted ones."""
+    columns = np.empty((templates.shape[1], len(templates) + room), np.int64)
+    columns[:, : len(templates)], columns[:, len(templates) :] = templates.T, -1
+    return columns

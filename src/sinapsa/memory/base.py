@@ -28,11 +28,14 @@ class Model(BaseEstimator):
         return hasattr(self, "report_")
 
     def _forget(self) -> None:
-        vars(self).pop("report_", None)
+        self.__dict__.pop("report_", None)
 
     def _columns(self, X: Any, length: int, reset: bool) -> None:
         """Record or compare the names of the columns. A lone vector has none."""
-        if reset or np.ndim(X) == 2:
+        # scikit-learn's check outlasts a small job, so a plain array skips it.
+        if type(X) is np.ndarray and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = length
+        elif reset or np.ndim(X) == 2:
             table = X if np.ndim(X) == 2 else np.empty((1, length))
             validate_data(self, table, reset=reset, skip_check_array=True)
 
@@ -78,7 +81,7 @@ def thresholded(fields: Array, states: Array) -> Array:
     return np.where(np.abs(fields) > TIE, np.sign(fields), states)
 
 
-def storage_report(rule: str, stable: np.ndarray) -> dict[str, Any]:
+def storage_report(rule: str, stable: Any) -> dict[str, Any]:
     """`stable` says of each stored pattern whether recall would leave it as it is."""
     return {
         "solver": rule,

@@ -53,8 +53,11 @@ def _interact(links: Indices, pools: Indices, cues: Indices, settings: Any, max_
             for column in range(columns):
                 if cues[row, column] != _UNKNOWN:
                     net[cues[row, column]] = strength
-                for record in range(records):
-                    support[record] += sent[np.uintp(links[column, record])]
+                # Few units of a pool are active, and comparing is far quicker than looking up.
+                for unit in range(pools[column], pools[column + 1]):
+                    signal = sent[unit]
+                    for record in range(records if signal else 0):
+                        support[record] += signal * (links[column, record] == unit)
             for record in range(records):
                 support[record] /= columns
                 for column in range(columns if voices[record] else 0):

@@ -45,7 +45,7 @@ def as_array(given: Any, name: str, dtype: Any = None) -> np.ndarray:
     """One pattern, or one in each row."""
     if issparse(given):
         raise ValueError(f"{name} is a sparse matrix; pass a dense one, from its toarray().")
-    if np.ma.is_masked(given):
+    if isinstance(given, np.ma.MaskedArray) and given.mask.any():
         raise ValueError(f"{name} is a masked array; write its unknown values as NaN instead.")
     try:
         values = np.asarray(given, dtype)
@@ -96,16 +96,17 @@ def read(given: Any, name: str, usual: np.ndarray | None = None, length: int | N
     values = as_numbers(given, name)
     if length is not None:
         check_length(values, length, name)
-    rows, coding = np.atleast_2d(values), coding_of(values, usual)
+    rows, coding = values.reshape(-1, values.shape[-1]), coding_of(values, usual)
     if coding is None:
         raise ValueError(_why_not_binary(rows, name))
-    spins = np.subtract(rows == 1, rows == coding[0], dtype=np.int8, order="C")
-    if usual is None and not spins.all():
-        row, column = np.argwhere(spins == 0)[0]
-        raise ValueError(f"{name} has NaN at row {row}, column {column}; only a cue may have unknown values.")
-    if not (known := spins.any(axis=1)).all():
-        raise ValueError(f"Row {known.argmin()} of {name} is all NaN; a cue needs at least one known value.")
-    return Patterns(spins, coding, values.ndim == 1)
+    spins = (rows == 1).view(np.int8) - (rows == coding[0]).view(np.int8)
+    if rows.dtype.kind == "f" and not spins.all():
+        if usual is None:
+            row, column = np.argwhere(spins == 0)[0]
+            raise ValueError(f"{name} has NaN at row {row}, column {column}; only a cue may have blanks.")
+        if not (known := spins.any(axis=1)).all():
+            raise ValueError(f"Row {known.argmin()} of {name} is all NaN; a cue needs a known value.")
+    return Patterns(np.ascontiguousarray(spins), coding, values.ndim == 1)
 
 
 def read_partners(given: Any, rows: int) -> Patterns:

@@ -25,11 +25,20 @@ _MOST_DOUBLINGS = 12
 
 
 class _Network(Model):
-    penalty: Any
-    n_init: int
-    sweeps: int
-    random_state: Any
-    verbose: bool
+    def __init__(
+        self,
+        *,
+        penalty: float | str = "auto",
+        n_init: int = 64,
+        sweeps: int = 500,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.penalty = penalty
+        self.n_init = n_init
+        self.sweeps = sweeps
+        self.random_state = random_state
+        self.verbose = verbose
 
     def _solve(self, Q: Any, c: Array, A: Any, b: Array) -> tuple[np.ndarray, dict[str, Any]]:
         """The best corner found, and the report. Costs and constraints are scaled to a largest term of 1."""
@@ -111,21 +120,6 @@ class HopfieldTank(_Network):
     (array([1, 0, 1]), 1.0)
     """
 
-    def __init__(
-        self,
-        *,
-        penalty: float | str = "auto",
-        n_init: int = 64,
-        sweeps: int = 500,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.penalty = penalty
-        self.n_init = n_init
-        self.sweeps = sweeps
-        self.random_state = random_state
-        self.verbose = verbose
-
     def fit(
         self, Q: Any, c: ArrayLike | None = None, *, A_eq: Any = None, b_eq: ArrayLike | None = None
     ) -> Self:
@@ -185,12 +179,10 @@ class HopfieldTankTour(_Network):
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
+        super().__init__(
+            penalty=penalty, n_init=n_init, sweeps=sweeps, random_state=random_state, verbose=verbose
+        )
         self.metric = metric
-        self.penalty = penalty
-        self.n_init = n_init
-        self.sweeps = sweeps
-        self.random_state = random_state
-        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Find a tour of the rows of X."""
