@@ -59,7 +59,7 @@ def report_radial(data):
 @case
 def report_copies(data):
     """The models that keep no held-out predictions, so that the report must fit a copy."""
-    for name, model in ("concrete", "compact"), ("protein", "mlp"), ("letter", "lvq"):
+    for name, model in ("concrete", "compact"), ("letter", "mlp"), ("letter", "lvq"):
         yield _fit_public(data, name, model)
 
 
@@ -73,12 +73,22 @@ def report_rows(data):
 
 
 @case
+def report_centers(data):
+    """The dearest models to draw: a centre at each of a million rows, and the largest with an exact band."""
+    rough = "-t", "y0", "--kernel", "matern12", "--width", "0.3", "--smoothing", "0.01", "--no-additive"
+    yield _row("fit 1,000,000 centres, rbf", "fit", _table(10**6, 2), *rough, "--solver", "iterative")
+    yield _row("fit 5,000 rows of 200 inputs, rbf", "fit", _table(5000, 200), *rough)
+
+
+@case
 def report_wide(data):
     """Many inputs, targets and classes."""
     linear, fixed = ["--model", "perceptron"], ["--kernel", "matern32", "--width", "1", "--smoothing", "0.01"]
     yield _row("fit 5,000 rows of 500 inputs, perceptron", "fit", _table(5000, 500), "-t", "y0", *linear)
     targets = ["-t", ",".join(f"y{k}" for k in range(300))]
     yield _row("fit 300 targets of 2 inputs, rbf", "fit", _table(3000, 2, 300), *targets, *fixed)
+    six = "-t", "y0,y1,y2,y3,y4,y5", "--model", "compact", "--centers", "60"
+    yield _row("fit 6 targets of 3 inputs, compact", "fit", _table(5000, 3, 6), *six)
     table = _table(20_000, 12)
     table["y0"] = "class " + (table[["x0", "x1"]] * [15, 20]).astype(int).astype(str).agg("-".join, axis=1)
     yield _row("fit 300 classes of 12 inputs, lvq", "fit", table, "-t", "y0", "--model", "lvq")

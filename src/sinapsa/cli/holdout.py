@@ -15,7 +15,8 @@ from sinapsa.solvers.system import sample_rows
 
 _FOLDS, _ENOUGH_ROWS = 5, 150
 # Limits on the copy that is fitted only to be drawn.
-_COPY_SECONDS, _COPY_ROWS, _COPY_NUMBERS, _ENOUGH_TO_DRAW = 2.2, 25_000, 1_000_000, 60
+_COPY_SECONDS, _COPY_ROWS, _COPY_NUMBERS, _COPY_PRODUCTS = 2.2, 25_000, 1e6, 2e9
+_ENOUGH_TO_DRAW = 60
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ def _from_copy(estimator: Any, X: np.ndarray, y: np.ndarray) -> HeldOut | None:
     deadline, report = time.monotonic() + _COPY_SECONDS * (1 if y.ndim == 1 else 0.5), estimator.report_
     copy = clone(estimator).set_params(verbose=False, **_chosen_size(report))
     steps_name = "epochs" if "epochs" in copy.get_params() else "max_iter"
-    some = sample_rows(len(y), int(np.clip(_COPY_NUMBERS // X.shape[1], 1000, _COPY_ROWS)))
+    affordable = min(_COPY_NUMBERS / X.shape[1], _COPY_PRODUCTS / report.get("centers", 1) ** 2)
+    some = sample_rows(len(y), int(np.clip(affordable, 1000, _COPY_ROWS)))
     steps, all_steps, enough = 1, max(report["iterations"], 1), _ENOUGH_TO_DRAW
     while True:
         start = time.monotonic()

@@ -98,7 +98,8 @@ def confusion_counts(observed: ArrayLike, predicted: ArrayLike) -> pd.DataFrame:
 def confusion(axes: Axes, observed: ArrayLike, predicted: ArrayLike) -> None:
     """The confusion matrix: counts, shaded by their share of the observed class.
 
-    Beyond 30 classes, the 29 that take part in most mistakes are shown, and the rest as one.
+    Beyond 30 classes, the 29 that take part in most mistakes are shown. The rest share a row and a
+    column, whose corner is left empty.
 
     Examples
     --------
@@ -114,6 +115,7 @@ def confusion(axes: Axes, observed: ArrayLike, predicted: ArrayLike) -> None:
         place[kept] = range(len(kept))
         merged = np.zeros((MOST_CLASSES, MOST_CLASSES), int)
         np.add.at(merged, (place[:, None], place), counts)
+        merged[-1, -1] = 0  # it would mix right answers with mistakes
         counts, names = merged, [*(names[k] for k in kept), f"{len(names) - len(kept):,} others"]
 
     # The root lets a rare mistake show. Right answers are blue and mistakes red.

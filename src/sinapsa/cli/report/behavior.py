@@ -15,7 +15,7 @@ from sinapsa.plots.errors import dots, thinned
 from sinapsa.plots.grid import class_colors
 from sinapsa.plots.inputs import grid_over, typical_row
 from sinapsa.plots.response import Response, along_axis
-from sinapsa.plots.text import plain_log
+from sinapsa.plots.text import name_axes, plain_log
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
 
@@ -80,6 +80,7 @@ class Behavior:
     def _effect(self, column: int, index: int) -> Axes:
         axes, source = self.page.axes(4.4 if self.classify else 3.3, 2.6), self.model.inputs[column]
         plots.effect(axes, self.model, column, index)
+        name_axes(axes, y=axes.get_ylabel(), width=24)
         if not self.classify and (legend := axes.get_legend()):
             legend.remove()  # the text above the pictures says it once
         if not source.categories:

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib import style
@@ -122,6 +123,6 @@ def about_file(table: Table) -> dict[str, Any]:
 
 def cell_text(table: Table, row: int, column: int) -> str:
     cell = table.cells.at[row, column]
-    if isinstance(cell, float):
-        return "" if math.isnan(cell) else f"{cell:.10g}"
-    return "" if cell is None else str(cell).strip()
+    if pd.isna(cell):
+        return ""
+    return f"{cell:.10g}" if isinstance(cell, float) else str(cell).strip().removesuffix(" 00:00:00")
