@@ -298,3 +298,8 @@ def test_a_label_named_total_is_data(read):
 def test_a_date_is_never_bent_into_shape(read, stray):
     with pytest.raises(ValueError, match=f"row 4, column 'when': '{stray}' is not a date"):
         values.days(read(f"when,y\n1970-01-01,1\n1970-01-02,2\n{stray},3\n"), 0)
+
+
+def test_dashes_under_the_header(read):
+    assert len(read("id,x,y,metal\n,-,-,\n1,2,3,tin\n2,3,4,zinc\n").cells) == 2
+    assert len(read("x,y,metal\n-,-,gold\n2,3,tin\n3,4,zinc\n").cells) == 3

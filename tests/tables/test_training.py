@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -106,6 +107,15 @@ def test_a_table_model_takes_frames():
     with pytest.raises(ValueError, match="no column 'wet'"):
         model.predict(frame[["x"]])
     assert not hasattr(model, "fit")
+
+
+def test_a_table_model_takes_typed_columns():
+    days = "1970-01-01,1970-01-01,1970-01-01,1970-01-02"
+    model = linear_model(x="0,1,0,0", wet="true,true,false,false", day=days, y="10,12,0,100")
+    frame = pl.DataFrame({"day": pl.Series([2, 0]).cast(pl.Date), "wet": [False, True], "x": [3, None]})
+    for same in frame, frame.to_pandas(), frame.to_pandas(use_pyarrow_extension_array=True):
+        with pytest.warns(UserWarning, match="1 in 'x'"):
+            np.testing.assert_allclose(model.predict(same), [206, 10])
 
 
 def test_a_table_model_takes_arrays():

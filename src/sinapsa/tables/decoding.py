@@ -20,6 +20,7 @@ class Text:
     def __init__(self, start: bytes, stream: IO[bytes], name: str, encoding: str | None) -> None:
         """`start` holds the bytes already taken from the stream."""
         self.start, self.stream, self.name = start, stream, name
+        self.stretch = 1  # each column of each piece has a fixed cost, so wide tables get longer pieces
         self.settled = encoding is not None
         self.encoding = encoding or self._detect(start)
 
@@ -29,7 +30,7 @@ class Text:
             rest += text
             while end := rest.find("\n", size) + 1:
                 yield rest[:end]
-                rest, size = rest[end:], PIECE
+                rest, size = rest[end:], PIECE * self.stretch
             if len(rest) > size + MAX_ROW:
                 raise ValueError(f"{self.name} has a line of over {MAX_ROW:,} characters, so it is no table")
         if rest:

@@ -54,7 +54,8 @@ def find_layout(rows: Rows, header_row: int | None, name: str) -> Layout:
         raise ValueError(f"{name} has nothing in row {header_row}, so that cannot be the header")
     header = _names(rows[header_row], width)
     below = [n for n in table if n > header_row]
-    units = len(below) > 1 and _are_units(cells(table[below[0]])) and _stands_alone([table[n] for n in below])
+    units = len(below) > 1 and (_are_units(cells(table[below[0]])) or _are_dashes(table[below[0]]))
+    units = units and _stands_alone([table[n] for n in below])
     return Layout(header_row, header, below[0] + 1 if units else header_row + 1, len(header))
 
 
@@ -122,5 +123,10 @@ def _stands_alone(rows: list[Row]) -> bool:
 def _are_units(cells: Row) -> bool:
     """`m/s2` is a unit; `about 5` is a fault in the data, to be reported as one."""
     has_number = any(re.search(r"(^|\s)[-+<>~]?[\d.,]*\d($|\s)", str(cell)) for cell in cells)
-    no_units = {str(cell).strip() for cell in cells} == {"-"} and len(cells) > 1
-    return (no_units or any(map(is_word, cells))) and not has_number and not any(map(is_value, cells))
+    return any(map(is_word, cells)) and not has_number and not any(map(is_value, cells))
+
+
+def _are_dashes(row: Row) -> bool:
+    """The units of a table that has none. Beside a label, dashes are gaps in a row of data."""
+    filled = [str(cell).strip() for cell in row if _filled(cell)]
+    return len(filled) > 1 and set(filled) == {"-"}

@@ -105,6 +105,7 @@ class TextSource(RowSource):
             whole = True
             self._check_closed()
         super().__init__(text.name, rows, options, self.delimiter, whole)
+        text.stretch = min(1 + self.width // 64, 6)
         self.path = None if whole or options.missing else path
 
     def describe(self) -> list[str]:
