@@ -13,7 +13,8 @@ from sklearn.metrics import accuracy_score, r2_score
 
 import sinapsa
 from sinapsa import RBFClassifier, RBFRegressor
-from sinapsa.compute.chunks import Chunks, dask_module
+from sinapsa.compute.chunks import Chunks
+from sinapsa.compute.graphs import dask_module
 
 FIXED = {"kernel": "matern52", "width": 1.0, "smoothing": 0.01, "centers": 40}
 
@@ -182,7 +183,7 @@ def spoiled(array, value):
         (lambda X, y: (X, spoiled(y, np.inf)), "rows 40,000 to 49,999: Input y contains infinity"),
         (lambda X, y: (X, y[1:]), "X has 50,000 rows, but y has 49,999"),
         (lambda X, y: (X, None), "requires y"),
-        (lambda X, y: (y, y), "X must be an array or a frame of 2 dimensions"),
+        (lambda X, y: (y, y), "X must be a 2-D array or frame"),
         (lambda X, y: (X, y, spoiled(y * 0, -1.0)), "Negative values in sample_weight"),
         (lambda X, y: (X, y, y * 0), "Every sample_weight is zero"),
         (lambda X, y: (X, y, None, y > 0), "groups does not work"),

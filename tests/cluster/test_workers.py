@@ -11,6 +11,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.utils import key_split
 from distributed import Client, LocalCluster
 
 import sinapsa
@@ -71,6 +72,17 @@ def test_the_fit_is_the_one_in_memory_on_the_same_centres(client, table, cut, ki
     assert model.score(frame.persist(), y[:99]) == pytest.approx(model.score(X[:99], y[:99]))
     for answer in answers:  # by now nothing else refers to the persisted rows
         np.testing.assert_allclose(answer.compute(), model.predict(X[:99]), atol=1e-9)
+
+
+def test_chunks_are_summed_where_they_are_read(client, table, tmp_path):
+    dd.from_pandas(pd.DataFrame(np.column_stack(table), columns=list("abcy")), 8).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
+    RBFRegressor(**FIXED).fit(frame[["a", "b", "c"]], frame["y"])
+    logs = client.run(lambda dask_worker: list(dask_worker.transfer_incoming_log)).values()
+    moved = {key_split(key) for log in logs for entry in log for key in entry["keys"]}
+    assert "model" in moved
+    assert moved <= {"model", "count", "chunk", "sum"}
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, table, cut, fatal, tmp_path):

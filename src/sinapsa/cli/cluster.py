@@ -12,7 +12,8 @@ import pandas as pd
 from sinapsa.cli.console import say
 from sinapsa.cli.folder import ParquetFolder
 from sinapsa.cli.options import find_columns
-from sinapsa.compute.chunks import Chunk, dask_module
+from sinapsa.compute.chunks import Chunk
+from sinapsa.compute.graphs import dask_module
 from sinapsa.compute.threads import thread_count
 from sinapsa.solvers.system import sample_rows
 from sinapsa.survey import MOST_CLASSES

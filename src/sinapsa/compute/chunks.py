@@ -1,4 +1,4 @@
-"""The one door to Dask: a table's chunks, and sums over them that are taken where the chunks lie.
+"""A table in chunks, and sums over them that are taken where they lie.
 
 A pass is one graph that holds all it needs, and adds in a fixed order. So Dask can redo the work of a lost
 worker, and the result is the same to the last digit.
@@ -7,23 +7,17 @@ worker, and the result is the same to the last digit.
 import sys
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sinapsa.compute import graphs
 from sinapsa.compute.arrays import Indices
+from sinapsa.compute.graphs import by_rows, dask_module
 
 _FAN_IN = 8
-
-
-def dask_module(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise ImportError(f"This needs Dask ({error}). Install it: pip install 'sinapsa[dask]'") from error
 
 
 def is_chunked(X: object) -> bool:
@@ -32,25 +26,6 @@ def is_chunked(X: object) -> bool:
 
 def is_client(executor: object) -> bool:
     return isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ()))
-
-
-def by_rows(name: str, table: Any, dimensions: tuple[int, ...] = (2,)) -> Any:
-    """A Dask array or frame whose chunks hold whole rows."""
-    if not isinstance(ndim := getattr(table, "ndim", None), int) or ndim not in dimensions:
-        found = f"it has {ndim}" if isinstance(ndim, int) else f"got a {type(table).__name__}"
-        raise ValueError(
-            f"{name} must be an array or a frame of {' or '.join(map(str, dimensions))} dimensions, "
-            f"with a row for each observation; {found}."
-        )
-    if is_frame(table) or ndim == 1:
-        return table
-    if np.isnan(table.shape[1]):
-        raise ValueError(f"The number of columns of {name} is unknown; call {name}.compute_chunk_sizes().")
-    return table.rechunk({1: -1})
-
-
-def is_frame(table: Any) -> bool:
-    return hasattr(table, "map_partitions")
 
 
 class Chunk(NamedTuple):
@@ -76,6 +51,8 @@ class Chunks:
     """The names of a frame's columns."""
     held: Any = None
     """The collections behind the graph. Dask frees persisted chunks once nothing refers to those."""
+    own_tasks: dict[int, list[Any]] = field(default_factory=dict)
+    """By chunk, the tasks that make it and nothing else."""
     steps: tuple[Callable[[Chunk], Chunk], ...] = ()
 
     @classmethod
@@ -86,9 +63,9 @@ class Chunks:
         given = {"X": by_rows("X", X)}
         for name, part, dimensions in ("y", y, (1, 2)), ("sample_weight", sample_weight, (1,)):
             if part is not None:
-                given[name] = by_rows(name, part if is_chunked(part) else _spread(part), dimensions)
-        graph, keys = _optimized(given)
-        sizes = _sizes(given, graph, keys)
+                given[name] = by_rows(name, part if is_chunked(part) else graphs.spread(part), dimensions)
+        graph, keys = graphs.optimized(given)
+        sizes = graphs.chunk_sizes(given, graph, keys)
         for name, lengths in sizes.items():
             if sum(lengths) != sum(sizes["X"]):
                 raise ValueError(f"X has {sum(sizes['X']):,} rows, but {name} has {sum(lengths):,}.")
@@ -96,11 +73,13 @@ class Chunks:
             raise ValueError("X has no rows.")
         filled = [size for size in sizes["X"] if size]
         parts = [
-            _cut(keys[name], sizes[name], filled) if name in given else [None] * len(filled)
+            graphs.cut(keys[name], sizes[name], filled) if name in given else [None] * len(filled)
             for name in ("X", "y", "sample_weight")
         ]
         sources = list(map(list, zip(*parts, strict=True)))
-        return cls(graph, sources, filled, getattr(X, "columns", None), given)
+        return cls(
+            graph, sources, filled, getattr(X, "columns", None), given, graphs.own_tasks(graph, sources)
+        )
 
     @classmethod
     def read_by(cls, readers: Sequence[Callable[[], Any]], sizes: list[int]) -> "Chunks":
@@ -130,18 +109,16 @@ class Chunks:
         for index in range(len(self.sizes)) if each is None else sorted(each):
             key, own = (f"chunk-{name}", index), () if each is None else (each[index],)
             span = range(starts[index], starts[index + 1])
-            graph[key] = spec.Task(key, _call, spec.TaskRef(shared), span, own, *self.sources[index])
+            task = spec.Task(key, _call, spec.TaskRef(shared), span, own, *self.sources[index])
+            # As one task, a chunk is summed on the worker that reads it, and never travels or waits.
+            graph[key] = spec.Task.fuse(*self.own_tasks.get(index, ()), task, key=key)
             level.append(key)
         while len(level) > 1:
             groups = [level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN)]
             level = [(f"sum-{name}", len(graph) + index) for index in range(len(groups))]
             for key, group in zip(level, groups, strict=True):
                 graph[key] = spec.Task(key, _add_up, add, *map(spec.TaskRef, group))
-        return _compute(graph, level[0])
-
-
-def _compute(graph: dict[Any, Any], key: Any) -> Any:
-    return dask_module("dask.delayed").Delayed(key, graph).compute()
+        return graphs.compute(graph, level[0])
 
 
 def _call(visit: Callable[..., Any], *arguments: Any) -> Any:
@@ -164,66 +141,3 @@ def _visit(steps: Any, function: Callable[..., Any], span: range, own: tuple[Any
 def _add_up(add: Callable[[Any, Any], Any], *terms: Any) -> Any:
     present = [term for term in terms if term is not None]
     return reduce(add, present) if present else None
-
-
-def _spread(values: Any) -> Any:
-    """An array in memory, sent to the workers once. The scheduler keeps a copy in case one is lost."""
-    values = np.asarray(values)
-    if not values.ndim:
-        return values
-    return dask_module("dask.array").from_array(values, (2**17, *values.shape[1:]), name=False).persist()
-
-
-def _optimized(given: dict[str, Any]) -> tuple[dict[Any, Any], dict[str, list[Any]]]:
-    """One graph, and the keys of each part's chunks.
-
-    Parts are optimised together, so that columns of one frame come from one reading and one shuffle.
-    """
-    dask = dask_module("dask")
-    graph: dict[Any, Any] = {}
-    keys: dict[str, Any] = {}
-    if frames := {name: part for name, part in given.items() if is_frame(part)}:
-        plan = dask.base.collections_to_expr(list(frames.values())).optimize()
-        graph |= dict(plan.__dask_graph__())
-        flat = [plan.__dask_keys__()] if len(frames) == 1 else plan.__dask_keys__()
-        keys |= dict(zip(frames, flat, strict=True))
-    if arrays := {name: part for name, part in given.items() if name not in frames}:
-        for name, array in zip(arrays, dask.optimize(*arrays.values()), strict=True):
-            graph |= dict(array.__dask_graph__())
-            keys[name] = array.__dask_keys__()
-    return graph, {name: list(dask.core.flatten(nested)) for name, nested in keys.items()}
-
-
-def _sizes(given: dict[str, Any], graph: dict[Any, Any], keys: dict[str, list[Any]]) -> dict[str, list[int]]:
-    """The rows in each part's chunks. Counting those that Dask does not know takes a pass."""
-    spec, name = dask_module("dask.task_spec"), f"count-{uuid.uuid4().hex}"
-    sizes = {
-        part: list(table.chunks[0])
-        for part, table in given.items()
-        if not is_frame(table) and not np.isnan(table.shape[0])
-    }
-    if unknown := [part for part in given if part not in sizes]:
-        sources = [key for part in unknown for key in keys[part]]
-        tasks = {(name, i): spec.Task((name, i), len, spec.TaskRef(key)) for i, key in enumerate(sources)}
-        gathering = spec.Task(name, list, spec.List(*map(spec.TaskRef, tasks)))
-        counts = iter(_compute(graph | tasks | {name: gathering}, name))
-        sizes |= {part: [next(counts) for _ in keys[part]] for part in unknown}
-    return sizes
-
-
-def _cut(keys: list[Any], sizes: list[int], wanted: list[int]) -> list[Any]:
-    """What gives chunks of the `wanted` sizes, from chunks of these."""
-    spec = dask_module("dask.task_spec")
-    sources = [spec.TaskRef(key) for key, size in zip(keys, sizes, strict=True) if size]
-    if (sizes := [size for size in sizes if size]) == wanted:
-        return sources
-    edges, ends, cut = np.cumsum([0, *sizes]), np.cumsum(wanted), []
-    for start, stop in zip(ends - wanted, ends, strict=True):
-        first, last = np.searchsorted(edges, [start, stop - 1], side="right") - 1
-        spans = [slice(max(start - edge, 0), stop - edge) for edge in edges[first : last + 1]]
-        cut.append(spec.Task(None, partial(_joined, spans), *sources[first : last + 1]))
-    return cut
-
-
-def _joined(spans: list[slice], *pieces: Any) -> Any:
-    return np.concatenate([np.asarray(piece)[span] for span, piece in zip(spans, pieces, strict=True)])

@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from sinapsa.compute.chunks import by_rows, dask_module, is_chunked, is_frame
+from sinapsa.compute.chunks import is_chunked
+from sinapsa.compute.graphs import by_rows, dask_module, is_frame
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
