@@ -80,6 +80,7 @@ class Behavior:
     def _effect(self, column: int, index: int) -> Axes:
         axes, source = self.page.axes(4.4 if self.classify else 3.3, 2.6), self.model.inputs[column]
         plots.effect(axes, self.model, column, index)
+        name_axes(axes, x=source.name, width=32)
         name_axes(axes, y=axes.get_ylabel(), width=24)
         if not self.classify and (legend := axes.get_legend()):
             legend.remove()  # the text above the pictures says it once
