@@ -70,6 +70,8 @@ def test_refusals(cli, runs, tmp_path, monkeypatch):
     assert "neither a Parquet file" in refusal("--scheduler", "unused", data=runs[0] / "notes.txt")
     frame = runs[1][["a", "y"]].copy()
     frame.to_parquet(tmp_path / "1.parquet")
+    frame.to_parquet(tmp_path / "part")
+    assert "is an input of this command" in refusal("--out", tmp_path / "part")
     frame[["y"]].to_parquet(tmp_path / "2.parquet")
     assert "only one has 'a'" in refusal()
     (tmp_path / "2.parquet").write_bytes(b"PAR1 cut short")

@@ -118,6 +118,7 @@ def fit(
 
         others = {f"--model {model}": model != "rbf", "--groups": groups, "--report": report}
         folder = FolderJob(data, reading, scheduler, others)
+        check_output(out, *map(str, folder.folder.files))
     table, training = read_training(
         data,
         reading,
