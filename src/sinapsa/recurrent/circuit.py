@@ -83,13 +83,16 @@ class Circuit(Record):
         forms = np.array([self.activation.form])
         return Layer(*matrices, forms, int(self.lags), self.feedback == "jordan", float(self.memory))
 
-    def random_weights(self, rng: np.random.Generator) -> Array:
-        """The feedback starts as a shrunken rotation, which neither forgets at once nor turns chaotic."""
+    def random_weights(self, rng: np.random.Generator, lasting: bool = False) -> Array:
+        """The feedback starts as a shrunken rotation, which neither forgets at once nor turns chaotic. With
+        `lasting` it is not shrunken, and the units start nearly linear, so gradients reach far back."""
         weights = rng.normal(size=self.weight_count)
         hidden, readout, direct = self.matrices(weights)
         left, _, right = np.linalg.svd(hidden[self.fed :], full_matrices=False)
-        hidden[: self.fed] *= 0.5 / np.sqrt(self.fed)
-        hidden[self.fed :] = 0.8 * left @ right
+        hidden[: self.fed] *= (0.1 if lasting else 0.5) / np.sqrt(self.fed)
+        # Jordan's loop has no bound to keep it stable, so it starts weak.
+        strength = 0.1 if self.feedback == "jordan" else 1.0 if lasting else 0.8
+        hidden[self.fed :] = strength * left @ right
         hidden /= self.steepest
         readout *= 0.1 / np.sqrt(self.units)
         direct[:] = 0.0

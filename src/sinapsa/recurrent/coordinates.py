@@ -15,8 +15,8 @@ class Coordinates:
     """The output weights are `baseline` plus `scale` times the free ones, so a penalty pulls the network
     towards a linear model, and not towards a constant.
 
-    With a `gain`, the feedback matrix is U = A (I + A'A / 4r^2)^-1 for a free A. No singular value of U exceeds
-    r = gain / the steepest slope, so each pass round the loop shrinks any disturbance by the factor `gain`.
+    With a `gain`, the feedback matrix is U = A (I + A'A / 4r^2)^-1 for a free A. No singular value of U
+    exceeds r = gain / the steepest slope, so a pass round the loop leaves at most `gain` of a disturbance.
     """
 
     circuit: Circuit

@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import row_blocks
+from sinapsa.optimize import BayesianRegularization, LevenbergMarquardt
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
@@ -18,6 +19,7 @@ from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates
 from sinapsa.recurrent.relaxation import GAIN, FixedPointError, settle
 from sinapsa.recurrent.training import Mask, chosen_rule, train, warn_at_cap
+from sinapsa.selforganizing.checks import is_auto
 
 _BLOCK_ROWS = 2**14
 
@@ -81,13 +83,16 @@ class FixedPointRegressor(MultiOutputMixin, RegressorMixin, RowModel):
         scaled = Examples(encoding(given.inputs), (given.targets - level) / size, given.importance)
         rule, count = chosen_rule(self.solver, circuit, scaled.targets.size), scaled.targets.size
 
+        groups = np.arange(len(given))
+        if is_auto(self.solver) and isinstance(rule, BayesianRegularization) and _is_truth_table(given):
+            # The evidence would take XOR for noise, and no row can be spared.
+            rule, groups = LevenbergMarquardt(), np.zeros_like(groups)
+
         def error_on(chosen: Mask) -> FixedPointError:
             return FixedPointError(circuit, scaled[np.flatnonzero(chosen)])
 
         contracting = Coordinates(circuit, GAIN)
-        weights, report = train(
-            self, rule, (contracting, contracting), error_on, np.arange(len(given)), count
-        )
+        weights, report = train(self, rule, (contracting, contracting), error_on, groups, count)
         self.network_, self.target_shape_ = (
             FeedbackNetwork(circuit, weights, encoding, level, size),
             y.shape[1:],
@@ -118,3 +123,8 @@ class FixedPointRegressor(MultiOutputMixin, RegressorMixin, RowModel):
         slopes = deltas @ hidden[: network.circuit.inputs].T + direct[:, :-1]
         slopes *= network.size[:, None] / network.encoding.scales
         return slopes if self.target_shape_ else slopes[:, 0]
+
+
+def _is_truth_table(examples: Examples) -> bool:
+    columns = np.hstack([examples.inputs, examples.targets]).T
+    return len(examples) == 2 ** examples.inputs.shape[1] and all(len(set(column)) <= 2 for column in columns)

@@ -17,7 +17,7 @@ from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates
 from sinapsa.recurrent.objective import SequenceError, TruncatedError, outputs
-from sinapsa.recurrent.sequences import Sequences, holds_many
+from sinapsa.recurrent.sequences import Sequences, as_steps, holds_many
 from sinapsa.recurrent.training import Mask, chosen_rule, train, warn_at_cap
 from sinapsa.selforganizing.checks import is_auto
 
@@ -41,10 +41,10 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
     hidden_units : the size of h.
     feedback : "elman" or "jordan".
     lags : x(t) holds this many of the latest inputs. Cover a season with it, if there is one. "auto" is 1
-        with y, and up to 4 for forecasting.
+        with y, and for forecasting up to 4, or 8 in Jordan's network.
     stable : True keeps Elman's U from ever amplifying a disturbance, which matters on noisy data. A network
         that must hold a bit for ever needs False. "auto" is True, unless False turns out twice as good.
-    memory : Jordan's c(t) = memory c(t - 1) + (1 - memory) y(t - 1).
+    memory : Jordan's c(t) = memory c(t - 1) + (1 - memory) y(t - 1). 0 feeds back the last output alone.
     activation : f, by name or as an `Activation`.
     washout : the first steps of each sequence, whose errors do not count because the context is still
         filling. "auto" is a tenth of the sequence, and at most 20.
@@ -109,7 +109,8 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn y(t) from the inputs up to t. NaN in y marks a step that has no target.
 
-        Without y, learn each next value of X itself, for `forecast`.
+        For many sequences, y may instead be one number each, which is due at the last step. Without y, learn
+        each next value of X itself, for `forecast`.
         """
         vars(self).pop("report_", None)
         check_whole("window", self.window)
@@ -118,7 +119,7 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
         columns, activation = given.values.shape[1], Activation.of(self.activation)
         lags: Any = self.lags
         if is_auto(lags):
-            lags = int(np.clip(8 // columns, 1, 4)) if y is None else 1
+            lags = int(np.clip(8 // columns, 1, 4 if self.feedback == "elman" else 8)) if y is None else 1
         wiring = self.feedback, lags, self.memory
         circuit = Circuit(columns, self.hidden_units, targets.shape[1], activation, *wiring)
         encoding = Encoding(*moments(given.values, np.ones(len(targets))))
@@ -143,6 +144,7 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
         weights, report = train(self, rule, (wary, bold), error_on, stretches, int(known.sum()))
         self.network_ = FeedbackNetwork(circuit, weights, encoding, level, size)
         self.forecasts_, self.target_shape_ = y is None, () if flat else targets.shape[1:]
+        self.answers_at_end_ = _one_each(given, y)
         given.introduce_to(self)
         misfit = outputs(self.network_.layer, inputs, given.edges) - scaled
         rmse = size * np.sqrt(np.nanmean(misfit**2, axis=0))
@@ -171,6 +173,11 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
         if y is None:
             targets, flat = np.roll(given.values, -1, axis=0), given.flat
             targets[given.edges[1:] - 1] = np.nan
+        elif _one_each(given, y):
+            targets, flat, ends = np.full((len(given.values), 1), np.nan), True, as_steps(y, "y")
+            if len(ends) != len(given):
+                raise ValueError(f"X holds {len(given):,} sequences, and y holds {len(ends):,} numbers.")
+            targets[given.edges[1:] - 1] = ends
         else:
             answers = Sequences.of(y, "y", given.form != "one", blanks=True)
             if len(answers) != len(given):
@@ -209,12 +216,18 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
         return given.in_form(parts if self.target_shape_ else [part[:, 0] for part in parts])
 
     def predict(self, X: Any) -> Any:
-        """y(t) for every step; after `fit` without y, the forecast of x(t + 1) made at t.
+        """y(t) for every step, or one number for each sequence if y was given so. After `fit` without y, it
+        is the forecast of x(t + 1) made at t.
 
         The context starts empty, so put some history before the steps that matter.
         """
         given = self._queries(X)
-        return self._answer(given, given.split(self._outputs(given)))
+        values = self._outputs(given)
+        return (
+            values[given.edges[1:] - 1, 0]
+            if self.answers_at_end_
+            else self._answer(given, given.split(values))
+        )
 
     def forecast(self, history: Any, steps: int = 1) -> Any:
         """The next `steps` values after each sequence of `history`, each fed back to give the next."""
@@ -246,6 +259,17 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(f"y has {targets.shape[1]} columns, and the model has {predicted.shape[1]}.")
         columns = zip(targets.T, predicted.T, ~np.isnan(targets.T), strict=True)
         return float(np.mean([r2_score(true[known], ours[known]) for true, ours, known in columns]))
+
+
+def _one_each(given: Sequences, y: Any) -> bool:
+    """Whether y is a number for each sequence, and not a sequence."""
+    return (
+        given.form != "one"
+        and np.iterable(y)
+        and not holds_many(y)
+        and np.ndim(y) == 1
+        and not any(map(np.ndim, y))
+    )
 
 
 def _moments_of_known(targets: Array) -> tuple[Array, Array]:

@@ -78,8 +78,9 @@ def train(
     def run(coordinates: Coordinates, alpha: float) -> Outcome:
         problem = InCoordinates(error, coordinates)
         problem.decay = alpha / count
+        start = circuit.random_weights(rng, lasting=coordinates.gain is None)
         validation = held_error and InCoordinates(held_error, coordinates).error
-        return minimize(problem, circuit.random_weights(rng), rule, stopping, validation=validation, seed=rng)
+        return minimize(problem, start, rule, stopping, validation=validation, seed=rng)
 
     def best_of(coordinates: Coordinates, alpha: float) -> Outcome:
         with showing_progress(model.verbose):

@@ -1,7 +1,7 @@
 """A recurrent layer unfolded in time: its outputs, its gradient, and its Jacobian.
 
-A piece is a row (start, first, stop): the layer starts from rest at `start`, and the steps from `first` count.
-A target of NaN does not count either.
+A piece is a row (start, first, stop): the layer starts from rest at `start`, and the steps from `first`
+count. A target of NaN does not count.
 """
 
 import numpy as np

@@ -109,7 +109,7 @@ class ActorCritic(Agent):
     Parameters
     ----------
     hidden_units : the number of Gaussian units.
-    rate, critic_rate : the actor's and the critic's. Neither depends on the units of rewards or observations.
+    rate, critic_rate : the actor's and the critic's. Neither depends on the environment's units.
     discount : a reward k steps ahead counts discount^k.
     trace_decay : lambda. The traces fade by discount * lambda each step.
     steps : how many steps to take, over all episodes.

@@ -45,7 +45,7 @@ def _perceive(senses: Array, dials: Array, brain: Array, adapt: bool) -> int:
         brain[WORK, 0, int(state)] = 1.0
         return 0
     for i in range(inputs):
-        if not abs(senses[i, OBSERVED]) < 1e150:
+        if not abs(senses[i, OBSERVED]) < 1e100:
             return NOT_FINITE
     dials[SEEN] += adapt
     share = 0.5 / np.sqrt(inputs)
@@ -121,7 +121,7 @@ def _draw(dials: Array, uniform: float) -> int:
 
 @compiled
 def respond(senses: Array, brain: Array, dials: Array, observations: Array, out: Array) -> int:
-    """Each observation's chances of the actions, then its value; nothing is learned. Returns 0, or a fault."""
+    """Each observation's chances of the actions, then its value. Returns 0, or a fault."""
     actions = brain.shape[1] - 1
     for row in range(len(observations)):
         for i in range(len(senses)):
@@ -146,7 +146,7 @@ def _pull(dials: Array, action: int, reward: float) -> float:
 
 
 @compiled
-def automaton(senses: Array, brain: Array, dials: Array, reward: float, event: int, uniform: float) -> int:
+def automaton(senses: None, brain: None, dials: Array, reward: float, event: int, uniform: float) -> int:
     """Non-associative reward-penalty: the pull moves the probabilities themselves."""
     if event != STARTED:
         if not dials[LOW] <= reward <= dials[HIGH]:
@@ -160,7 +160,7 @@ def automaton(senses: Array, brain: Array, dials: Array, reward: float, event: i
 def reward_penalty(
     senses: Array, brain: Array, dials: Array, reward: float, event: int, uniform: float
 ) -> int:
-    """Associative reward-penalty: the pull moves each action's weights along the features it was chosen on."""
+    """Associative reward-penalty: the pull moves each action's weights along the last features."""
     if event != STARTED:
         if not dials[LOW] <= reward <= dials[HIGH]:
             return OUT_OF_RANGE

@@ -1,4 +1,4 @@
-"""What a network can hold, how many examples it needs, where its error comes from, and how it bears damage."""
+"""What a network can hold, the examples it needs, where its error comes from, and how it bears damage."""
 
 from sinapsa.theory.cover import capacity, cover_count, is_separable, region_count, separable_fraction
 from sinapsa.theory.damage import DamageCurve, damage_tolerance

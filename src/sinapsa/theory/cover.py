@@ -95,7 +95,7 @@ def is_separable(X: ArrayLike, y: ArrayLike, *, bias: bool = False) -> bool:
     for axis in 0, 1:
         largest = np.abs(rows).max(axis=axis, keepdims=True)
         rows = rows / np.where(largest > 0, largest, 1.0)
-    # No plane exists just if some mixture of the signed rows is zero; that programme is bounded, and sturdier.
+    # No plane exists just if a mixture of the signed rows is zero. That programme is bounded, so sturdier.
     signed = np.vstack([rows.T * (2 * codes - 1), np.ones(len(rows))])
     tolerance = {"primal_feasibility_tolerance": 1e-10}
     found = linprog(

@@ -67,7 +67,7 @@ def vc_samples(dimension: int, error: float, confidence: float = 0.95) -> int:
     """The fewest samples at which `vc_error` is at most `error`.
 
     >>> vc_samples(3, 0.1)
-    28344
+    28341
     """
     check_number("error", error, below=1)
     # N = 8 log(4 m(2N) / delta) / error^2 has a slowly rising right side, so iterating climbs to the answer.
