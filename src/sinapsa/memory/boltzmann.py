@@ -39,7 +39,7 @@ class BoltzmannMachine(BinaryMemory):
         "restricted" keeps only those between a visible and a hidden unit.
     solver : "annealing" estimates both phases from 64 annealed runs, and takes `max_iter` steps of Adam.
         "exact" sums over all states, up to 2^20, for L-BFGS. "auto" is exact up to 2^14 states.
-    n_init : starts, of which the best is kept. "auto" is 8 if exact with hidden units, and otherwise 1.
+    n_init : starts, of which the best is kept. "auto" is 16 if exact with hidden units, and otherwise 1.
         Annealing without y has no measure to rank them by, and makes one.
     learning_rate : Adam's first, which falls to about a tenth. "auto" is 0.3 / sqrt(units).
     sweeps : passes over the units in one annealing, up to 1,000.
@@ -124,7 +124,7 @@ class BoltzmannMachine(BinaryMemory):
                 f"2^{MAX_ENUMERATED}. Use solver='annealing' or fewer hidden units."
             )
         # Without hidden units the loss has only one minimum.
-        starts = checks.count("n_init", self.n_init, 8 if exact and len(links) > data.shape[1] else 1)
+        starts = checks.count("n_init", self.n_init, 16 if exact and len(links) > data.shape[1] else 1)
         if exact:
             sums, stopping = phases.ExactPhases(data, inputs, links, decay), Stopping(steps, tol=1e-3)
             outcomes = [minimize(sums, sums.start(k, rng), LBFGS(), stopping) for k in range(starts)]

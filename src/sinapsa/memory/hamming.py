@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.prototypes import nearest
 from sinapsa.compute.threads import for_rows, serial_blas
@@ -15,7 +15,7 @@ from sinapsa.selforganizing import checks
 
 
 @compiled
-def inhibit(overlaps: Array, length: int, winners: Indices) -> None:
+def inhibit(overlaps: Any, length: int, winners: Indices) -> None:
     """MAXNET: a_j = max(0, a_j - sum of the others / k), while k > 1 units are active.
 
     A unit starts at its overlap with the cue, raised to be positive. Equal rivals would fade together,
@@ -23,10 +23,11 @@ def inhibit(overlaps: Array, length: int, winners: Indices) -> None:
     """
     count = overlaps.shape[1]
     units, activity = np.empty(count, np.intp), np.empty(count)
+    lift = length + np.arange(count, 0, -1) / count
     for row in range(len(overlaps)):
         active, total = count, 0.0
         for j in range(count):
-            units[j], activity[j] = j, length + overlaps[row, j] + (count - j) / count
+            units[j], activity[j] = j, overlaps[row, j] + lift[j]
             total += activity[j]
         while active > 1:
             inhibition, survivors, remaining = 1 / active, 0, 0.0
@@ -98,13 +99,14 @@ class HammingNetwork(BinaryMemory):
     def _winners(self, given: Patterns) -> Indices:
         # A blank is 0, which is equally far from on and off.
         cues: Spins = given.spins
-        stored = self.patterns_.astype(float)
         if not self._lateral():
-            return nearest(cues, stored)  # type: ignore[arg-type]
+            return nearest(cues, self.patterns_)  # type: ignore[arg-type]
         winners, length = np.empty(len(cues), np.intp), cues.shape[1]
+        # Single precision counts exactly up to 2^24.
+        stored = self.patterns_.astype(np.float32 if length < 2**24 else float)
 
         def compete(rows: slice) -> None:
-            inhibit(cues[rows].astype(float) @ stored.T, length, winners[rows])
+            inhibit(cues[rows].astype(stored.dtype) @ stored.T, length, winners[rows])
 
         with serial_blas():
             for_rows(compete, len(cues), len(stored) * (length / 8 + 20))
