@@ -22,7 +22,7 @@ _LEAST_VARIANCE = 1e-4
 # Rows that are classified with confidence keep some say.
 _LEAST_CURVATURE = 0.02
 _CANDIDATE_ROWS, _STEEPEST, _EXACT = 4000, 10.0, 1e-7
-_FOLDS, _ENOUGH_HELD_OUT, _PATIENCE, _BLIND_UNITS = 5, 1000, 8, 25
+_FOLDS, _ENOUGH_HELD_OUT, _PATIENCE, _LATE, _BLIND_UNITS = 5, 1000, 8, 6, 25
 
 
 def signals(inputs: Array, hidden: Sequence[Array]) -> Array:
@@ -168,7 +168,8 @@ def held_out_size(
     least, count = min(errors), sum(map(len, folds))
     noise = np.sqrt(least * (1 - least) / count) if labels else least * np.sqrt(2 / count)
     best = next(size for size, error in enumerate(errors) if error <= least + noise / 4)
-    # Held-out rows gained late, and lost little when the last training rows were learned: those are no noise.
-    if exact and 3 * best > units and errors[-1] <= least + 2 * noise and errors[-1] < errors[0]:
+    # Held-out rows gained late, and lost little as the last training rows were learned: those are no noise.
+    late = best >= _LATE or 3 * best > units
+    if exact and late and errors[-1] <= least + 2 * noise and errors[-1] < errors[0]:
         return Size(most, "max_units", errors[-1])
     return Size(best, "max_units" if best == most else "validation", errors[best])
