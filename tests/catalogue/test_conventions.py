@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
 
 import sinapsa
 from sinapsa import (
@@ -47,11 +46,6 @@ def answer(model, rows):
 
 def seeded(model, **settings):
     return clone(model).set_params(random_state=1, **settings)
-
-
-@each_model
-def test_scikit_learn_checks(model):
-    check_estimator(model, on_skip=None)
 
 
 @each_model

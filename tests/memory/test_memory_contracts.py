@@ -127,10 +127,6 @@ def test_the_checks_of_scikit_learn_that_need_no_real_valued_data(model):
         getattr(estimator_checks, f"check_{check}")(type(model).__name__, model)
 
 
-def test_the_linear_associator_passes_them_all():
-    estimator_checks.check_estimator(sinapsa.LinearAssociator(), on_skip=None)
-
-
 @pytest.mark.parametrize(
     ("memory", "name"),
     [

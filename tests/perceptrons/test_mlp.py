@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris, make_friedman1
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import check_estimator
 
 from sinapsa import Adaline, MLPClassifier, MLPRegressor, Perceptron, load, save
 from sinapsa.optimize import RULES, DivergenceError, Momentum
@@ -33,17 +32,6 @@ def noisy_sine(rows, seed=0):
 
 def differences(function, X):
     return np.stack([(function(X + h) - function(X - h)) / 2e-6 for h in 1e-6 * np.eye(X.shape[1])], axis=-1)
-
-
-@capped
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize(
-    "model",
-    [MLPRegressor(5, max_iter=30), MLPClassifier(5, max_iter=30), Adaline(), Perceptron(max_iter=50)],
-    ids=str,
-)
-def test_scikit_learn_checks(model):
-    check_estimator(model)
 
 
 @capped

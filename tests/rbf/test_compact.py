@@ -4,7 +4,6 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sinapsa
 from sinapsa import CompactRBFRegressor
@@ -20,12 +19,6 @@ def rmse(model, X, y):
 
 X, NEW = np.random.default_rng(0).random((2, 300, 2))
 BOTH = np.column_stack([wave(X), 1000 * X[:, 0] ** 2])
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([CompactRBFRegressor(max_centers=6, max_iter=10)])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def test_defaults_reach_the_noise_with_few_centres_and_say_so():

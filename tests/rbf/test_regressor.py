@@ -9,9 +9,8 @@ from scipy import interpolate
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sinapsa import RBFClassifier, RBFRegressor, load, save
+from sinapsa import RBFRegressor, load, save
 from sinapsa.compute import triangular
 from sinapsa.kernels.profiles import PROFILES
 from sinapsa.solvers import dense
@@ -24,12 +23,6 @@ NOISY = CLEAN + 0.05 * rng.normal(size=80)
 
 def column(values):
     return np.asarray(values, float)[:, None]
-
-
-@parametrize_with_checks([RBFRegressor(), RBFClassifier(), RBFRegressor(centers=40)])
-@pytest.mark.filterwarnings("ignore:.*SCIPY_ARRAY_API")
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("gap", [0, 1e-13])

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LinearRegression
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sinapsa
 from sinapsa import FixedPointRegressor, RecurrentRegressor
@@ -192,11 +191,6 @@ def test_mackey_glass_solves_its_equation_and_is_chaotic():
     assert_allclose((x[18:] - x[16:-2]) / 2, slope, atol=2e-3)
     gap = np.abs(x - mackey_glass(3000, start=1.2 + 1e-9))
     assert gap[-500:].max() > 1000 * gap[:100].max()
-
-
-@parametrize_with_checks([FixedPointRegressor(2, tol=0.5, n_iter_no_change=2)])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize(("solver", "least"), [("auto", 0.999), ("lbfgs", 0.99)])

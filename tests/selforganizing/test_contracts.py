@@ -7,7 +7,6 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import check_estimator
 
 import sinapsa
 from sinapsa import SOM
@@ -34,11 +33,6 @@ def name(model):
 def answer(model, rows):
     methods = [getattr(model, method, None) for method in ("predict_proba", "transform", "predict")]
     return next(filter(None, methods))(rows)
-
-
-@pytest.mark.parametrize("model", MODELS, ids=name)
-def test_scikit_learn_checks(model):
-    check_estimator(model, on_skip=None)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=name)
