@@ -15,10 +15,12 @@ from numba.extending import intrinsic
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.devices import on_gpu
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES, Lanes
 from sinapsa.compute.shortlist import BLOCK_ROWS, PANEL_UNITS, RUN, TILE, shortlist, turn_tile
 from sinapsa.compute.threads import for_rows, row_blocks
+from sinapsa.compute.winners import ranked_on_gpu
 
 GROUP = 4
 _UNSETTLED = -1
@@ -238,10 +240,14 @@ def plain_rows(array: Any) -> Array:
     return array if ready else np.array(array, float, order="C")
 
 
-def _in_blocks(work: Any, X: Array, weights: Array, cost: float) -> list[Any]:
-    """Call `work(rows, X[rows])`. Rows of another type or layout are converted a block at a time."""
+def _check_widths(X: Array, weights: Array) -> None:
     if weights.ndim != 2 or not weights.size or weights.shape[1] != X.shape[1]:
         raise ValueError(f"Prototypes of shape {weights.shape} do not fit rows of {X.shape[1]} inputs.")
+
+
+def _in_blocks(work: Any, X: Array, weights: Array, cost: float) -> list[Any]:
+    """Call `work(rows, X[rows])`. Rows of another type or layout are converted a block at a time."""
+    _check_widths(X, weights)
 
     def run(piece: slice) -> list[Any]:
         blocks = row_blocks(piece.stop - piece.start, max(BLOCK_ROWS * 8, _BLOCK_VALUES // X.shape[1]))
@@ -268,6 +274,9 @@ def _ranked_few(X: Array, weights: Array, places: int) -> Indices:
 def ranked(X: Array, weights: Array, places: int) -> Indices:
     """Each row's nearest prototype and, if `places` is 2, the next: (rows, places). Ties go to the first."""
     weights = plain_rows(weights)
+    if on_gpu():
+        _check_widths(X, weights)
+        return ranked_on_gpu(X, weights, places)
     units, inputs = weights.shape
     found, center = np.empty((len(X), places), np.intp), weights.sum(axis=0) / units
     panels = np.zeros((-(-units // PANEL_UNITS), inputs + 1, PANEL_UNITS), np.float32)

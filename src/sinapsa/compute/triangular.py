@@ -1,6 +1,7 @@
 """Cholesky factors and their inverses in place, on blocks of a column-major array, and without the GIL.
 
 SciPy's Python wrappers hold the GIL and copy blocks, so these call the same routines through its Cython API.
+On a GPU the whole matrix is replaced, so a factor has zeros above its diagonal.
 """
 
 import ctypes
@@ -11,7 +12,9 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
+from sinapsa.compute import cuda
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.devices import is_on_gpu
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks, serial_blas
 
@@ -54,6 +57,11 @@ def factor(matrix: Array) -> bool:
     """Replace the lower triangle by L, with matrix = L L'. False if it is not positive definite."""
     if not (matrix.flags.f_contiguous and matrix.dtype == np.float64 and len(matrix) == matrix.shape[1]):
         raise ValueError("The matrix must be square, float64 and column-major.")
+    if is_on_gpu(matrix):
+        # The transpose is the same matrix, in the order that CuPy wants.
+        if (lower := cuda.checked("cholesky", matrix.T)) is not None:
+            matrix.T[...] = lower.T
+        return lower is not None
     if len(matrix) <= LARGEST_SINGLE_CALL:
         return not _call("lapack", "dpotrf", b"L", len(matrix), matrix)
     with stage("Factoring") as show:
@@ -70,6 +78,9 @@ def factor(matrix: Array) -> bool:
 
 def invert(lower: Array) -> None:
     """Replace a factor by its inverse."""
+    if is_on_gpu(lower):
+        lower[...] = cuda.solve_lower(lower, cuda.cupy().eye(len(lower), order="F"), False, overwrite=True)
+        return
     if len(lower) <= _LARGEST_DIRECT_INVERSE:
         _call("lapack", "dtrtri", b"L", b"N", len(lower), lower)
         return
@@ -84,4 +95,7 @@ def invert(lower: Array) -> None:
 def invert_factored(lower: Array) -> None:
     """Replace a factor by the lower triangle of the factored matrix's inverse."""
     invert(lower)
-    _call("lapack", "dlauum", b"L", len(lower), lower)
+    if is_on_gpu(lower):
+        lower.T[...] = lower.T @ lower
+    else:
+        _call("lapack", "dlauum", b"L", len(lower), lower)

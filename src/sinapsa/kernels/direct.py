@@ -3,9 +3,11 @@
 import numpy as np
 
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.devices import on_gpu
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import aligned_zeros, packed, unpacked
 from sinapsa.compute.threads import for_rows, row_blocks, serial_blas, sum_of_shares
+from sinapsa.kernels.cuda import GpuSum
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.loops import gradient_loop, mirrored_loop, product_loop
 
@@ -55,10 +57,15 @@ class DirectSum:
                 out[rows] += self.kernel.matrix(points[rows], self.centers[columns]) @ self.weights[columns]
 
 
+def direct_sum(kernel: Kernel, centers: Array, weights: Array) -> DirectSum | GpuSum:
+    """For the device on which the work runs."""
+    return GpuSum(kernel, centers, weights) if on_gpu() else DirectSum(kernel, centers, weights)
+
+
 def symmetric_sum(kernel: Kernel, points: Array, weights: Array) -> Array:
-    """K(points, points) @ weights, in half the kernel evaluations."""
-    if weights.shape[1] > _MOST_MIRRORED_OUTPUTS:
-        return DirectSum(kernel, points, weights)(points)
+    """K(points, points) @ weights, in half the kernel evaluations where that pays."""
+    if weights.shape[1] > _MOST_MIRRORED_OUTPUTS or on_gpu():
+        return direct_sum(kernel, points, weights)(points)
     terms = [(term, term.scaled(points), packed(term.scaled(points))) for term in kernel.terms]
     weights, packed_weights = np.ascontiguousarray(weights), packed(weights)
     blocks = row_blocks(len(points), _MIRRORED_PACKS * LANES)

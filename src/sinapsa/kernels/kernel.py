@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.compute.devices import is_on_gpu
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import packed
 from sinapsa.compute.threads import for_rows
+from sinapsa.kernels.cuda import gpu_matrix
 from sinapsa.kernels.loops import matrix_loop
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
 
@@ -70,12 +72,19 @@ class Kernel(Record):
         return float(self.matrix(origin, origin)[0, 0])
 
     def matrix(self, points: Array, centers: Array, out: Array | None = None) -> Array:
-        """K[i, j] between points[i] and centers[j]."""
+        """K[i, j] between points[i] and centers[j]. It lies where the points do."""
+        if is_on_gpu(points):
+            if out is None:
+                return gpu_matrix(self, points, centers)
+            out[...] = gpu_matrix(self, points, centers)
+            return out
         out = np.empty((len(points), len(centers))) if out is None else out
         return self._fill(out, points, centers, -len(points) - LANES)
 
     def gram(self, points: Array) -> Array:
         """K among the points as LAPACK takes it: column-major, and valid only in the lower triangle."""
+        if is_on_gpu(points):
+            return gpu_matrix(self, points, points).T
         return self._fill(np.zeros((len(points), len(points))), points, points, 0).T
 
     def _fill(self, out: Array, points: Array, centers: Array, diagonal: int) -> Array:

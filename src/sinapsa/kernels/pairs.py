@@ -51,16 +51,20 @@ def _slope(profile: Profile, r: Lanes, r2: Lanes) -> Any:
     return profile.slope(r + _NEAR, r2) * (profile.exponent(r, r2).exp() if profile.exponent else 1)
 
 
-# Of the squared distance.
-radial_value = _by_profile(lambda profile, r2: _value(profile, r2.sqrt(), r2))
-_radial_slope = _by_profile(lambda profile, r2: _slope(profile, r2.sqrt(), r2))
-# Of the signed gap along one input.
-axis_value = _by_profile(lambda profile, x: _value(profile, abs(x), x * x))
-_axis_slope = _by_profile(lambda profile, x: x * _slope(profile, abs(x), x * x))
-_axis_factor = _by_profile(lambda profile, x: profile.factor(abs(x), x * x))
-_axis_exponent = _by_profile(lambda profile, x: profile.exponent(abs(x), x * x) if profile.exponent else 0)
-_axis_log_slope = _by_profile(
-    lambda profile, x: x * profile.slope(abs(x) + _NEAR, x * x) / profile.factor(abs(x), x * x)
+# The GPU's loops compile these too.
+FORMULAS: tuple[Callable[[Profile, Any], Any], ...] = (
+    # The value and the slope, of the squared distance.
+    lambda profile, r2: _value(profile, r2.sqrt(), r2),
+    lambda profile, r2: _slope(profile, r2.sqrt(), r2),
+    # The value, slope, factor, exponent and logarithmic slope, of the signed gap along one input.
+    lambda profile, x: _value(profile, abs(x), x * x),
+    lambda profile, x: x * _slope(profile, abs(x), x * x),
+    lambda profile, x: profile.factor(abs(x), x * x),
+    lambda profile, x: profile.exponent(abs(x), x * x) if profile.exponent else 0,
+    lambda profile, x: x * profile.slope(abs(x) + _NEAR, x * x) / profile.factor(abs(x), x * x),
+)
+radial_value, _radial_slope, axis_value, _axis_slope, _axis_factor, _axis_exponent, _axis_log_slope = map(
+    _by_profile, FORMULAS
 )
 
 

@@ -1,11 +1,15 @@
 """The polynomial tail: monomials given by a (terms, inputs) array of exponents."""
 
+from functools import cache
 from itertools import combinations_with_replacement
 from math import comb
+from typing import Any
 
 import numpy as np
 
+from sinapsa.compute import cuda
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.devices import beside, namespace
 from sinapsa.compute.jit import compiled, inline
 
 
@@ -32,14 +36,18 @@ def monomial_powers(inputs: int, degree: int) -> Indices:
     return powers
 
 
-@inline
-def monomial(points: Array, i: int, powers: Indices, term: int, along: int) -> float:
+def _monomial(points: Array, i: int, powers: Indices, term: int, along: int) -> float:
     """One monomial at one point, or with `along` >= 0 its derivative along that input."""
-    result = 1.0 if along < 0 else float(powers[term, along])
+    result = 1.0
+    if along >= 0:
+        result = float(powers[term, along])
     for k in range(points.shape[1]):
         for _ in range(powers[term, k] - (k == along)):
             result *= points[i, k]
     return result
+
+
+monomial = inline(_monomial)
 
 
 @compiled
@@ -49,12 +57,29 @@ def fill_monomials(points: Array, powers: Indices, along: int, out: Array) -> No
             out[i, term] = monomial(points, i, powers, term, along)
 
 
+@cache
+def monomial_loop() -> Any:
+    """`fill_monomials` for a GPU. A thread an entry."""
+    one, thread = cuda.device_function(_monomial), cuda.thread_function()
+
+    def fill(threads: int, points: Array, powers: Indices, along: int, out: Array) -> None:
+        at = thread(threads)
+        i = at // len(powers)
+        out[at] = one(points, i, powers, at - i * len(powers), along)
+
+    return cuda.loop(fill)
+
+
 def monomials(points: Array, powers: Indices, along: int = -1) -> Array:
-    """Shape (points, terms)."""
+    """Shape (points, terms), where the points lie."""
     if points.shape[1] != powers.shape[1]:
         raise ValueError(f"The polynomial takes {powers.shape[1]} inputs, not {points.shape[1]}.")
-    out = np.empty((len(points), len(powers)))
-    fill_monomials(np.ascontiguousarray(points), powers, along, out)
+    xp = namespace(points)
+    points, out = xp.ascontiguousarray(points), xp.empty((len(points), len(powers)))
+    if xp is np:
+        fill_monomials(points, powers, along, out)
+    else:
+        monomial_loop()(out.size, 1, points, beside(out, np.ascontiguousarray(powers)), along, out.ravel())
     return out
 
 
@@ -69,10 +94,10 @@ def add_polynomial(points: Array, powers: Indices, coefficients: Array, out: Arr
 
 def polynomial_gradient(points: Array, powers: Indices, coefficients: Array) -> Array:
     """Shape (points, outputs, inputs)."""
-    out = np.zeros((len(points), coefficients.shape[1], points.shape[1]))
-    for k in np.flatnonzero(powers.any(axis=0)):
+    out = namespace(points).zeros((len(points), coefficients.shape[1], points.shape[1]))
+    for k in np.flatnonzero(powers.any(axis=0)).tolist():
         used = powers[:, k] > 0
-        out[:, :, k] = monomials(points, powers[used], int(k)) @ coefficients[used]
+        out[:, :, k] = monomials(points, powers[used], k) @ beside(points, coefficients[used])
     return out
 
 

@@ -4,9 +4,11 @@ import numpy as np
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.devices import beside, is_on_gpu
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.kernels import pairs
+from sinapsa.kernels.cuda import gpu_sensitivity
 from sinapsa.kernels.kernel import Term
 
 
@@ -98,6 +100,11 @@ def sensitivity(
     Along the first axis the derivatives are by log scale, by moving one input at the rate `motion`, and by
     log share. W = shrink (S - update.T @ update) shrink, and `lower` is the lower triangle of S.
     """
+    if is_on_gpu(lower):
+        update, shrink = beside(lower, update), beside(lower, shrink)
+        return gpu_sensitivity(
+            term, points, motion, vector, (lower.T - update.T @ update) * shrink * shrink[:, None]
+        )
     size, inputs = points.shape
     points, motion = term.scaled(points), term.scaled(motion)
     centers = simd.packed(points)

@@ -3,12 +3,15 @@
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.kernels.direct import DirectSum
+from sinapsa.compute.devices import beside, on_gpu, to_host
+from sinapsa.kernels.direct import DirectSum, direct_sum
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.multipole.product import HIGHEST_ORDERS, Multipole
 
 # The multipole method's cost in kernel evaluations: once, and for each point by the number of inputs.
 _SETUP_COST, _POINT_COSTS = 2e8, {1: 500, 2: 1200, 3: 5000}
+# It runs on the CPU, so against a GPU's direct sums it pays only for many more points.
+_GPU_SPEED = 50
 
 
 def has_multipole(kernel: Kernel) -> bool:
@@ -16,7 +19,7 @@ def has_multipole(kernel: Kernel) -> bool:
 
 
 def multipole_pays(inputs: int, targets: int, sources: int, outputs: int) -> bool:
-    direct = targets * sources * (1 + 0.1 * outputs)
+    direct = targets * sources * (1 + 0.1 * outputs) / (_GPU_SPEED if on_gpu() else 1)
     return direct > _SETUP_COST + _POINT_COSTS[inputs] * (targets + sources) * (0.5 + 0.5 * outputs)
 
 
@@ -29,16 +32,18 @@ class KernelSum:
         self.direct, self.order = DirectSum(kernel, centers, weights), order
 
     def __call__(self, points: Array) -> Array:
-        return self._sum(points, False) if self.order else self.direct(points)
+        return self._sum(points, False) if self.order or on_gpu() else self.direct(points)
 
     def gradient(self, points: Array) -> Array:
-        return self._sum(points, True) if self.order else self.direct.gradient(points)
+        return self._sum(points, True) if self.order or on_gpu() else self.direct.gradient(points)
 
     def _sum(self, points: Array, gradient: bool) -> Array:
         kernel, centers, weights = self.direct.kernel, self.direct.centers, self.direct.weights
-        directly = self.direct.gradient if gradient else self.direct
-        if not multipole_pays(kernel.inputs, len(points), *weights.shape):
+        direct = direct_sum(kernel, centers, weights) if on_gpu() else self.direct
+        directly = direct.gradient if gradient else direct
+        if not (self.order and multipole_pays(kernel.inputs, len(points), *weights.shape)):
             return directly(points)
+        given, points = points, to_host(points)
         # NaN has no place in a tree, and a very distant query would use up its depth.
         reach = 1000 * max(centers.max() - centers.min(), 1e-300)
         near = (np.abs(points - centers[0]) < reach).all(axis=1)
@@ -48,4 +53,4 @@ class KernelSum:
         out[~near] = directly(points[~near])
         if near.any():
             out[near] = Multipole(kernel.terms[0], points[near], centers, order)(weights, order, gradient)
-        return out
+        return beside(given, out)

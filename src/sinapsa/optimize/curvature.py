@@ -8,7 +8,10 @@ import numpy as np
 from numba.extending import get_cython_function_address
 from scipy.linalg import blas, lapack
 
+from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.devices import beside, block_numbers, is_on_gpu, on_gpu, to_host, work_namespace
+from sinapsa.compute.matrices import add_square, diagonal_of, solve_factored, trace_of_inverse
 from sinapsa.compute.threads import parallel_map, row_blocks
 from sinapsa.optimize.problem import Problem
 
@@ -32,6 +35,9 @@ def _syrk(letter: str) -> Any:
 
 def _add_products(block: Any, total: Any) -> None:
     """total += block @ block.T, in the lower triangle of the Fortran-ordered `total`."""
+    if is_on_gpu(total):
+        add_square(total, block)
+        return
     block = np.ascontiguousarray(block, dtype=total.dtype)
     letter, number = ("s", ctypes.c_float) if total.dtype == np.float32 else ("d", ctypes.c_double)
     order, depth = (ctypes.byref(ctypes.c_int(size)) for size in block.shape)
@@ -43,6 +49,7 @@ class Curvature:
     """H = J J' / rows and the error's gradient J r / rows. H is summed over blocks of rows.
 
     The arrays are kept from one iteration to the next: fresh memory costs as much as the arithmetic.
+    The matrices lie where the work runs, and the vectors on the host.
     """
 
     gradient: Array
@@ -50,7 +57,8 @@ class Curvature:
 
     def __init__(self, problem: Problem, order: int) -> None:
         self.problem, self.rows = problem, problem.rows
-        self._factor, self._shift = np.zeros((order, order), order="F"), 1.0
+        self._xp = work_namespace()
+        self._factor, self._shift = self._xp.zeros((order, order), order="F"), 1.0
         self._shares: list[Any] = []
 
     @staticmethod
@@ -60,28 +68,34 @@ class Curvature:
 
     @property
     def largest(self) -> float:
-        return float(self.sums.diagonal().max()) / self.rows
+        return float(diagonal_of(self.sums).max()) / self.rows
 
     def measure(self, weights: Array, single: bool) -> None:
         """H may be summed in float32 if `single`; the gradient is always float64."""
         problem, size, per_row = self.problem, len(weights), self.problem.residuals_per_row
         # An odd number of packs: a stride that is a power of two would crowd a block into few cache lines.
-        blocks = row_blocks(self.rows, 32 * (max(_BLOCK_ENTRIES // size, 224) // (32 * per_row) | 1))
-        shared = size <= SMALL_ORDER and self.rows * per_row * size * (size + 200) > _WORTH_SHARING
+        residuals = max(block_numbers(_BLOCK_ENTRIES) // size, 224)
+        blocks = row_blocks(self.rows, 32 * (residuals // (32 * per_row) | 1))
+        shared = (
+            size <= SMALL_ORDER
+            and self.rows * per_row * size * (size + 200) > _WORTH_SHARING
+            and not on_gpu()
+        )
         # The shares do not depend on the number of threads, so neither does the result.
         count = 1 if not shared else 2 if len(blocks) < 64 else 8
-        dtype = np.float32 if single and size >= _WORTH_SINGLE else np.float64
+        dtype = np.float32 if single and size >= _WORTH_SINGLE and not on_gpu() else np.float64
         if not self._shares or self._shares[0].dtype != dtype:
-            self._shares = [np.empty((size, size), dtype, order="F") for _ in range(count)]
+            self._shares = [self._xp.empty((size, size), dtype, order="F") for _ in range(count)]
 
         def add(share: int) -> Array:
             sums, gradient = self._shares[share], np.zeros(size)
             sums[:] = 0.0
             for rows in blocks[share::count]:
                 jacobian, residuals = problem.linearize(weights, rows)
-                gradient += (
-                    jacobian @ residuals if shared else blas.dgemv(1.0, jacobian.T, residuals, trans=1)
-                )
+                if shared or on_gpu():
+                    gradient += to_host(jacobian @ beside(jacobian, residuals))
+                else:
+                    gradient += blas.dgemv(1.0, jacobian.T, residuals, trans=1)
                 _add_products(jacobian, sums)
             return gradient
 
@@ -93,11 +107,13 @@ class Curvature:
     def factorize(self, shift: float) -> bool:
         """Prepare to solve with H + shift. False if rounding has left that matrix indefinite."""
         self._factor[:], self._shift = self.sums, shift
-        np.einsum("ii->i", self._factor)[:] += shift * self.rows
+        diagonal_of(self._factor)[:] += shift * self.rows
+        if on_gpu():
+            return triangular.factor(self._factor)
         return not lapack.dpotrf(self._factor, lower=True, overwrite_a=True, clean=False)[1]
 
     def _divided(self, vector: Array) -> Array:
-        return blas.dtrsv(self._factor, blas.dtrsv(self._factor, vector, lower=True), lower=True, trans=1)
+        return solve_factored(self._factor, vector)
 
     def solve(self, vector: Array) -> Array:
         """(H + shift)^-1 vector."""
@@ -112,10 +128,8 @@ class Curvature:
         if not self.factorize(decay):
             return None
         shift = decay * self.rows
-        log_volume = float(np.log(self._factor.diagonal() ** 2 / shift).sum())
-        inverse = lapack.dtrtri(self._factor, lower=True, overwrite_c=True)[0]  # zero above the diagonal
-        entries = inverse.ravel(order="F")
-        return len(inverse) - shift * blas.ddot(entries, entries), log_volume
+        log_volume = float(np.log(to_host(diagonal_of(self._factor)) ** 2 / shift).sum())
+        return len(self._factor) - shift * trace_of_inverse(self._factor), log_volume
 
 
 class RowCurvature(Curvature):
@@ -127,12 +141,12 @@ class RowCurvature(Curvature):
     def measure(self, weights: Array, single: bool) -> None:
         self.layers, self.residuals = self.problem.factors(weights)
         if not self._shares:
-            self._shares = [np.zeros_like(self._factor) for _ in range(2)]
+            self._shares = [self._xp.zeros_like(self._factor) for _ in range(2)]
         self.sums, left, right = *self._shares, self._factor
         self.sums[:] = 0.0
         for layer in self.layers:
             for factor, out in zip(layer, (left, right), strict=True):
-                blas.dsyrk(1.0, factor.T, c=out, lower=True, overwrite_c=True)
+                add_square(out, factor.T, keep=False)
             left *= right
             self.sums += left
         self.gradient = self._to_weights(self.residuals) / self.rows

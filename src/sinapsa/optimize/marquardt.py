@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.memory import require_memory
+from sinapsa.compute.memory import require_matrix_memory
 from sinapsa.compute.threads import serial_blas
 from sinapsa.optimize.curvature import SMALL_ORDER, Curvature, system_order
 from sinapsa.optimize.problem import Memory, Problem, Rule, Watcher, check_number, check_whole
@@ -54,7 +54,7 @@ class LevenbergMarquardt(Rule):
     ) -> None:
         order = system_order(problem, len(weights))
         job = f"Levenberg-Marquardt on {len(weights):,} weights"
-        require_memory(32.0 * order**2, job, "Use solver='adam' or 'lbfgs', or fewer units.")
+        require_matrix_memory(32.0 * order**2, job, "Use solver='adam' or 'lbfgs', or fewer units.")
         memory.update(damping=self.damping, error=problem.error(weights), largest=math.inf)
         memory["curvature"] = Curvature.of(problem, len(weights))
         with serial_blas() if order <= SMALL_ORDER else nullcontext():

@@ -38,7 +38,7 @@ class Problem:
 
     def linearize(self, weights: Array, rows: slice) -> tuple[Array, Array]:
         """J (weights, m) and r (m,) for these rows: J r is the gradient of their summed error, and J J'
-        its Gauss-Newton curvature. Columns of zeros may be added."""
+        its Gauss-Newton curvature. Columns of zeros may be added. J may lie on the host or a GPU."""
         raise NotImplementedError
 
     def factors(self, weights: Array) -> tuple[list[tuple[Array, Array]], Array]:

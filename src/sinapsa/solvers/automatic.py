@@ -8,9 +8,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.memory import fits_in_memory
+from sinapsa.compute.memory import matrices_fit
 from sinapsa.compute.progress import stage
-from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory, singular_error, solve_dense
+from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory, singular_error, solve_dense, suits_gpu
 from sinapsa.solvers.iterative import IterativeSolver
 from sinapsa.solvers.system import Solution, System
 
@@ -22,7 +22,7 @@ _MOST_RESCUED = 20_000
 
 def solve_to_tolerance(system: System, values: Array, powers: Indices, tol: float | None) -> Solution:
     """Adds no jitter. A direct solve that was given no tolerance leaves its residual unchecked."""
-    if tol == 0 or len(system) <= (DENSE_ROWS if tol is None else _ALWAYS_DENSE):
+    if tol == 0 or len(system) <= (DENSE_ROWS if tol is None else _ALWAYS_DENSE) or suits_gpu(len(system)):
         return _dense(system, values, tol, "Leave tol at None to iterate instead.")
     if powers.sum(axis=1).max(initial=-1) < system.kernel.min_degree or (system.smoothing < 0).any():
         return _dense(
@@ -48,7 +48,7 @@ def solve_to_tolerance(system: System, values: Array, powers: Indices, tol: floa
     del solver
     if not solved.report["converged"]:
         # An ill-conditioned system that SciPy would have solved is solved as it would have been.
-        affordable = len(system) <= _MOST_RESCUED and fits_in_memory(16.0 * len(system) ** 2)
+        affordable = len(system) <= _MOST_RESCUED and matrices_fit(16.0 * len(system) ** 2)
         if affordable and not solved.report["residual"] <= 100 * solved.report["tol"]:
             return _dense(system, values, tol, "")
         warn_unconverged(solved.report)

@@ -4,21 +4,38 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.linalg import LinAlgError
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.memory import require_memory
+from sinapsa.compute.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
+from sinapsa.compute.matrices import (
+    column_squares,
+    diagonal_of,
+    solve_factored,
+    solve_general,
+    solve_lower,
+    subtract_crossed,
+    symmetric_product,
+)
+from sinapsa.compute.memory import matrices_fit, require_matrix_memory
 from sinapsa.compute.threads import row_blocks
 from sinapsa.solvers.system import System
 
 EPSILON = float(np.finfo(float).eps)
 # Up to here a direct solve is the default: 0.8 GB and a few seconds.
 DENSE_ROWS = 10_000
+# On a GPU, 16 GB; its libraries count a matrix's entries in 32 bits.
+DENSE_ROWS_ON_GPU = 45_000
+
+
+def suits_gpu(size: int) -> bool:
+    """Whether the work runs on a GPU that can solve so many points directly."""
+    return on_gpu() and size <= DENSE_ROWS_ON_GPU and matrices_fit(9.0 * size**2)
 
 
 def require_dense_memory(size: int, alternative: str) -> None:
-    require_memory(8.0 * size**2, f"A dense solve on {size:,} points", alternative)
+    require_matrix_memory(8.0 * size**2, f"A dense solve on {size:,} points", alternative)
 
 
 def orthonormalize(columns: Array) -> tuple[Array, Array]:
@@ -38,22 +55,22 @@ class Cholesky:
 
     With Q an orthonormal basis of the tail and P = I - Q Q', the matrix P A P + c Q Q' is positive
     definite, and its inverse less Q Q' / c maps values to weights. Raises LinAlgError where rounding or
-    too short a tail leaves it indefinite.
+    too short a tail leaves it indefinite. The factor lies where the work runs, and all else on the host.
     """
 
     def __init__(self, system: System) -> None:
         self.system = system
         size, terms = system.tail.shape
-        matrix = system.kernel.gram(system.points)
+        matrix = system.kernel.gram(to_device(system.points))
         self.magnitude = float(np.abs(matrix[:, 0]).max()) or 1.0
-        _diagonal(matrix)[:] += system.smoothing
+        diagonal_of(matrix)[:] += beside(matrix, system.smoothing)
 
         # The projection mixes rows, so a row with vast smoothing is shrunk first or it would swamp the rest.
         usual = 100 * max(self.magnitude, system.smoothing.min())
         self.shrink = np.sqrt(usual / np.maximum(system.smoothing, usual))[:, None]
         if self.shrink.min() < 1:
-            matrix *= self.shrink
-            matrix *= self.shrink.T
+            matrix *= beside(matrix, self.shrink)
+            matrix *= beside(matrix, self.shrink.T)
 
         self.basis, self.to_monomials = orthonormalize(self.shrink * system.tail)
         with triangular.safe_threads(size):
@@ -63,9 +80,9 @@ class Cholesky:
         if terms:
             half = self.image - 0.5 * (self.basis @ self.inner + self.filler * self.basis)
             with triangular.safe_threads(size):
-                matrix = blas.dsyr2k(-1.0, self.basis, half, 1.0, matrix, lower=True, overwrite_c=True)
+                subtract_crossed(matrix, self.basis, half)
         self.lower, failed = matrix, not triangular.factor(matrix)
-        pivots = _diagonal(self.lower)
+        pivots = to_host(diagonal_of(self.lower))
         if failed or not pivots.min() > 0:
             raise LinAlgError(f"The kernel matrix of {size} points is not positive definite.")
         self.least_pivot = float(pivots.min()) ** 2 / self.magnitude
@@ -76,32 +93,33 @@ class Cholesky:
         )
 
     def project(self, columns: Array) -> Array:
-        return columns - self.basis @ (self.basis.T @ columns) if self.basis.size else columns
+        basis = beside(columns, self.basis)
+        return columns - basis @ (basis.T @ columns) if basis.size else columns
 
     def solve(self, values: Array) -> tuple[Array, Array]:
         """Weights and tail coefficients."""
         values = self.shrink * values
-        weights = self.project(lapack.dpotrs(self.lower, self.project(values), lower=True)[0])
+        weights = self.project(solve_factored(self.lower, self.project(values)))
         return self.shrink * weights, self.to_monomials @ (self.basis.T @ values - self.image.T @ weights)
 
     def whiten(self, columns: Array) -> Array:
         """W such that W.T @ W = columns.T @ B @ columns, where B maps values to weights."""
-        return lapack.dtrtrs(self.lower, self.project(self.shrink * columns), lower=True, overwrite_b=True)[0]
+        return solve_lower(self.lower, self.project(beside(columns, self.shrink) * columns), overwrite=True)
 
     def unwhiten(self, whitened: Array) -> Array:
         """The transpose of `whiten`: weights whose penalty is the plain sum of squares of `whitened`."""
-        return self.shrink * self.project(lapack.dtrtrs(self.lower, whitened, lower=True, trans=1)[0])
+        return self.shrink * self.project(solve_lower(self.lower, whitened, transposed=True))
 
     def variance(self, points: Array, tail: Array) -> Array:
         """The squared power function: the fitted function's variance if the kernel is a covariance."""
         kernel, out = self.system.kernel, np.empty(len(points))
-        for rows in row_blocks(len(points), max(256, 2**22 // len(self.system))):
-            columns = kernel.matrix(points[rows], self.system.points).T
+        basis, shrink, image = (beside(self.lower, array) for array in (self.basis, self.shrink, self.image))
+        for rows in row_blocks(len(points), max(256, block_numbers(2**22) // len(self.system))):
+            columns = kernel.matrix(beside(self.lower, points[rows]), self.system.points).T
             parts = self.to_monomials.T @ tail[rows].T
-            by_tail = parts * (self.inner @ parts - 2 * self.basis.T @ (self.shrink * columns))
-            columns -= (self.image / self.shrink) @ parts
-            whitened = self.whiten(columns)
-            out[rows] = kernel.at_zero + by_tail.sum(axis=0) - np.einsum("ij,ij->j", whitened, whitened)
+            by_tail = parts * (self.inner @ parts - to_host(2 * basis.T @ (shrink * columns)))
+            columns -= (image / shrink) @ beside(columns, parts)
+            out[rows] = kernel.at_zero + by_tail.sum(axis=0) - column_squares(self.whiten(columns))
         return np.maximum(out, 0)
 
     def into_inverse(self) -> Array:
@@ -116,7 +134,7 @@ class Cholesky:
         squares = np.empty(len(inverse))
         for block in row_blocks(len(inverse), 256):
             corner, below = np.tril(inverse[block, block]), inverse[block.stop :, block]
-            squares[block] = np.einsum("ij,ij->j", corner, corner) + np.einsum("ij,ij->j", below, below)
+            squares[block] = column_squares(corner) + column_squares(below)
         return self.precisions(squares)
 
     def precisions(self, inverse_diagonal: Array) -> Array:
@@ -146,15 +164,16 @@ def factor_with_jitter(system: System) -> Cholesky:
 def solve_pivoted(system: System, values: Array) -> tuple[Array, Array]:
     """LU on the bordered matrix, for systems that are indefinite or nearly singular."""
     size, terms = system.tail.shape
-    matrix = np.zeros((size + terms, size + terms))
+    points, tail = to_device(system.points), to_device(system.tail)
+    matrix = work_namespace().zeros((size + terms, size + terms))
     padded = np.concatenate([system.points, system.points[:1].repeat(terms, axis=0)])
-    system.kernel.matrix(system.points, padded, out=matrix[:size])
-    _diagonal(matrix.T)[:size] += system.smoothing
-    matrix[:size, size:], matrix[size:, :size] = system.tail, system.tail.T
+    system.kernel.matrix(points, padded, out=matrix[:size])
+    diagonal_of(matrix.T)[:size] += to_device(system.smoothing)
+    matrix[:size, size:], matrix[size:, :size] = tail, tail.T
     right = np.concatenate([values, np.zeros((terms, values.shape[1]))])
     with triangular.safe_threads(size):
-        _, _, solution, failed = lapack.dgesv(matrix.T, right, overwrite_a=True, overwrite_b=True)
-    if failed:
+        solution = solve_general(matrix.T, right)
+    if solution is None:
         raise singular_error(system.tail)
     return solution[:size], solution[size:]
 
@@ -182,17 +201,3 @@ def singular_error(tail: Array) -> LinAlgError:
             f"does not have full column rank ({rank}/{terms})."
         )
     return LinAlgError("Singular matrix.")
-
-
-def _diagonal(column_major: Array) -> Array:
-    return column_major.T.reshape(-1)[:: len(column_major) + 1]
-
-
-def symmetric_product(lower: Array, columns: Array) -> Array:
-    # dsymm copies the whole matrix first, which a few columns do not repay.
-    if columns.shape[1] > 4:
-        return blas.dsymm(1.0, lower, columns, lower=True)
-    out = np.empty_like(columns)
-    for k, column in enumerate(columns.T):
-        out[:, k] = blas.dsymv(1.0, lower, column, lower=True)
-    return out

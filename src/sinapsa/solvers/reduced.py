@@ -5,16 +5,25 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
+from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.memory import require_memory
+from sinapsa.compute.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
+from sinapsa.compute.matrices import (
+    add_square,
+    column_squares,
+    diagonal_of,
+    product,
+    solve_factored,
+    solve_lower,
+)
+from sinapsa.compute.memory import require_matrix_memory
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks, serial_blas
-from sinapsa.kernels.direct import DirectSum
+from sinapsa.kernels.direct import direct_sum
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.solvers.conjugate import conjugate_gradients
-from sinapsa.solvers.dense import EPSILON, factor_with_jitter
+from sinapsa.solvers.dense import DENSE_ROWS_ON_GPU, EPSILON, factor_with_jitter
 from sinapsa.solvers.system import Solution, System
 
 _BLOCK_NUMBERS = 2**22
@@ -45,18 +54,20 @@ def misfit_sums(
     """One block's part of the slope: the kernel at each centre, then each term of the tail, times the
     weighted misfits. `unknowns` are the network's weights over its coefficients, for the outputs `columns`.
     Without `with_values` the targets count as 0."""
-    size = len(centers)
-    fitted = DirectSum(kernel, centers, unknowns[:size])(block.points) + block.tail @ unknowns[size:]
+    size, unknowns = len(centers), beside(block.points, unknowns)
+    fitted = direct_sum(kernel, centers, unknowns[:size])(block.points) + block.tail @ unknowns[size:]
     misfits = block.weights[:, columns] * (fitted - block.values if with_values else fitted)
-    return np.concatenate([DirectSum(kernel, block.points, misfits)(centers), block.tail.T @ misfits])
+    return np.concatenate(
+        [direct_sum(kernel, block.points, misfits)(centers), to_host(block.tail.T @ misfits)]
+    )
 
 
 def require_reduced_memory(centers: int) -> None:
-    if centers > _MOST_CENTERS:
+    if centers > (most := DENSE_ROWS_ON_GPU if on_gpu() else _MOST_CENTERS):
         raise ValueError(
-            f"centers={centers:,} is over the limit of {_MOST_CENTERS:,}; solver='iterative' uses every row."
+            f"centers={centers:,} is over the limit of {most:,}; solver='iterative' uses every row."
         )
-    require_memory(24.0 * centers**2, f"A network of {centers:,} centres", "Ask for fewer centres.")
+    require_matrix_memory(24.0 * centers**2, f"A network of {centers:,} centres", "Ask for fewer centres.")
 
 
 class ReducedSolver:
@@ -71,35 +82,33 @@ class ReducedSolver:
         self.centers, self.whitener = centers, factor_with_jitter(centers)
         size, terms = len(centers), sample.tail.shape[1]
         self.penalties = np.append(np.full(size, smoothing), np.zeros(terms))[:, None]
-        normal, right = np.zeros((size + terms, size + terms), order="F"), np.zeros(1)
+        normal, right = work_namespace().zeros((size + terms, size + terms), order="F"), np.zeros(1)
         with stage("Preparing the solver") as show:
-            for rows in row_blocks(len(sample.points), _BLOCK_NUMBERS // size):
+            for rows in row_blocks(len(sample.points), block_numbers(_BLOCK_NUMBERS) // size):
                 features, roots = (
                     self._features(sample.points[rows], sample.tail[rows]),
                     np.sqrt(sample.weights[rows, :1]),
                 )
-                features *= roots.T
-                normal = blas.dsyrk(1.0, features, 1.0, normal, lower=True, overwrite_c=True)
-                right = right + blas.dgemm(1.0, features, roots * sample.values[rows])
+                features *= beside(features, roots.T)
+                add_square(normal, features)
+                right = right + product(features, roots * sample.values[rows])
                 show(rows.stop / len(sample.points))
-        self.normal = _cholesky_with_floor(normal, self.penalties[:, 0] + 10 * EPSILON * normal.diagonal())
+        self.normal = _cholesky_with_floor(normal, self.penalties[:, 0])
         self.start = self._precondition(right)
 
     def _precondition(self, residual: Array) -> Array:
-        return lapack.dpotrs(self.normal, residual, lower=True)[0]
+        return solve_factored(self.normal, residual)
 
     def _features(self, points: Array, tail: Array) -> Array:
-        whitened = self.whitener.whiten(self.centers.kernel.matrix(points, self.centers.points).T)
-        return np.concatenate([whitened.T, tail], axis=1).T
+        whitened = self.whitener.whiten(self.centers.kernel.matrix(to_device(points), self.centers.points).T)
+        return np.concatenate([whitened.T, to_device(tail)], axis=1).T
 
     def leverages(self, points: Array, tail: Array) -> Array:
         """For rows of weight 1. Exact for rows of the sample if that is all the rows."""
         out = np.empty(len(points))
-        for rows in row_blocks(len(points), _BLOCK_NUMBERS // len(self.centers)):
-            solved = lapack.dtrtrs(
-                self.normal, self._features(points[rows], tail[rows]), lower=True, overwrite_b=True
-            )[0]
-            out[rows] = np.einsum("ij,ij->j", solved, solved)
+        for rows in row_blocks(len(points), block_numbers(_BLOCK_NUMBERS) // len(self.centers)):
+            features = self._features(points[rows], tail[rows])
+            out[rows] = column_squares(solve_lower(self.normal, features, overwrite=True))
         return out
 
     def solve(self, summed: Summed, allowed: Array, total_weight: float) -> Solution:
@@ -137,13 +146,14 @@ class ReducedSolver:
         return Solution(self.whitener.unwhiten(unknowns[:size]), unknowns[size:], 0, report)
 
 
-def _cholesky_with_floor(normal: Array, floor: Array) -> Array:
-    """Of normal + diag(floor), with more added until rounding lets it be factored."""
-    diagonal, extra = normal.diagonal().copy(), 0.0
+def _cholesky_with_floor(normal: Array, penalties: Array) -> Array:
+    """Of normal + diag(penalties), with more added until rounding lets it be factored."""
+    diagonal, extra = to_host(diagonal_of(normal)), 0.0
+    floor = penalties + 10 * EPSILON * diagonal
     while True:
-        np.fill_diagonal(normal, diagonal + floor + extra)
-        lower, failed = lapack.dpotrf(normal, lower=True)
-        if not failed:
+        lower = normal.copy(order="F")
+        diagonal_of(lower)[:] = beside(lower, diagonal + floor + extra)
+        if triangular.factor(lower):
             return lower
         if not extra < diagonal.max():
             raise np.linalg.LinAlgError("The normal equations are not finite.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.kernels.direct import DirectSum
+from sinapsa.kernels.direct import direct_sum
 from sinapsa.kernels.kernel import Kernel
 
 CHECKED_ROWS = 2000
@@ -27,7 +27,7 @@ class System:
 
     def product_at(self, rows: Any, weights: Array) -> Array:
         return (
-            DirectSum(self.kernel, self.points, weights)(self.points[rows])
+            direct_sum(self.kernel, self.points, weights)(self.points[rows])
             + self.smoothing[rows, None] * weights[rows]
         )
 
