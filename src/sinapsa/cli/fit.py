@@ -11,6 +11,7 @@ from sinapsa.cli.options import (
     Categorical,
     Classify,
     Data,
+    Device,
     Groups,
     Ignore,
     Inputs,
@@ -18,6 +19,7 @@ from sinapsa.cli.options import (
     Names,
     Quiet,
     Target,
+    check_device,
     read_training,
     reads_table,
 )
@@ -62,6 +64,7 @@ def fit(
     ] = None,
     as_json: Json = False,
     quiet: Quiet = False,
+    device: Device = "cpu",
     model: Annotated[
         Literal["rbf", "compact", "mlp", "perceptron", "lvq"],
         Option(help="compact has few centres; mlp has hidden layers, perceptron none; lvq has prototypes."),
@@ -96,6 +99,7 @@ def fit(
     if out == "-" or Path(out or "").suffix.lower() in _TABLE_SUFFIXES:
         raise ValueError(f"--out takes a name for the model file, such as model.npz, not {out!r}")
     check_output(out, data)
+    check_device(device)
     check_report(report, [data], [out])
     choices: dict[str, Any] = {
         "kernel": kernel,
@@ -106,7 +110,7 @@ def fit(
     choices |= {"stabilizer": stabilizer, "additive": additive, "warp": warp, "log": log}
     choices |= {"centers": centers, "solver": solver, "tol": tol, "seed": seed}
     choices |= {"hidden": _sizes(hidden), "activation": activation, "max-iter": max_iter}
-    choices |= {"prototypes": prototypes, "rule": rule}
+    choices |= {"prototypes": prototypes, "rule": rule, "device": None if device == "cpu" else device}
 
     from sinapsa.cli.summary import show_summary
     from sinapsa.cli.wrapping import wrapped_inputs

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from sinapsa.cli.console import check_output, say, write_text
-from sinapsa.cli.options import ModelFile, Quiet
+from sinapsa.cli.options import Device, ModelFile, Quiet
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,6 +35,7 @@ def grid(
         list[str] | None, Option(metavar="NAME[=LOW:HIGH[:log]]", help="An input to vary; give up to three.")
     ] = None,
     at: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Hold an input at a value.")] = None,
+    device: Device = "cpu",
     quiet: Quiet = False,
 ) -> None:
     """Evaluate a model on a regular grid, as CSV, an array or a picture.
@@ -51,7 +52,7 @@ def grid(
     from sinapsa.cli.models import open_model
     from sinapsa.tables.grid import BLOCK, plan_grid
 
-    model = open_model(model_file)
+    model = open_model(model_file, device)
     plan = plan_grid(model, axis or [], at or [], sizes, most_axes=2 if suffix in PICTURES else 3)
     total, limit = math.prod(plan.shape), MAX_PICTURE_POINTS if suffix in PICTURES else MAX_POINTS
     if total > limit:

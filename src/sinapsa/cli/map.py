@@ -10,7 +10,7 @@ from typer import Option
 
 from sinapsa.cli.console import check_output, say, write_text
 from sinapsa.cli.grid import PICTURES
-from sinapsa.cli.options import Data, Quiet, find_columns, reads_table
+from sinapsa.cli.options import Data, Device, Quiet, check_device, find_columns, reads_table
 from sinapsa.cli.predict import BLOCK, unused_name
 from sinapsa.cli.report import Report, check_report, reporting
 
@@ -42,6 +42,7 @@ def map_table(
     clusters: Annotated[int | None, Option(min=1, max=MAX_CLUSTERS, help="Number of clusters.")] = None,
     scale: Annotated[bool, Option(help="Measure numbers in their standard deviations.")] = True,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of random choices.")] = 0,
+    device: Device = "cpu",
     quiet: Quiet = False,
 ) -> None:
     """Arrange a table's rows on a self-organizing map.
@@ -59,6 +60,7 @@ def map_table(
     for path in out, picture:
         check_output(path, data)
     check_report(report, [data], [out, picture])
+    check_device(device)
     settings = {"shape": _shape(shape), "topology": topology, "wrap": wrap, "random_state": seed}
 
     from sinapsa.cli.mapping import draw_map, map_rows
@@ -70,7 +72,7 @@ def map_table(
     chosen = {"inputs": inputs, "ignore": ignore, "categorical": categorical}
     mapped = map_rows(
         table,
-        SOM(**settings, verbose=not quiet),
+        SOM(**settings, verbose=not quiet, device=device),
         label=None if label is None else table.find(label),
         clusters=clusters,
         scale=scale,

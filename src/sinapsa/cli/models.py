@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba.core.errors import NumbaError
 
+from sinapsa.cli.options import check_device
 from sinapsa.storage import load
 from sinapsa.tables.model import TableModel, numeric_model, output_names
 
@@ -51,10 +52,16 @@ def using_model(path: str) -> Iterator[None]:
         ) from error
 
 
-def open_model(path: str) -> TableModel:
+def open_model(path: str, device: str = "cpu") -> TableModel:
     """A model saved from Python gets its frame's column names, or else x1, x2, ... and y."""
+    check_device(device)
     model = load(path)
     with using_model(path):
+        estimator = model.estimator if isinstance(model, TableModel) else model
+        if hasattr(estimator, "device"):
+            estimator.device = device
+        elif device != "cpu":
+            raise ValueError(f"--device does not apply to {type(estimator).__name__}")
         return model if isinstance(model, TableModel) else _with_names(model, path)
 
 

@@ -19,6 +19,7 @@ Data = Annotated[
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file, from fit --out or sinapsa.save.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
+Device = Annotated[Literal["cpu", "cuda"], Option(help="cuda is an NVIDIA GPU.")]
 Names = list[str] | None
 Target = Annotated[
     Names, Option("--target", "-t", metavar="COLUMN", help="What to predict: a name or position.")
@@ -74,6 +75,17 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     vars(with_options)["__signature__"] = inspect.Signature(parameters)
     with_options.__annotations__ = {value.name: value.annotation for value in parameters}
     return with_options
+
+
+def check_device(device: str) -> None:
+    """Before any file is read."""
+    if device == "cuda":
+        from sinapsa.compute.cuda import cupy
+
+        try:
+            cupy()
+        except ImportError as error:
+            raise ValueError(str(error)) from error
 
 
 def find_columns(table: "Table", wanted: list[str] | None) -> list[int]:

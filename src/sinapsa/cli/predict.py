@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from sinapsa.cli.console import check_output, say, write_text
-from sinapsa.cli.options import Data, ModelFile, Quiet, find_columns, reads_table
+from sinapsa.cli.options import Data, Device, ModelFile, Quiet, find_columns, reads_table
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,6 +34,7 @@ def predict(
     inputs: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="The model's inputs in order, if their names differ.")
     ] = None,
+    device: Device = "cpu",
     quiet: Quiet = False,
 ) -> None:
     """Print a table as CSV with a model's predictions added."""
@@ -49,7 +50,7 @@ def predict(
     from sinapsa.tables.table import counted
     from sinapsa.tables.writer import csv_blocks
 
-    model = open_model(model_file)
+    model = open_model(model_file, device)
     with using_model(model_file):
         check_offered(model, std=std, gradient=gradient)
         rows = _block_rows(model, gradient)

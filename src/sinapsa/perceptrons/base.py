@@ -75,9 +75,8 @@ class NetworkEstimator(RowModel):
         self.report_ |= self._scores(examples, training.validation)
         if training.outcome.stopped == "max_iter":
             message = f"The {training.rule.name} solver stopped at max_iter={self.n_iter_} before converging."
-            warnings.warn(
-                f"{message} Raise max_iter, or loosen tol or goal.", ConvergenceWarning, stacklevel=2
-            )
+            level = 2 + hasattr(self, "device")  # `on_its_device` adds a frame
+            warnings.warn(f"{message} Raise max_iter, or loosen tol or goal.", ConvergenceWarning, level)
         return self
 
     def _update(self, examples: Examples, first: bool) -> Self:

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.placement import on_its_device
 from sinapsa.optimize import rule_named
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.base import NetworkEstimator, NetworkRegressor
@@ -46,6 +47,7 @@ class _Multilayer(NetworkEstimator):
         scale: bool = True,
         random_state: Any = 0,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
@@ -65,6 +67,7 @@ class _Multilayer(NetworkEstimator):
         self.scale = scale
         self.random_state = random_state
         self.verbose = verbose
+        self.device = device
 
     def _recipe(self) -> Recipe:
         loss = self._default_loss if self.loss == "auto" else self.loss
@@ -76,6 +79,7 @@ class _Multilayer(NetworkEstimator):
         return True
 
 
+@on_its_device("fit", "predict", "gradient", "outside", "score")
 class MLPRegressor(_Multilayer, NetworkRegressor):
     """Layers of units y = f(w . x + b), with linear outputs. It scales inputs and targets itself.
 
@@ -104,6 +108,7 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
     scale : False trains on the numbers as they are.
     random_state : seeds the weights, the split and the order of rows.
     verbose : show a progress bar.
+    device : "cpu", or "cuda" to take the steps of "lm" or "bayesian" on a GPU; "auto" is then one of them.
 
     Attributes
     ----------
@@ -125,6 +130,7 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
         return self._partial_fit(X, y, sample_weight)
 
 
+@on_its_device("fit", "predict", "predict_proba", "predict_log_proba", "gradient", "outside", "score")
 class MLPClassifier(ClassifierMixin, _Multilayer):
     """A multilayer perceptron for classes, with the arguments and attributes of `MLPRegressor`.
 

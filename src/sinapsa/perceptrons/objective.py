@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
+from sinapsa.compute.devices import on_gpu, to_device
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.threads import for_rows
 from sinapsa.optimize.problem import Problem
@@ -120,6 +121,11 @@ class Objective(Problem):
         return seeds * roots[:, None], residuals * roots
 
     def linearize(self, weights: Array, rows: slice) -> tuple[Array, Array]:
+        if on_gpu():
+            # The factors are small, so they make the journey and J is multiplied out there.
+            layers, residuals = self._factors(weights, rows)
+            products = [to_device(signals)[:, None] * to_device(deltas) for signals, deltas in layers]
+            return np.concatenate([part.reshape(-1, len(residuals)) for part in products]), residuals
         table = self.layout.by_pack
         work = passes.workspace(table)  # its own, since several threads call this
         seeds, residuals = self._seeds_and_residuals(weights, rows, work)
@@ -131,11 +137,11 @@ class Objective(Problem):
         return jacobian.reshape(len(weights), -1), padded.reshape(packs, LANES, -1).transpose(0, 2, 1).ravel()
 
     def factors(self, weights: Array) -> tuple[list[tuple[Array, Array]], Array]:
-        (seeds, residuals), table = (
-            self._seeds_and_residuals(weights, slice(None), self._work),
-            self.layout.by_pack,
-        )
-        by_unit = passes.deltas_and_values(table, self.layout.forms, weights, self.inputs, seeds)
+        return self._factors(weights, slice(None))
+
+    def _factors(self, weights: Array, rows: slice) -> tuple[list[tuple[Array, Array]], Array]:
+        (seeds, residuals), table = self._seeds_and_residuals(weights, rows, self._work), self.layout.by_pack
+        by_unit = passes.deltas_and_values(table, self.layout.forms, weights, self.inputs[rows], seeds)
         deltas, values = (np.ascontiguousarray(part).reshape(len(part), -1) for part in by_unit)
         layers = [
             (

@@ -41,6 +41,7 @@ class Recipe:
     scale: bool = True
     random_state: Any = 0
     verbose: bool = False
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         check_number("alpha", self.alpha, zero=True)
@@ -121,7 +122,11 @@ class Recipe:
             rule = rule_named(self.solver)
         elif streaming:
             rule = Adam()
-        elif settings or not self.error.is_plain or not _suits_marquardt(layout, rows):
+        elif (
+            settings
+            or not self.error.is_plain
+            or not (self.device == "cuda" or _suits_marquardt(layout, rows))
+        ):
             rule = Adam(batch_size=int(np.clip(rows // 200, 32, 256)), cooling=0.9)
         else:
             rule = LevenbergMarquardt() if self.alpha or rows <= _TRUTH_TABLE else BayesianRegularization()
@@ -129,6 +134,10 @@ class Recipe:
             if not hasattr(rule, name):
                 argument = "learning_rate_init" if name == "rate" else name
                 raise ValueError(f"{argument} does not apply to the {rule.name} solver.")
+        if self.device == "cuda" and not isinstance(rule, LevenbergMarquardt):
+            raise ValueError(
+                f"The {rule.name} solver runs on the device 'cpu' alone; 'cuda' takes 'lm' and 'bayesian'."
+            )
         _check_compatible(rule, layout, self.error)
         return replace(rule, **settings) if settings else rule  # type: ignore[type-var]
 

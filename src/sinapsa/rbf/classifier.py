@@ -14,12 +14,14 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.chunks import is_chunked
 from sinapsa.compute.lazy import chunkwise
 from sinapsa.compute.memory import require_memory
+from sinapsa.compute.placement import on_its_device
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import fit_softmax
 from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.samples import Samples
 
 
+@on_its_device("fit", "predict", "predict_proba", "gradient", "outside", "score")
 class RBFClassifier(ClassifierMixin, BaseRBF):
     """One network fitted to the indicator of each class, followed by a softmax.
 
@@ -58,6 +60,7 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         tol: float | None = None,
         random_state: Any = 0,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.width = width
@@ -73,6 +76,7 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
+        self.device = device
 
     def fit(
         self,

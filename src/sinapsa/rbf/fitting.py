@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sinapsa.compute.memory import fits_in_memory
+from sinapsa.compute.memory import fits_in_memory, matrices_fit
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.sums import has_multipole
 from sinapsa.rbf.choices import Choices
@@ -16,7 +16,7 @@ from sinapsa.rbf.reduction import fit_reduced, place_centers, unexplained_varian
 from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings
 from sinapsa.rbf.tuning.search import Tuned, tune
-from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory
+from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory, suits_gpu
 from sinapsa.solvers.iterative import iterative_memory
 from sinapsa.solvers.reduced import require_reduced_memory
 from sinapsa.solvers.system import relative_size
@@ -77,7 +77,9 @@ def _solver_for(samples: Samples, choices: Choices) -> tuple[str, int]:
     solver, count = choices.solver, min(size, choices.centers or min(MANY_CENTERS, size // 2 + 1))
     if solver == "reduced" or (choices.centers and count < size):
         solver = "reduced"
-    elif solver is None and (choices.tol == 0 or (size <= DENSE_ROWS and fits_in_memory(9.0 * size**2))):
+    elif solver is None and (
+        choices.tol == 0 or (size <= DENSE_ROWS and matrices_fit(9.0 * size**2)) or suits_gpu(size)
+    ):
         solver = "dense"
     elif solver is None:
         summable = choices.stabilizer in (None, "radial") and not choices.additive
@@ -138,4 +140,4 @@ def _warn_of_shortfall(fit: Fit, choices: Choices) -> None:
     remedy = (
         "Give a smaller width, a rougher kernel such as matern32, or more smoothing, or leave them at 'auto'."
     )
-    warnings.warn(f"{problem} {remedy}", ConvergenceWarning, stacklevel=6)
+    warnings.warn(f"{problem} {remedy}", ConvergenceWarning, stacklevel=7)

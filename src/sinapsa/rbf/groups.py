@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.devices import to_host
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
 from sinapsa.estimators import deal_groups
@@ -129,7 +130,8 @@ def left_out_groups(rows: GroupedRows, settings: Settings) -> tuple[Array, Array
     points, tail = settings.features(samples.points(slice(None)))
     factor = factor_with_jitter(System(settings.kernel, points, settings.smoothing / samples.weights, tail))
     weights = factor.solve(transform_targets(samples.targets, settings.logged))[0] / factor.shrink
-    inverse, residuals, variances = factor.into_inverse(), np.empty_like(weights), np.empty(len(weights))
+    inverse = to_host(factor.into_inverse())
+    residuals, variances = np.empty_like(weights), np.empty(len(weights))
     for group in rows.members:
         block, basis = inverse[group[:, None], group], factor.basis[group]
         lower, failed = lapack.dpotrf(block - basis @ basis.T / factor.filler, lower=True)

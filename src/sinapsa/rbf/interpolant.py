@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape, extent
+from sinapsa.compute.devices import beside, in_gpu_blocks, on_gpu
 from sinapsa.compute.jit import compiled
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.loops import product_loop
@@ -84,19 +85,25 @@ class Interpolant(Record):
         return term.key[0], term.scales, self.middle, self.reach, centers, weights, self.powers, coefficients
 
     def evaluate(self, queries: Array, gradient: bool) -> Array:
+        if on_gpu():
+            numbers = len(self.powers) + queries.shape[1] * self.weights.shape[1]
+            return in_gpu_blocks(lambda block: self._evaluate(block, gradient), queries, numbers)
         if not gradient and 0 < len(queries) * self.weights.size < _FEW_TERMS:
             out = np.zeros((len(queries), self.weights.shape[1]))
             _evaluate_few(*self._arrays, queries, out)
             return out
-        centered = queries - self.middle
+        return self._evaluate(queries, gradient)
+
+    def _evaluate(self, queries: Array, gradient: bool) -> Array:
+        centered, reach = queries - beside(queries, self.middle), beside(queries, self.reach)
         with np.errstate(invalid="ignore", over="ignore"):
             if gradient:
-                by_tail = (
-                    polynomial_gradient(centered / self.reach, self.powers, self.coefficients) / self.reach
-                )
+                by_tail = polynomial_gradient(centered / reach, self.powers, self.coefficients) / reach
                 return self._sum.gradient(centered) + by_tail
             out = self._sum(centered)
-        add_polynomial(centered / self.reach, self.powers, self.coefficients, out)
+        if on_gpu():
+            return out + monomials(centered / reach, self.powers) @ beside(out, self.coefficients)
+        add_polynomial(centered / reach, self.powers, self.coefficients, out)
         return out
 
 

@@ -1,5 +1,6 @@
 """A drop-in for `scipy.interpolate.RBFInterpolator`. Its errors are SciPy's, as programs match them."""
 
+import sys
 import warnings
 from functools import cached_property
 from types import GenericAlias
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sinapsa.compute.arrays import check_shape
+from sinapsa.compute.devices import beside, namespace, running_on, to_host
 from sinapsa.compute.progress import showing_progress
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import check_powers, monomial_count, monomial_powers
@@ -36,6 +38,7 @@ class RBFInterpolator:
     tol : the residual at which iteration stops, relative to the data less their polynomial fit. None
         solves directly up to 10,000 points and iterates to 1e-8 beyond; 0 always solves directly.
     verbose : show a progress bar while iterating.
+    device : "cpu" or "cuda", which solves directly up to 45,000 points. CuPy's arrays get CuPy's answers.
 
     Examples
     --------
@@ -45,6 +48,7 @@ class RBFInterpolator:
     """
 
     __class_getitem__: Any = classmethod(GenericAlias)
+    device = "cpu"
 
     def __init__(
         self,
@@ -58,7 +62,9 @@ class RBFInterpolator:
         tol: float | None = None,
         *,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> None:
+        y, d, smoothing, self.device = to_host(y), to_host(d), to_host(smoothing), device
         self.y = np.asarray(y, dtype=float, order="C")
         if self.y.ndim != 2:
             raise ValueError("`y` must be a 2-dimensional array.")
@@ -89,11 +95,12 @@ class RBFInterpolator:
         self._global: Interpolant | None = None
         self._report: dict[str, Any] = {"solver": "neighbors"}
         if self.neighbors is None:
-            with showing_progress(verbose):
+            with showing_progress(verbose), running_on(device):
                 self._global, self._report = Interpolant.fit(
                     self._kernel(), self.powers, self.y, self.smoothing, self.d, tol
                 )
         else:
+            self._check_neighbors()
             _ = self._local
 
     @property
@@ -104,8 +111,13 @@ class RBFInterpolator:
     def report_(self) -> dict[str, Any]:
         """The solver, its iterations, why it stopped, and the residual by direct sums on 2,000 points."""
         if self._global and "residual" not in self._report:
-            self._report["residual"] = self._global.residual(self.smoothing, self.d)
+            with running_on(self.device):
+                self._report["residual"] = self._global.residual(self.smoothing, self.d)
         return self._report
+
+    def _check_neighbors(self) -> None:
+        if self.neighbors is not None and self.device != "cpu":
+            raise ValueError(f"`neighbors` runs on the device 'cpu' alone, not on {self.device!r}.")
 
     def _kernel(self) -> Kernel:
         return Kernel.radial(self.kernel, np.full(self.y.shape[1], self.epsilon))
@@ -119,15 +131,23 @@ class RBFInterpolator:
         return Neighborhoods(self._kernel(), self.powers, self.y, self.smoothing, self.d, self.neighbors or 0)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_local"}
+        """Without the device, so that a copy opens on any machine."""
+        return {name: value for name, value in vars(self).items() if name not in ("_local", "device")}
 
     def _evaluate(self, x: ArrayLike, gradient: bool) -> NDArray[Any]:
-        queries = np.asarray(x, dtype=float, order="C")
+        # These tests are for the sake of a single point, which takes microseconds.
+        plain = self.device == "cpu" and "cupy" not in sys.modules
+        queries = (np if plain else namespace(x)).asarray(x, dtype=float, order="C")
         if queries.ndim != 2:
             raise ValueError("`x` must be a 2-dimensional array.")
         if queries.shape[1] != self.y.shape[1]:
             raise ValueError(f"Expected the second axis of `x` to have length {self.y.shape[1]}.")
-        return (self._global or self._local).evaluate(queries, gradient)
+        evaluate = (self._global or self._local).evaluate
+        if plain:
+            return evaluate(queries, gradient)
+        self._check_neighbors()
+        with running_on(self.device):
+            return beside(queries, evaluate(to_host(queries) if self.device == "cpu" else queries, gradient))
 
     def __call__(self, x: ArrayLike) -> NDArray[Any]:
         """Values at the points x, shape (len(x), *d.shape[1:])."""
@@ -138,8 +158,8 @@ class RBFInterpolator:
 
     def gradient(self, x: ArrayLike) -> NDArray[Any]:
         """Derivatives at the points x, shape (len(x), *d.shape[1:], inputs). A kink's own slope is 0."""
-        out: NDArray[Any] = np.ascontiguousarray(self._evaluate(x, gradient=True).swapaxes(1, 2)).view(
-            self.d_dtype
+        out = (
+            namespace(x).ascontiguousarray(self._evaluate(x, gradient=True).swapaxes(1, 2)).view(self.d_dtype)
         )
         return out.swapaxes(1, 2).reshape(len(out), *self.d_shape, self.y.shape[1])
 

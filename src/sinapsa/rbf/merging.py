@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.devices import to_device, to_host
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.threads import row_blocks
 from sinapsa.rbf.samples import Samples
@@ -44,7 +45,7 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indic
         [_fingerprints(np.add(targets[rows], 0.0, order="C").view(np.uint64)), np.concatenate(places)]
     )
     keys = keys[:, _originals(X, targets, rows, keys[1], np.concatenate(along))]
-    order = np.lexsort(keys)
+    order = _lexical_order(keys)
     rows, (contents, places) = rows[order], keys[:, order]
 
     new_point = np.r_[True, places[1:] != places[:-1]]
@@ -67,7 +68,7 @@ def _originals(X: Array, targets: Array, rows: Indices, places: Any, along: Arra
     with np.errstate(over="ignore"):
         single = targets[rows].astype(np.float32)
     keys = _fingerprints(np.add(single, np.float32(0), order="C").view(np.uint32).astype(np.uint64))
-    order = np.lexsort((along, keys))
+    order = _lexical_order(np.stack([along.view(np.uint64), keys]))  # from 0 up, doubles sort as their bits
     pairs = np.flatnonzero((keys[order[1:]] == keys[order[:-1]]) & (places[order[1:]] != places[order[:-1]]))
     if not len(pairs):
         return np.arange(len(rows))
@@ -95,6 +96,11 @@ def _originals(X: Array, targets: Array, rows: Indices, places: Any, along: Arra
     originals = np.empty(len(rows), np.intp)
     originals[order] = order[np.flatnonzero(~is_copy)][np.cumsum(~is_copy) - 1]
     return originals
+
+
+def _lexical_order(keys: NDArray[np.uint64]) -> Indices:
+    """On millions of rows, a CPU would sort for as long as a GPU takes to solve."""
+    return to_host(np.lexsort(to_device(keys)))
 
 
 def _takes_few_values(X: Array, rows: Indices) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.compute.devices import on_gpu
 from sinapsa.compute.threads import row_blocks
 from sinapsa.kernels.polynomials import polynomial_gradient
 from sinapsa.kernels.sums import KernelSum
@@ -44,12 +45,19 @@ class Network(Record):
         return KernelSum(self.settings.kernel, self.centers, self.weights, self.order)
 
     @cached_property
+    def _variances(self) -> dict[bool, Any]:
+        return {}
+
+    @property
     def _variance(self) -> Any:
-        settings = self.settings
-        system = System(
-            settings.kernel, self.centers, settings.smoothing / self.masses, settings.tail(self.centers)
-        )
-        return variance_function(system, settings.powers, self.exact_variance)
+        """Its factor stays on the device that made it."""
+        settings, made = self.settings, self._variances
+        if on_gpu() not in made:
+            system = System(
+                settings.kernel, self.centers, settings.smoothing / self.masses, settings.tail(self.centers)
+            )
+            made[on_gpu()] = variance_function(system, settings.powers, self.exact_variance)
+        return made[on_gpu()]
 
     def _in_blocks(self, function: Any, X: Array) -> Array:
         size = max(_BLOCK_NUMBERS // (X.shape[1] + len(self.settings.powers)), len(self.centers))

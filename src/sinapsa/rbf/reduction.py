@@ -10,6 +10,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.devices import to_device
+from sinapsa.compute.memory import stays_on_gpu
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks
@@ -118,7 +120,14 @@ def fit_reduced(
     stored = np.argsort(samples.rows)
     parts = [stored[rows] for rows in streamed_blocks(size, len(settings.low))]
     scales = np.maximum(values.std(axis=0), 1e-6 * root_mean_square(values))
-    summed = population.summed(settings, withheld) if population else lambda f: sum_over(map(block, parts), f)
+    resident = []
+    if stays_on_gpu(size * sum(array[0].nbytes for array in sample)):
+        resident = [Rows._make(map(to_device, block(which))) for which in parts]
+
+    def summed_here(function: Callable[[Rows], Array]) -> Array:
+        return sum_over(resident or map(block, parts), function)
+
+    summed = population.summed(settings, withheld) if population else summed_here
     solved = solver.solve(summed, tol * np.append(scales, 2 * scales[0]), total)
 
     def network_of(chosen: list[int]) -> Network:
@@ -148,6 +157,7 @@ def fit_reduced(
         estimates = {"loo_ratio": float(ratio), "checked_rows": len(withheld)}
         report |= {"error_method": "leave-one-out, estimated", "estimates": estimates}
     del solver
+    resident.clear()
 
     variances = np.full(size, np.inf)
     # On a copy, so that the fitted model does not keep the factor.

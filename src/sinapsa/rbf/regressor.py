@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.chunks import is_chunked
 from sinapsa.compute.lazy import chunkwise, trial_row
+from sinapsa.compute.placement import on_its_device
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import Spread
 from sinapsa.rbf.interface import NumericTargets
@@ -21,6 +22,7 @@ from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.system import root_mean_square
 
 
+@on_its_device("fit", "refit", "predict", "predict_interval", "gradient", "outside", "score")
 class RBFRegressor(NumericTargets, BaseRBF):
     """f(x) = sum_i w_i K(x, x_i) + p(x), with (K + smoothing I) w + P c = y and P' w = 0.
 
@@ -46,6 +48,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
     tol : the relative residual at which iteration stops; None stops well below the model's own error.
     random_state : seeds the rows that are drawn for tuning and clustering on large tables.
     verbose : show progress bars.
+    device : "cpu", or "cuda" to tune, solve and predict on a GPU, directly up to 45,000 rows.
 
     Attributes
     ----------
@@ -80,6 +83,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         tol: float | None = None,
         random_state: Any = 0,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.width = width
@@ -96,6 +100,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
+        self.device = device
 
     def fit(
         self,

@@ -6,6 +6,7 @@ import numpy as np
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.devices import on_gpu
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.prototypes import (
@@ -20,6 +21,7 @@ from sinapsa.compute.prototypes import (
     squared_distances,
 )
 from sinapsa.compute.threads import for_rows, row_blocks
+from sinapsa.compute.winners import winner_sums_on_gpu
 from sinapsa.selforganizing.lattice import Lattice, around
 
 NEIGHBORHOODS = ("gaussian", "bubble", "mexican_hat")
@@ -123,6 +125,8 @@ def _add_rows(X: Array, shares: Array, winners: Indices, first: int, stop: int, 
 
 def winner_sums(X: Array, shares: Array, weights: Array, blanks: bool = False) -> Array:
     """Each unit's sum of the rows it wins, then their mass: one column, or with blanks one for each input."""
+    if on_gpu():
+        return winner_sums_on_gpu(X, shares, weights, blanks)
     (units, inputs), winners = weights.shape, nearest(X, weights)
     sums = np.zeros((units, inputs + (inputs if blanks else 1)))
     # Threads own units, not rows, so each sum keeps the order of the rows. Each reads all the winners.

@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.chunks import is_chunked
+from sinapsa.compute.devices import to_device
 from sinapsa.compute.lazy import chunkwise
-from sinapsa.compute.memory import require_memory
+from sinapsa.compute.memory import require_memory, stays_on_gpu
+from sinapsa.compute.placement import on_its_device
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes import distance_table, nearest, ranked, squared_distances
 from sinapsa.compute.threads import serial_blas
@@ -29,6 +31,10 @@ _SHORTEST_STREAM = 400
 Summed = Callable[[Callable[[Array, Array], Array]], Array]
 
 
+@on_its_device(
+    "fit", "partial_fit", "fit_predict", "predict", "transform", "winner_distances", "quantization_error",
+    "topographic_error", "impute", "hits", "label_units", "predict_cluster",
+)  # fmt: skip
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Kohonen's map: prototypes on a lattice, ordered so that neighbouring units stand for similar rows.
 
@@ -51,6 +57,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         "mexican_hat" is (1 - r^2 / 4 sigma^2) g.
     metric : "euclidean" or "cosine", which keeps rows and units at length 1.
     init : "pca", "sample", or an array (units, inputs).
+    device : "cpu", or "cuda" to find the winners of a batch map on a GPU.
 
     Attributes
     ----------
@@ -84,6 +91,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         init: Any = "pca",
         random_state: Any = None,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> None:
         self.shape = shape
         self.topology = topology
@@ -97,6 +105,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.init = init
         self.random_state = random_state
         self.verbose = verbose
+        self.device = device
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. A row of weight 2 counts as two rows."""
@@ -104,6 +113,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         checks.one_of("metric", self.metric, _METRICS)
         if is_chunked(X):
             return self._fit_chunks(X, sample_weight)
+        if online:
+            self._require_cpu()
         rows, blanks = checks.training_rows(self, X, blanks=True)
         shares, rng = check_sample_weight(sample_weight, len(rows)), checks.generator(self.random_state)
         if sample_weight is not None and not shares.all():
@@ -128,9 +139,14 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 )
                 weights = training.online(weights, rows, runs)
             else:
-                weights, epochs = self._batch(training, weights, summed, blanks)
+                kept = (to_device(rows), to_device(shares)) if stays_on_gpu(rows.nbytes) else (rows, shares)
+                weights, epochs = self._batch(training, weights, lambda function: function(*kept), blanks)
         self._begin(lattice, weights, progress=1.0)
         return self._record(summed, len(rows), shares.sum(), self.algorithm, epochs)
+
+    def _require_cpu(self) -> None:
+        if self.device != "cpu":
+            raise ValueError("An online map runs on the device 'cpu' alone; 'cuda' takes algorithm='batch'.")
 
     def _fit_chunks(self, X: Any, sample_weight: Any) -> Self:
         from sinapsa.selforganizing.distributed import ChunkedRows
@@ -175,6 +191,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Rate and radius decay over `total_rows`, the expected length of the stream (by default 200 rows a
         unit), then stay at their last values, as they do after `fit`. The first call fixes the shape.
         """
+        self._require_cpu()
         first = not hasattr(self, "report_")
         rows, blanks = checks.training_rows(self, X, reset=first, blanks=True)
         rows, shares = self._directions(rows), np.ones(len(rows))

@@ -13,9 +13,11 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.devices import to_host
+from sinapsa.compute.matrices import diagonal_of, symmetric_product
 from sinapsa.compute.threads import parallel_map
 from sinapsa.kernels.sensitivity import sensitivity
-from sinapsa.solvers.dense import Cholesky, left_out_residuals, symmetric_product
+from sinapsa.solvers.dense import Cholesky, left_out_residuals
 from sinapsa.solvers.system import System
 
 
@@ -78,7 +80,7 @@ class Evidence:
             sensitivity(term, block.system.points, motion, vector, inverse, update, shrink)
             for term in block.system.kernel.terms
         ]
-        precisions = factor.precisions(inverse.diagonal())
+        precisions = factor.precisions(to_host(diagonal_of(inverse)))
         noise_trace = (precisions - (scaled**2).sum(axis=1)) @ block.noise_weights
         products = arrange([product for _, product in found], block.noise_weights * vector)
         columns = factor.project(factor.shrink * products.T)
