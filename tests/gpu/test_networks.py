@@ -1,0 +1,170 @@
+"""Regularization networks on a GPU against the same fits on the CPU."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+from sinapsa import RBFClassifier, RBFInterpolator, RBFRegressor
+from sinapsa.compute import cuda, devices, triangular
+from sinapsa.kernels import direct, kernel, sensitivity, sums
+from sinapsa.kernels.cuda import _Centers
+from sinapsa.rbf import fitting, reduction
+from sinapsa.solvers import automatic, dense, reduced
+
+FIXED = {"kernel": "matern52", "width": 0.7, "smoothing": 1e-3}
+
+
+def table(rows, inputs=2, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.random((rows, inputs))
+    return X, np.sin(4 * X[:, 0]) + X[:, -1] ** 2 + 0.03 * rng.normal(size=rows)
+
+
+@pytest.fixture(autouse=True)
+def no_fallback(monkeypatch):
+    """The CPU's sums and large matrices fail while the work should be on the GPU."""
+
+    def guard(owner, name):
+        def guarded(*arguments):
+            assert not devices.on_gpu() or any(map(devices.is_on_gpu, arguments))
+            return original(*arguments)
+
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, guarded)
+
+    guard(direct, "product_loop")
+    guard(direct, "gradient_loop")
+    guard(sensitivity, "_loop")
+    guard(kernel.Kernel, "gram")
+    guard(triangular, "factor")
+
+
+def on_both(model, *data, **named):
+    return [clone(model).set_params(device=device).fit(*data, **named) for device in ("cpu", "cuda")]
+
+
+def assert_same_regressor(cpu, gpu, atol):
+    queries = table(20, cpu.n_features_in_, seed=1)[0]
+    assert_allclose(gpu.predict(queries, return_std=True), cpu.predict(queries, return_std=True), atol=atol)
+    assert_allclose(gpu.gradient(queries), cpu.gradient(queries), atol=30 * atol)
+    assert_allclose(gpu.loo_residuals_, cpu.loo_residuals_, atol=10 * atol)
+    assert gpu.report_["solver"] == cpu.report_["solver"]
+
+
+def test_tuning_makes_the_same_choices(cupy):
+    cpu, gpu = on_both(RBFRegressor(), *table(30))
+    assert gpu.kernel_ == cpu.kernel_
+    assert_allclose(gpu.width_, cpu.width_, rtol=1e-4)
+    assert_same_regressor(cpu, gpu, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        FIXED | {"degree": -1},
+        {"kernel": "thin_plate_spline", "width": 1, "smoothing": 1e-3},
+        FIXED | {"solver": "iterative", "tol": 1e-8},
+        FIXED | {"centers": 15, "tol": 1e-8},
+    ],
+)
+def test_each_solver_with_uneven_weights_and_two_outputs(cupy, settings):
+    X, y = table(90)
+    weights = np.r_[1e-9, np.linspace(0.5, 2, 89)]
+    assert_same_regressor(*on_both(RBFRegressor(**settings), X, np.c_[y, y**2], weights), 1e-6)
+
+
+@pytest.mark.parametrize("resident", [True, False])
+def test_reduced_fit_in_several_blocks(cupy, monkeypatch, resident):
+    X, y = table(200)
+    monkeypatch.setattr(reduction, "_STREAMED_NUMBERS", 90)
+    cpu = RBFRegressor(**FIXED, centers=12, tol=1e-8).fit(X, y)
+    monkeypatch.setattr(reduction, "stays_on_gpu", lambda needed: resident)
+    monkeypatch.setattr(reduced, "_MOST_CENTERS", 10)  # the CPU's limit is not the GPU's
+    gpu = clone(cpu).set_params(device="cuda").fit(X, y)
+    assert gpu.report_["iterations"] > 0
+    assert_same_regressor(cpu, gpu, 1e-6)
+
+
+def test_groups_and_periods(cupy):
+    model = RBFRegressor(**FIXED, periodic={0: 1.0})
+    assert_same_regressor(*on_both(model, *table(40), groups=np.arange(40) // 4), 1e-8)
+
+
+def test_classifier(cupy):
+    X, y = table(40)
+    labels = np.array(["low", "middle", "high"])[np.digitize(y, [0.4, 1])]
+    cpu, gpu = on_both(RBFClassifier(kernel="gaussian"), X, labels)
+    assert_allclose(gpu.predict_proba(cupy.asarray(X)).get(), cpu.predict_proba(X), atol=1e-5)
+    assert_allclose(gpu.gradient(X), cpu.gradient(X), atol=1e-3)
+    assert_array_equal(gpu.predict(cupy.asarray(X)), cpu.predict(X))  # CuPy holds no text
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "method"),
+    [
+        (160, {}, "cholesky"),
+        (30, {"kernel": "quintic", "smoothing": 0.1}, "lu"),
+        (160, {"kernel": "linear", "degree": -1}, "lu"),  # indefinite, so Cholesky must own up
+    ],
+)
+def test_interpolator(cupy, rows, settings, method):
+    (X, y), queries = table(rows), table(9, seed=1)[0]
+    cpu = RBFInterpolator(X, y + 1j * y**2, **settings)
+    gpu = RBFInterpolator(cupy.asarray(X), cupy.asarray(y + 1j * y**2), **settings, device="cuda")
+    assert_allclose(gpu(cupy.asarray(queries)).get(), cpu(queries), atol=1e-7)
+    assert_allclose(gpu.gradient(cupy.asarray(queries)).get(), cpu.gradient(queries), atol=1e-6)
+    assert_allclose(gpu(queries.tolist()), cpu(queries), atol=1e-7)
+    assert_array_equal(cpu(cupy.asarray(queries)).get(), cpu(queries))
+    assert gpu(queries[:0]).shape == (0,)
+    assert method in gpu.report_["stopped"]
+    assert gpu.report_["residual"] < 1e-7
+
+
+def test_a_singular_system_is_reported(cupy):
+    with pytest.raises(np.linalg.LinAlgError, match="full column rank"):
+        RBFInterpolator([[0.0, 0], [1, 0], [2, 0], [3, 0]], np.arange(4), device="cuda")
+
+
+def test_more_rows_are_solved_directly_while_memory_allows(cupy, monkeypatch):
+    X, y = table(160)
+    for module in automatic, fitting:
+        monkeypatch.setattr(module, "DENSE_ROWS", 100)
+
+    def solvers(device):
+        models = RBFInterpolator(X, y, device=device), RBFRegressor(**FIXED, device=device).fit(X, y)
+        return [model.report_["solver"] == "dense" for model in models]
+
+    assert solvers("cpu") == [False, False]
+    assert solvers("cuda") == [True, True]
+    monkeypatch.setattr(cuda, "free_memory", lambda: 500_000)
+    assert RBFInterpolator(X, y, device="cuda").report_["solver"] == "iterative"
+    with pytest.raises(MemoryError, match="of the GPU's memory"):
+        RBFInterpolator(X, y, tol=0, device="cuda")
+
+
+def test_multipole_sums_serve_a_gpu_where_they_pay(cupy, monkeypatch):
+    (X, y), queries = table(160), table(50, seed=1)[0]
+    expected = RBFInterpolator(X, y)(queries)
+    monkeypatch.setattr(automatic, "DENSE_ROWS", 100)
+    monkeypatch.setattr(dense, "DENSE_ROWS_ON_GPU", 100)
+    monkeypatch.setattr(sums, "_SETUP_COST", -1e9)
+    gpu = RBFInterpolator(X, y, device="cuda")
+    assert gpu.report_["sums"] == "multipole"
+    assert_allclose(gpu(cupy.asarray(queries)).get(), expected, atol=1e-5)
+
+
+def test_queries_go_in_blocks_that_fit(cupy, monkeypatch):
+    (X, y), queries = table(12), table(700, seed=1)[0]
+    cpu, gpu = on_both(RBFRegressor(**FIXED), X, np.c_[y, y**2, y**3])
+    sizes, matrix = [], _Centers.matrix
+    monkeypatch.setattr(cuda, "free_memory", lambda: 400_000)
+
+    def measured(centers, own, of_slopes=False):
+        sizes.append(centers.count * own.shape[1])
+        return matrix(centers, own, of_slopes)
+
+    monkeypatch.setattr(_Centers, "matrix", measured)
+    assert_allclose(gpu.predict(queries, return_std=True), cpu.predict(queries, return_std=True), atol=1e-9)
+    assert_allclose(gpu.gradient(queries), cpu.gradient(queries), atol=1e-9)
+    assert 1000 < max(sizes) <= 4096
