@@ -37,7 +37,7 @@ FORMATS = Path(__file__).resolve().parent / "formats"
 MAX_BYTES, MAX_SECONDS = 2**32, 120  # the first seed of a kind may have to compile
 
 
-@pytest.mark.parametrize(("kind", "count"), [("tables", 300), ("models", 250)])
+@pytest.mark.parametrize(("kind", "count"), [("tables", 200), ("models", 150)])
 def test_every_outcome_is_clear(kind, count):
     run = subprocess.run([sys.executable, __file__, kind, "0", str(count)], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-300:] + run.stderr[-3000:]

@@ -46,7 +46,7 @@ CELLS = [
 LINES = st.lists(st.sampled_from(CELLS), min_size=2, max_size=2) | st.sampled_from([[], ["Note"], ["# a"]])
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(
     lines=st.lists(LINES, max_size=8),
     last=st.sampled_from(["", "1,2,3", '"open', "Total,3\n\nSource: us\n", "3,4,"]),

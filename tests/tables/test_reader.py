@@ -184,7 +184,7 @@ def long_file(odd_row="7,8,a"):
 
 
 @pytest.mark.usefixtures("_either_way")
-@pytest.mark.parametrize("row", ["?, 8 ,a", ",8,", 'NA,8, "é,b"'])
+@pytest.mark.parametrize("row", ["?, 8 ,a", ",8,", 'NA,8,"é,b"'])
 def test_the_quick_path_agrees_with_the_careful_one(read, monkeypatch, row):
     quick = read(long_file(row))
     monkeypatch.setattr(shortcut, "read_at_once", lambda *arguments: None)
@@ -298,6 +298,11 @@ def test_a_label_named_total_is_data(read):
 def test_a_date_is_never_bent_into_shape(read, stray):
     with pytest.raises(ValueError, match=f"row 4, column 'when': '{stray}' is not a date"):
         values.days(read(f"when,y\n1970-01-01,1\n1970-01-02,2\n{stray},3\n"), 0)
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_a_late_space_before_a_quotation_mark(read):
+    assert list(values.labels(read(long_file('7,8, "a"')), 2)[-2:]) == ["a", "b"]
 
 
 def test_dashes_under_the_header(read):

@@ -98,6 +98,7 @@ class TextSource(RowSource):
         for piece in self.pieces:
             if not rows and not self.unfinished:
                 self.delimiter = options.delimiter or delimited.find_delimiter(piece)
+                self.padded = f"{self.delimiter} " in piece
             rows |= self._split(piece)
             if len(rows) >= SAMPLE_ROWS + (options.header or 0):
                 break
@@ -129,7 +130,9 @@ class TextSource(RowSource):
         if not (self.path and self.delimiter and self.decimal and utf8) or self.width != self.layout.width:
             return None
         sample = list(self._data(self.first_rows).values())
-        cells = shortcut.read_at_once(self.path, self.delimiter, self.decimal, self.layout, sample)
+        cells = shortcut.read_at_once(
+            self.path, self.delimiter, self.decimal, self.layout, sample, self.padded
+        )
         if cells is None or (cells[0].dtype != float and self._holds_notes(cells, marked=True)):
             return None
         text = cells.select_dtypes("str")

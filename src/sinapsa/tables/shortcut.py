@@ -9,9 +9,12 @@ from sinapsa.tables.spelling import NO_NUMBER, is_value, is_word
 
 
 def read_at_once(
-    path: str, delimiter: str, decimal: str, layout: Layout, sample: list[Row]
+    path: str, delimiter: str, decimal: str, layout: Layout, sample: list[Row], padded: bool
 ) -> pd.DataFrame | None:
-    """The cells of a UTF-8 file from its first row of data. None if any row needs a closer look."""
+    """The cells of a UTF-8 file from its first row of data. None if any row needs a closer look.
+
+    `padded` says that spaces follow the delimiters. Allowing for them slows pandas by half.
+    """
     columns = enumerate(zip(*sample[:100], strict=False))
     numeric = [i for i, cells in columns if any(map(is_value, cells)) and _are_numbers(cells, decimal)]
     try:
@@ -21,7 +24,7 @@ def read_at_once(
             decimal=decimal,
             header=None,
             skiprows=layout.first_row - 1,
-            skipinitialspace=True,
+            skipinitialspace=padded,
             skip_blank_lines=False,
             dtype={i: float if i in numeric else str for i in range(layout.width)},
             keep_default_na=False,
@@ -30,7 +33,10 @@ def read_at_once(
         )
     except ValueError:
         return None
-    if cells.shape[1] != layout.width:
+    text = cells.select_dtypes("str")
+    if cells.shape[1] != layout.width or (
+        not padded and any(text[i].str.startswith(" ").any() for i in text)
+    ):
         return None
     if (short := _blank(cells.iloc[:, -1])).any():  # pandas pads a short row in silence
         body = Path(path).read_bytes().split(b"\n", layout.first_row - 1)[-1]
