@@ -283,8 +283,9 @@ def reinforcement_control(data):
         runs = sorted((measure(fit, repeats=0, settle=False) for fit in fits), key=lambda run: run.seconds)
         reached = sum(run.result.report_["stopped"] == "goal" for run in runs)
         returns, middle = [run.result.evaluate(env, 5).mean() for run in runs], runs[seeds // 2]
-        note = (
-            f"{reached} of {seeds} reach {env.spec.reward_threshold:g}; {middle.result.report_['iterations']:,} "
-            f"steps; greedy return {np.median(returns):.3g}, worst {min(returns):.3g}"
+        steps, greedy = (
+            middle.result.report_["iterations"],
+            f"{np.median(returns):.3g}, worst {min(returns):.3g}",
         )
+        note = f"{reached} of {seeds} reach {env.spec.reward_threshold:g}; {steps:,} steps; greedy {greedy}"
         yield Row(name, middle, np.nan, note=note)

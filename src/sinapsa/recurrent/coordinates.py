@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.linear_model import RidgeCV
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.optimize import Problem
 from sinapsa.recurrent.circuit import Circuit
+
+_BASELINE_ENTRIES = 10**6
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Coordinates:
         """A / 2r, and the inverse in the formula."""
         units = self.circuit.units
         reduced = free[self._loop].reshape(units, units) * (self.circuit.steepest / (2 * gain))
-        return reduced, np.linalg.inv(np.eye(units) + reduced.T @ reduced)
+        return reduced, np.linalg.inv(np.eye(units) + reduced.T @ reduced).astype(float)
 
     def weights(self, free: Array) -> Array:
         weights = free.copy()
@@ -61,6 +64,20 @@ class Coordinates:
             many = rows.size > inverse.size**2
             rows[:] = rows @ through(np.eye(inverse.size)) if many else through(rows)
         return slopes
+
+
+def linear_baseline(circuit: Circuit, inputs: Array, targets: Array, ages: Indices) -> tuple[Array, float]:
+    """The direct weights of a ridge regression, and the leave-one-out error that it leaves to the layer."""
+    direct, squares = np.zeros(circuit.shapes[-1]), np.ones(circuit.outputs)
+    for output, column in enumerate(targets.T):
+        steps = np.flatnonzero(~np.isnan(column))
+        steps = steps[:: 1 + len(steps) * circuit.fed // _BASELINE_ENTRIES]
+        if len(steps) >= 10:
+            back = np.minimum(np.arange(circuit.lags), ages[steps, None])
+            rows = inputs[steps[:, None] - back].reshape(len(steps), -1)
+            ridge = RidgeCV(len(steps) * np.logspace(-6, 2, 9)).fit(rows, column[steps])
+            direct[output], squares[output] = np.r_[ridge.coef_, ridge.intercept_], -ridge.best_score_
+    return direct, float(np.clip(np.sqrt(squares.mean()), 1e-3, 1.0))
 
 
 class InCoordinates(Problem):

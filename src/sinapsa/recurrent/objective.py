@@ -45,8 +45,19 @@ class SequenceError(Problem):
         self._out, self._lock = np.empty_like(targets), threading.Lock()
         self._linearized_at: Array | None = None
         self._jacobian = np.empty((0, 0))
-        per_step = 8.0 * (circuit.shapes[0][0] + 2 * (circuit.units + LANES))
-        self._history_bytes = per_step * float(np.diff(edges).max())
+        self._kept = threading.local()
+
+    def _history(self, layer: Layer, pieces: Indices) -> unfolding.History:
+        """Each thread keeps its own between calls: fresh memory costs as much as the arithmetic."""
+        steps, (signals, width) = int((pieces[:, 2] - pieces[:, 0]).max()) + 1, layer.hidden.shape
+        if getattr(self._kept, "steps", 0) < steps:
+            job = f"Going back through {steps - 1:,} steps"
+            require_memory(
+                8.0 * steps * (signals + 2 * width), job, "Use solver='adam', with a short window."
+            )
+            self._kept.history = tuple(aligned_zeros(steps, size) for size in (signals, width, width))
+            self._kept.steps = steps
+        return self._kept.history
 
     def _residuals(self, out: Array) -> Array:
         return (out - self.targets).ravel()[self.scored]
@@ -58,7 +69,6 @@ class SequenceError(Problem):
         return 0.5 * float(np.mean(self.residuals(weights) ** 2))
 
     def error_and_gradient(self, weights: Array, batch: Indices | None = None) -> tuple[float, Array]:
-        require_memory(self._history_bytes, "Going back through a whole sequence", "Use solver='adam'.")
         return self._over(weights, whole(self.edges), self.rows)
 
     def _over(self, weights: Array, pieces: Indices, count: float) -> tuple[float, Array]:
@@ -66,7 +76,8 @@ class SequenceError(Problem):
 
         def share(some: slice) -> Array:
             hidden, readout, direct = parts = tuple(aligned_zeros(*matrix.shape) for matrix in layer[:3])
-            error = unfolding.through_time(layer, self.inputs, self.targets, pieces[some], self._out, parts)
+            data = self.inputs, self.targets, pieces[some], self._history(layer, pieces[some])
+            error = unfolding.through_time(layer, *data, self._out, parts)
             return np.concatenate([[error], hidden[:, :units], readout[:, :units], direct], axis=None)
 
         sums = np.sum(for_rows(share, len(pieces), 2 * _work(layer, pieces)), axis=0) / count
@@ -77,12 +88,13 @@ class SequenceError(Problem):
         with self._lock:
             if self._linearized_at is None:
                 width = -(-len(weights) // LANES) * LANES
-                needed = 8.0 * self.rows * width + self._history_bytes
+                needed = 8.0 * self.rows * width
                 require_memory(needed, "The Jacobian of these sequences", "Use solver='adam'.")
                 self._jacobian = aligned_zeros(self.rows, width)
             if self._linearized_at is None or not np.array_equal(weights, self._linearized_at):
-                data = self.inputs, self.targets, whole(self.edges), self._out
-                unfolding.sensitivities(self.circuit.layer(weights), *data, self._jacobian)
+                layer, pieces = self.circuit.layer(weights), whole(self.edges)
+                data = self.inputs, self.targets, pieces, self._history(layer, pieces)
+                unfolding.sensitivities(layer, *data, self._out, self._jacobian)
                 self._linearized_at, self._misfit = weights.copy(), self._residuals(self._out)
             return self._jacobian[:, : len(weights)].T, self._misfit
 

@@ -75,7 +75,7 @@ class SpatioTemporalClassifier(ClassifierMixin, BaseEstimator):
         return hasattr(self, "report_")
 
     def fit(self, X: Any, y: Any) -> Self:
-        vars(self).pop("report_", None)
+        self.__dict__.pop("report_", None)
         given = Sequences.of(X, "X", many=True)
         classes, codes = class_codes(self, given.lengths, y)
         units = count("units", self.units, auto=min(int(np.median(given.lengths)), _MOST_AUTO_UNITS))
@@ -154,7 +154,7 @@ def _learn(
 ) -> tuple[Array, list[float], bool]:
     """One class's chains, their summed mismatch in each round, and whether it settled."""
     steps, edges = np.concatenate(examples), np.cumsum([0, *map(len, examples)], dtype=np.intp)
-    starts, nearest, chances = [], np.full(len(examples), np.inf), np.ones(len(examples))
+    starts, nearest, chances = list[Array](), np.full(len(examples), np.inf), np.ones(len(examples))
     unused = np.ones(len(examples), bool)
     # As in k-means++, an example that no chain fits yet is the likeliest start for the next.
     while len(starts) < most and chances.any():

@@ -4,25 +4,23 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.optimize import Problem
 from sinapsa.optimize.problem import check_whole
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
-from sinapsa.recurrent.coordinates import Coordinates
+from sinapsa.recurrent.coordinates import Coordinates, linear_baseline
 from sinapsa.recurrent.objective import SequenceError, TruncatedError, outputs
 from sinapsa.recurrent.sequences import Sequences, as_steps, holds_many
 from sinapsa.recurrent.training import Mask, chosen_rule, train, warn_at_cap
 from sinapsa.selforganizing.checks import is_auto
 
 _LONGEST_WASHOUT = 20
-_BASELINE_ENTRIES = 10**6
 
 
 class RecurrentRegressor(RegressorMixin, BaseEstimator):
@@ -112,7 +110,7 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
         For many sequences, y may instead be one number each, which is due at the last step. Without y, learn
         each next value of X itself, for `forecast`.
         """
-        vars(self).pop("report_", None)
+        self.__dict__.pop("report_", None)
         check_whole("window", self.window)
         given = Sequences.of(X, "X", holds_many(X))
         targets, flat = self._targets(given, y)
@@ -139,7 +137,7 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
 
         # Neighbouring steps would vouch for each other, so they are held out in stretches.
         stretches = np.arange(len(steps)) // np.clip(len(steps) // 20, 1, self.window)
-        baseline = _linear_baseline(circuit, inputs, scaled, given.ages)
+        baseline = linear_baseline(circuit, inputs, scaled, given.ages)
         wary, bold = (Coordinates(circuit, gain, *baseline) for gain in self._gains())
         weights, report = train(self, rule, (wary, bold), error_on, stretches, int(known.sum()))
         self.network_ = FeedbackNetwork(circuit, weights, encoding, level, size)
@@ -263,30 +261,12 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
 
 def _one_each(given: Sequences, y: Any) -> bool:
     """Whether y is a number for each sequence, and not a sequence."""
-    return (
-        given.form != "one"
-        and np.iterable(y)
-        and not holds_many(y)
-        and np.ndim(y) == 1
-        and not any(map(np.ndim, y))
-    )
+    if given.form == "one" or holds_many(y):
+        return False
+    return np.ndim(y) == 1 and not any(map(np.ndim, y))
 
 
 def _moments_of_known(targets: Array) -> tuple[Array, Array]:
     columns = [column[~np.isnan(column), None] for column in targets.T]
     level, size = np.concatenate([moments(column, np.ones(len(column))) for column in columns], axis=1)
     return level, size
-
-
-def _linear_baseline(circuit: Circuit, inputs: Array, targets: Array, ages: Indices) -> tuple[Array, float]:
-    """The direct weights of a ridge regression, and the leave-one-out error that it leaves to the layer."""
-    direct, squares = np.zeros(circuit.shapes[-1]), np.ones(circuit.outputs)
-    for output, column in enumerate(targets.T):
-        steps = np.flatnonzero(~np.isnan(column))
-        steps = steps[:: 1 + len(steps) * circuit.fed // _BASELINE_ENTRIES]
-        if len(steps) >= 10:
-            back = np.minimum(np.arange(circuit.lags), ages[steps, None])
-            rows = inputs[steps[:, None] - back].reshape(len(steps), -1)
-            ridge = RidgeCV(len(steps) * np.logspace(-6, 2, 9)).fit(rows, column[steps])
-            direct[output], squares[output] = np.r_[ridge.coef_, ridge.intercept_], -ridge.best_score_
-    return direct, float(np.clip(np.sqrt(squares.mean()), 1e-3, 1.0))

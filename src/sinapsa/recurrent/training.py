@@ -79,7 +79,7 @@ def train(
         problem = InCoordinates(error, coordinates)
         problem.decay = alpha / count
         start = circuit.random_weights(rng, lasting=coordinates.gain is None)
-        validation = held_error and InCoordinates(held_error, coordinates).error
+        validation = InCoordinates(held_error, coordinates).error if held_error else None
         return minimize(problem, start, rule, stopping, validation=validation, seed=rng)
 
     def best_of(coordinates: Coordinates, alpha: float) -> Outcome:

@@ -7,18 +7,14 @@ count. A target of NaN does not count.
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import load, store, total
 from sinapsa.recurrent.layer import Layer, add_outer, combine, like, squash
 
 History = tuple[Array, Array, Array]
-"""For each step: the signals [x, 1, context], the units' values, and their slopes."""
-
-
-@inline
-def _history(layer: Layer, steps: int) -> History:
-    return np.zeros((steps, len(layer.hidden))), like(layer.hidden, steps), like(layer.hidden, steps)
+"""For each step: the signals [x, 1, context], the units' values, and their slopes. Derivatives need one
+row more than the longest piece has steps."""
 
 
 @compiled
@@ -59,7 +55,7 @@ def _unfold(layer: Layer, inputs: Array, piece: Indices, known: int, history: Hi
 @compiled
 def run(layer: Layer, inputs: Array, pieces: Indices, free: int, out: Array) -> None:
     """Write the outputs. The last `free` steps of each piece are fed with the layer's own forecasts."""
-    history = _history(layer, 2)
+    history = np.zeros((2, len(layer.hidden))), like(layer.hidden, 2), like(layer.hidden, 2)
     for k in range(len(pieces)):
         _unfold(layer, inputs, pieces[k], pieces[k, 2] - free, history, out)
 
@@ -70,6 +66,7 @@ def through_time(
     inputs: Array,
     targets: Array,
     pieces: Indices,
+    history: History,
     out: Array,
     gradient: tuple[Array, Array, Array],
 ) -> float:
@@ -77,7 +74,6 @@ def through_time(
     half the sum of squares."""
     hidden, readout, direct, backward, _, _, jordan, memory = layer
     by_hidden, by_readout, by_direct = gradient
-    history = _history(layer, (pieces[:, 2] - pieces[:, 0]).max() + 1)
     signals, values, slopes = history
     errors, deltas, width = np.zeros((1, len(readout))), like(hidden, 1), hidden.shape[1]
     by_context, remembered = like(backward, 1), np.zeros(len(readout))
@@ -109,7 +105,13 @@ def through_time(
 
 @compiled
 def sensitivities(
-    layer: Layer, inputs: Array, targets: Array, pieces: Indices, out: Array, jacobian: Array
+    layer: Layer,
+    inputs: Array,
+    targets: Array,
+    pieces: Indices,
+    history: History,
+    out: Array,
+    jacobian: Array,
 ) -> None:
     """For each target in turn, a row of the output's derivatives by the flat weights.
 
@@ -118,7 +120,6 @@ def sensitivities(
     """
     hidden, readout, direct, backward, _, _, jordan, memory = layer
     units, outputs, fed = len(backward), len(readout), direct.shape[1]
-    history = _history(layer, (pieces[:, 2] - pieces[:, 0]).max() + 1)
     signals, values, slopes = history
     of_context, of_units = like(jacobian, len(hidden) - fed), like(jacobian, units)
     of_outputs, row = like(jacobian, outputs), 0

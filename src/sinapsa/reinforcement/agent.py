@@ -46,7 +46,7 @@ class Agent(BaseEstimator):
 
         `env` needs `action_space.n`, `reset(seed=...)` and `step(action)`, as in Gymnasium.
         """
-        vars(self).pop("report_", None)
+        self.__dict__.pop("report_", None)
         self._play(env)
         if self.report_["stopped"] == "steps" and self.report_["goal"] is not None:
             warnings.warn(
@@ -66,7 +66,7 @@ class Agent(BaseEstimator):
         steps, goal, resumed = count("steps", self.steps), self._goal(env), self.__sklearn_is_fitted__()
         units = 0 if self.hidden_units == 0 else count("hidden_units, unless it is 0,", self.hidden_units)
         done = self.report_["iterations"] if resumed else 0
-        rng = np.random.default_rng([generator(self.random_state).integers(2**62), done])
+        rng = np.random.default_rng([int(generator(self.random_state).integers(2**62)), int(done)])
         observation = reset(env, int(rng.integers(2**31)))
         policy = (
             self._policy_for(env, observation)

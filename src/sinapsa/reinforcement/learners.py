@@ -113,8 +113,8 @@ class ActorCritic(Agent):
     discount : a reward k steps ahead counts discount^k.
     trace_decay : lambda. The traces fade by discount * lambda each step.
     steps : how many steps to take, over all episodes.
-    goal : stop once the last 100 episodes average this, and warn if they never do. "auto" is the environment's
-        `spec.reward_threshold`, if it has one.
+    goal : stop once the last 100 episodes average this, and warn if they never do. "auto" is the
+        environment's `spec.reward_threshold`, if it has one.
     random_state : seeds the actions, and the environment's first `reset`.
 
     Attributes
