@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 
-from sinapsa import RBFRegressor, load, save
+from sinapsa import RBFClassifier, RBFRegressor, load, save
 from sinapsa.compute import triangular
 from sinapsa.kernels.profiles import PROFILES
 from sinapsa.solvers import dense
@@ -236,3 +236,11 @@ def test_bad_arguments_name_their_cause(options, message):
 def test_bad_data_name_their_cause(inputs, y, message):
     with pytest.raises(ValueError, match=message):
         RBFRegressor().fit(inputs, y)
+
+
+@pytest.mark.parametrize(("rows", "inputs", "frequency"), [(200, 1, 120), (300, 2, 19)])
+def test_ripples_are_not_taken_for_noise(rows, inputs, frequency):
+    X = np.random.default_rng(4).random((rows + 100, inputs))
+    y = np.sin(frequency * X).prod(axis=1)
+    assert RBFRegressor().fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]) > 0.98
+    assert RBFClassifier().fit(X[:rows], y[:rows] > 0).score(X[rows:], y[rows:] > 0) > 0.75

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sinapsa.compute.arrays import Array
 from sinapsa.kernels.polynomials import monomial_count, monomial_powers
@@ -27,6 +28,8 @@ _SPLINES = (("thin_plate_spline", "radial"), ("cubic", "radial"))
 _ROUGHNESS = {"gaussian": -0.3, "matern32": 0.3, "matern12": 1.3}
 # Past this, a bend and an additive width for each input are more parameters than tuning can afford.
 _MOST_INPUTS_FOR_EXTRAS = 150
+# The share of the variance left over that calls for a fine start, and that start's width.
+_UNEXPLAINED, _FINE_SPACINGS = 0.1, 2.0
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,22 @@ class Forms:
         start[-1] = -3.0
         forms = (self.nearest("matern52", "radial", False, log) for log in (False, True))
         return [Entry(form, start, first_spreads(self.choices.labels)) for form in dict.fromkeys(forms)]
+
+    def fine_starts(self, leader: Candidate, problem: Problem) -> list[Entry]:
+        """A width of a few spacings, if much is unexplained: to a broad kernel, ripples look like noise."""
+        if self.choices.width is not None or len(problem.rows) < 10:
+            return []
+        if leader.error**2 < _UNEXPLAINED * leader.residuals.shape[1]:
+            return []
+        points = problem.split(problem.unit)[-1] / problem.deviations(problem.unit)
+        spacing = np.median(np.partition(cdist(points[::4], points), 2, axis=1)[:, 2])
+        start, scale = prior_means(self.inputs), -np.log(_FINE_SPACINGS * spacing + 1e-6)
+        if scale < start[0] + 1:
+            return []
+        grouped(start)[[SCALES, ADDITIVE_SCALES]], start[-1] = scale, -3.0
+        return [
+            Entry(self.nearest("matern52", "radial", False, False), start, first_spreads(self.choices.labels))
+        ]
 
     def rivals(self, leader: Candidate) -> list[Entry]:
         """Each profile and stabiliser, with an additive part."""

@@ -74,6 +74,11 @@ class _Search:
         if not np.isfinite(leader.score):
             # The fixed choices cannot meet the samples. The fit itself will say by how much.
             return Tuned(self._settings(untuned, openings[0].start))
+        if fine := self.forms.fine_starts(leader, self.problem):
+            # A kernel so narrow can also pose as the noise, so it has to predict better too.
+            raced = self._race(fine, field, rounds=3)
+            if raced[0] not in field and raced[0].error < 0.95 * leader.error:
+                field, leader = raced, raced[0]
         show(0.2)
 
         in_blocks = len(self.problem.blocks) > 1
