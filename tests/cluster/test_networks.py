@@ -15,6 +15,7 @@ import sinapsa
 from sinapsa import RBFClassifier, RBFRegressor
 from sinapsa.compute.chunks import Chunks
 from sinapsa.compute.graphs import dask_module
+from sinapsa.rbf.excerpt import Withheld
 
 FIXED = {"kernel": "matern52", "width": 1.0, "smoothing": 0.01, "centers": 40}
 
@@ -61,6 +62,19 @@ def test_columns_of_a_shuffled_frame_stay_together(table):
         fitted = RBFRegressor(**FIXED).fit(mixed[["a", "b", "c"]], mixed["y"])
     assert fitted.report_["expected_rmse"][0] < 0.11
     assert fitted.feature_names_in_.tolist() == ["a", "b", "c"]
+
+
+def test_rows_may_change_their_order_between_passes(table, cut, model):
+    rng = np.random.default_rng(0)
+    mixed = cut(np.column_stack(table), 20_000).map_blocks(rng.permutation, meta=np.empty((0, 4)))
+    fitted = RBFRegressor(**FIXED).fit(mixed[:, :3], mixed[:, 3])
+    assert fitted.report_["converged"]
+    assert fitted.report_["expected_rmse"] == pytest.approx(model.report_["expected_rmse"], rel=0.01)
+
+
+def test_withheld_rows_are_found_by_their_contents():
+    X, y = np.array([[0.0, 1], [0, 2], [1, 1], [1, 1], [0, 1]]), np.array([[5.0], [5], [6], [6], [7]])
+    assert Withheld.among(X, y, np.array([0, 2])).finds(X[::-1], y[::-1]).tolist() == [4]
 
 
 def test_a_table_no_larger_than_the_sample_gets_the_fit_in_memory(table, cut):

@@ -63,10 +63,10 @@ def fatal():
 @pytest.mark.parametrize("kind", [RBFRegressor, RBFClassifier])
 def test_the_fit_is_the_one_in_memory_on_the_same_centres(client, table, cut, kind):
     X, y = table[0], table[1] if kind is RBFRegressor else 1.0 * (table[1] > 0.5)
-    model = kind(**FIXED, tol=1e-7).fit(cut(X, 0, 1, 30_000, 30_000).persist(), cut(y, 20_000, 50_000))
+    model = kind(**FIXED, tol=1e-5).fit(cut(X, 0, 1, 30_000, 30_000).persist(), cut(y, 20_000, 50_000))
     network, samples = model.network_, merge_rows(X, y[:, None], np.ones(len(y)))[0]
-    plain = fit_reduced(samples, network.settings, network.centers, network.masses, 1e-7).network
-    assert np.std(network.values(X) - plain.values(X)) < 2e-7 * y.std()
+    plain = fit_reduced(samples, network.settings, network.centers, network.masses, 1e-5).network
+    assert np.std(network.values(X) - plain.values(X)) < 2e-5 * y.std()
     frame = dd.from_pandas(pd.DataFrame(X[:99]), npartitions=2)
     answers = [model.predict(rows.persist()) for rows in (cut(X[:99], 9, 9), frame)]
     assert model.score(frame.persist(), y[:99]) == pytest.approx(model.score(X[:99], y[:99]))

@@ -62,9 +62,10 @@ def optimized(given: dict[str, Any]) -> tuple[dict[Any, Any], dict[str, list[Any
         flat = [plan.__dask_keys__()] if len(frames) == 1 else plan.__dask_keys__()
         keys |= dict(zip(frames, flat, strict=True))
     if arrays := {name: part for name, part in given.items() if name not in frames}:
-        for name, array in zip(arrays, dask.optimize(*arrays.values()), strict=True):
-            graph |= dict(array.__dask_graph__())
-            keys[name] = array.__dask_keys__()
+        keys |= {name: array.__dask_keys__() for name, array in arrays.items()}
+        layers = dask.highlevelgraph.HighLevelGraph.merge(*(a.__dask_graph__() for a in arrays.values()))
+        # `dask.optimize` would give each array a copy of the steps that they share.
+        graph |= dict(dask_module("dask.array").optimize(layers, [keys[name] for name in arrays]))
     return graph, {name: list(dask.core.flatten(nested)) for name, nested in keys.items()}
 
 

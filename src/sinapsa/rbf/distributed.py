@@ -16,7 +16,7 @@ from sinapsa.compute.chunks import Chunk, Chunks
 from sinapsa.compute.lazy import named_like, trial_row
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.rbf.choices import Choices
-from sinapsa.rbf.excerpt import Excerpt, check_chunk
+from sinapsa.rbf.excerpt import Excerpt, Withheld, check_chunk
 from sinapsa.rbf.fitting import MANY_CENTERS, fit_network
 from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.paths import Fit
@@ -118,7 +118,7 @@ class _Job:
         shell, scale, passes = copy.copy(self.model), distinct / survey.weight, []
 
         def summed(settings: Settings, withheld: Indices) -> Summed:
-            rows = partial(_solver_rows, shell, settings, scale, np.sort(sample.rows[withheld]))
+            rows = partial(_solver_rows, shell, settings, scale, Withheld.among(sample.X, targets, withheld))
 
             def one_pass(function: Callable[[Rows], Array]) -> Array:
                 passes.append(function)
@@ -168,9 +168,9 @@ class _Job:
         model.report_["target_std"] = np.sqrt(whole.scatter / whole.weight).tolist()
 
 
-def _solver_rows(shell: Any, settings: Settings, scale: float, withheld: Indices, block: Chunk) -> Rows:
-    values = transform_targets(shell._targets(block.y), settings.logged)
-    left_out = np.isin(block.rows, withheld[(withheld >= block.rows[0]) & (withheld <= block.rows[-1])])
+def _solver_rows(shell: Any, settings: Settings, scale: float, withheld: Withheld, block: Chunk) -> Rows:
+    targets = shell._targets(block.y)
+    values, left_out = transform_targets(targets, settings.logged), withheld.finds(block.X, targets)
     return solver_rows(settings, shell._embed(block.X), values, scale * block.weights, left_out)
 
 

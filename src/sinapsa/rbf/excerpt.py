@@ -1,6 +1,7 @@
 """The sample that stands for a table in chunks while a network is tuned and judged."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,3 +67,26 @@ class Excerpt:
         once, twice = np.count_nonzero(draws == 1), np.count_nonzero(draws == 2)
         odds = len(record_of_row) / max(self.stands_for.sum() - len(record_of_row), 1e-9)
         return float(len(draws) + (once and once**2 / (2 * twice + once * odds)))
+
+
+@dataclass(frozen=True, eq=False)
+class Withheld:
+    """Rows known by their contents, since a shuffle gives a chunk's rows in a new order on each pass."""
+
+    first_inputs: Array
+    hashes: Any
+
+    @classmethod
+    def among(cls, X: Array, targets: Array, rows: Indices) -> "Withheld":
+        """Not those that the sample holds twice: their copies may be much of the table."""
+        hashes = _hashes(X, targets)
+        lone = rows[~hashes.duplicated(keep=False).to_numpy()[rows]]
+        return cls(X[lone, 0], hashes.to_numpy()[lone])
+
+    def finds(self, X: Array, targets: Array) -> Indices:
+        likely = np.flatnonzero(pd.Series(X[:, 0]).isin(self.first_inputs))
+        return likely[_hashes(X[likely], targets[likely]).isin(self.hashes).to_numpy()]
+
+
+def _hashes(X: Array, targets: Array) -> pd.Series:
+    return pd.util.hash_pandas_object(pd.DataFrame(np.column_stack([X, targets])), index=False)
