@@ -133,7 +133,7 @@ def test_a_stalled_iteration_is_finished_directly_or_else_admitted(monkeypatch):
     monkeypatch.setattr(automatic, "DENSE_ROWS", 100)
     arguments = MANY[:900], rng.normal(size=900), None, 0.0, "gaussian", 1.0
     assert RBFInterpolator(*arguments).report_["solver"] == "dense"
-    monkeypatch.setattr(automatic, "fits_in_memory", lambda _: False)
+    monkeypatch.setattr(automatic, "matrices_fit", lambda _: False)
     with pytest.warns(RuntimeWarning, match="did not reach tol"):
         assert not RBFInterpolator(*arguments).report_["converged"]
 
