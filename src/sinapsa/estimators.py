@@ -1,10 +1,40 @@
-"""Input checks that every estimator shares."""
+"""What every estimator shares: input checks, seeds, folds, and the report of a fit."""
+
+import warnings
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
 
 from sinapsa.compute.arrays import Array, Indices
+
+_FOLDS, _ENOUGH_HELD_OUT = 5, 1000
+
+
+class Model(BaseEstimator):
+    """Fitted once it has a report, so that a failed fit leaves nothing to answer with."""
+
+    report_: dict[str, Any]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "report_")
+
+    def _forget(self) -> None:
+        vars(self).pop("report_", None)
+
+
+def warn_at_cap(model: Any, cause: str, cap: str = "max_iter", stacklevel: int = 3) -> None:
+    """Warn if the model's report says that the setting `cap` ended its fit."""
+    if model.report_["stopped"] == cap:
+        limit = getattr(model, cap) or model.report_["iterations"]
+        warnings.warn(f"{cause} at {cap}={limit}; raise it.", ConvergenceWarning, stacklevel)
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def check_sample_weight(sample_weight: ArrayLike | None, rows: int) -> Array:
@@ -46,3 +76,9 @@ def deal_groups(groups: Indices, folds: int) -> Indices:
     for fold, (_, held) in enumerate(GroupKFold(folds).split(groups, groups=groups)):
         fold_of[held] = fold
     return fold_of
+
+
+def enough_folds(order: Indices) -> list[tuple[Indices, Indices]]:
+    """Training and held-out rows, dealt in this order to five folds; fewer if those hold out 1,000 rows."""
+    folds = (order[k::_FOLDS] for k in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(order)))))
+    return [(np.setdiff1d(order, held), held) for held in folds]
