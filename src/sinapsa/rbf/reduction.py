@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.arrays import Array, Indices
@@ -57,6 +56,8 @@ def streamed_blocks(rows: int, inputs: int) -> list[slice]:
 
 def place_centers(samples: Samples, settings: Settings, count: int, seed: int) -> tuple[Array, Array]:
     """Centres in the kernel's coordinates, by k-means in its metric, and the weight of rows near each."""
+    from sklearn.cluster import KMeans  # its import takes longer than a small fit
+
     rows = sample_rows(len(samples), max(_CLUSTERED_ROWS_PER_CENTER * count, 5000), seed)
     points, weights = settings.features(samples.points(rows))[0], samples.weights[rows]
     scales = settings.kernel.terms[0].scales

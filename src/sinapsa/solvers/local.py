@@ -276,7 +276,8 @@ def interpolate_locally(
         if failed >= 0:
             raise SingularNeighborhood(neighbors[rows][failed])
 
-    for_rows(solve, len(queries), _cost(size))
+    if outputs:
+        for_rows(solve, len(queries), _cost(size))
     return slopes if gradient else out
 
 
