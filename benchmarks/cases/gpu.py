@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.cases.large_tables import _generated
 from benchmarks.harness import Row, case, measure, rmse
 from sinapsa import SOM, MLPRegressor, RBFInterpolator, RBFRegressor
-from sinapsa.compute import cuda
+from sinapsa.compute.gpu import cuda
 
 CENTERS, POINTS, ROWS, MAPPED_ROWS, SIDE, INDUCING = 20_000, 500_000, 10_000_000, 1_000_000, 50, 1000
 TORCH_DEVICE = "cuda"

@@ -214,7 +214,7 @@ def _numpy_lvq1(X, codes, weights, owners, rates):
 @case
 def lvq_epoch(data):
     """One LVQ1 epoch on letter, from the same prototypes. Goal: 50x. The error is on the test rows."""
-    from sinapsa.compute.prototypes import nearest
+    from sinapsa.compute.prototypes.search import nearest
     from sinapsa.selforganizing import lvq_rules
 
     X, y, queries, truth = _letter(data)

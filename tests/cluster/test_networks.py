@@ -13,8 +13,8 @@ from sklearn.metrics import accuracy_score, r2_score
 
 import sinapsa
 from sinapsa import RBFClassifier, RBFRegressor
-from sinapsa.compute.chunks import Chunks
-from sinapsa.compute.graphs import dask_module
+from sinapsa.distributed.chunks import Chunks
+from sinapsa.distributed.graphs import dask_module
 from sinapsa.rbf.excerpt import Withheld
 
 FIXED = {"kernel": "matern52", "width": 1.0, "smoothing": 0.01, "centers": 40}

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from sinapsa.compute import cuda, winners
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.prototypes import cuda as winners
 from sinapsa.kernels import cuda_loops, polynomials
 
 STANDIN = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("standin.py"))))

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 import sinapsa
 from sinapsa import SOM, MLPClassifier, MLPRegressor, RBFClassifier, RBFInterpolator, RBFRegressor
 from sinapsa.cli import main
-from sinapsa.compute import cuda
-from sinapsa.compute.devices import on_gpu
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.devices import on_gpu
 
 X = np.random.default_rng(0).random((12, 2))
 y = (X[:, 0] > 0.5) + 0.0

@@ -9,9 +9,10 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 import pytest
 
-from sinapsa.compute import cuda, winners
-from sinapsa.compute.devices import running_on
-from sinapsa.compute.prototypes import ranked
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.devices import running_on
+from sinapsa.compute.prototypes import cuda as winners
+from sinapsa.compute.prototypes.search import ranked
 from sinapsa.kernels import cuda_loops, polynomials
 from sinapsa.kernels.cuda import GpuSum, gpu_sensitivity
 from sinapsa.kernels.kernel import Kernel

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sinapsa.compute.devices import running_on
-from sinapsa.compute.prototypes import ranked
+from sinapsa.compute.gpu.devices import running_on
+from sinapsa.compute.prototypes.search import ranked
 from sinapsa.kernels.cuda import GpuSum
 from sinapsa.kernels.direct import DirectSum
 from sinapsa.kernels.kernel import Kernel, Term

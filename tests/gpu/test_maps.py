@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sinapsa import SOM
-from sinapsa.compute import cuda, prototypes
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.prototypes import search
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sinapsa import MLPClassifier, MLPRegressor
-from sinapsa.compute import cuda
+from sinapsa.compute.gpu import cuda
 from sinapsa.perceptrons import recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

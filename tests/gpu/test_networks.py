@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from sinapsa import RBFClassifier, RBFInterpolator, RBFRegressor
-from sinapsa.compute import cuda, devices, triangular
+from sinapsa.compute import triangular
+from sinapsa.compute.gpu import cuda, devices
 from sinapsa.kernels import direct, kernel, sensitivity, sums
 from sinapsa.kernels.cuda import _Centers
 from sinapsa.rbf import fitting, reduction

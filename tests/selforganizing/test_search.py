@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sinapsa.compute.prototypes import distance_table, nearest, ranked, squared_distances
+from sinapsa.compute.prototypes.search import distance_table, nearest, ranked, squared_distances
 
 
 def plain_squares(X, weights):

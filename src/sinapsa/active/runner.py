@@ -19,7 +19,7 @@ from sinapsa.active.progress import reporting
 from sinapsa.active.result import Approximation, with_names
 from sinapsa.active.sampler import MOST_SAMPLES, ActiveSampler, check_count
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.chunks import is_client
+from sinapsa.distributed.chunks import is_client
 from sinapsa.files import AnyPath
 
 FIRST_RUNS = 10

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sinapsa.compute.chunks import Chunks
 from sinapsa.compute.memory import require_memory
+from sinapsa.distributed.chunks import Chunks
 from sinapsa.tables.table import ReadOptions, Table, listed
 from sinapsa.tables.typed import ParquetSource, plain_cells
 

@@ -80,7 +80,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 def check_device(device: str) -> None:
     """Before any file is read."""
     if device == "cuda":
-        from sinapsa.compute.cuda import cupy
+        from sinapsa.compute.gpu.cuda import cupy
 
         try:
             cupy()

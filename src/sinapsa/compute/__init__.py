@@ -1,1 +1,7 @@
-"""Threads, compilation and vector arithmetic shared by every model."""
+"""What every model computes with.
+
+- Running: `jit`, `threads`, `memory`, `progress`, and `gpu` for the device.
+- Numbers: `arrays`; vectors in `lanes`, `simd` and `squashing`.
+- Linear algebra, on either device: `matrices` and `triangular`.
+- Searching: `neighbors` and `ordering` among many points, and `prototypes` among a model's few.
+"""

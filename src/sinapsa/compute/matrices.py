@@ -8,9 +8,10 @@ The other arguments may lie anywhere, and an answer lies where they do.
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from sinapsa.compute import cuda, triangular
+from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import beside, is_on_gpu, to_host
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.devices import beside, is_on_gpu, to_host
 
 
 def diagonal_of(matrix: Array) -> Array:

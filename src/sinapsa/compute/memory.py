@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sinapsa.compute import cuda
-from sinapsa.compute.devices import on_gpu
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.devices import on_gpu
 
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _ALWAYS_AVAILABLE = 2**27

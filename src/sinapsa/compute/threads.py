@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import on_gpu
+from sinapsa.compute.gpu.devices import on_gpu
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from sinapsa.compute import cuda
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import is_on_gpu
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.devices import is_on_gpu
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks, serial_blas
 

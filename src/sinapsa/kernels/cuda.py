@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.cuda import cupy
-from sinapsa.compute.devices import in_gpu_blocks, to_host
+from sinapsa.compute.gpu.cuda import cupy
+from sinapsa.compute.gpu.devices import in_gpu_blocks, to_host
 from sinapsa.kernels import cuda_loops
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import cache, partialmethod
 from typing import Any, NamedTuple
 
-from sinapsa.compute import cuda
-from sinapsa.compute.cuda import device_function
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.cuda import device_function
 from sinapsa.kernels import pairs
 from sinapsa.kernels.pairs import ADDITIVE, RADIAL, TENSOR
 from sinapsa.kernels.profiles import PROFILES

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import on_gpu
+from sinapsa.compute.gpu.devices import on_gpu
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import aligned_zeros, packed, unpacked
 from sinapsa.compute.threads import for_rows, row_blocks, serial_blas, sum_of_shares

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Record, check_shape
-from sinapsa.compute.devices import is_on_gpu
+from sinapsa.compute.gpu.devices import is_on_gpu
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import packed
 from sinapsa.compute.threads import for_rows

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.compute import cuda
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.devices import beside, namespace
+from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.devices import beside, namespace
 from sinapsa.compute.jit import compiled, inline
 
 

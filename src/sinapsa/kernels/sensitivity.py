@@ -4,7 +4,7 @@ import numpy as np
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import beside, is_on_gpu
+from sinapsa.compute.gpu.devices import beside, is_on_gpu
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.kernels import pairs

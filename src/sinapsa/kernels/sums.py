@@ -3,7 +3,7 @@
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import beside, on_gpu, to_host
+from sinapsa.compute.gpu.devices import beside, on_gpu, to_host
 from sinapsa.kernels.direct import DirectSum, direct_sum
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.multipole.product import HIGHEST_ORDERS, Multipole

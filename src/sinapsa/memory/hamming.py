@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from sinapsa.compute.arrays import Indices
 from sinapsa.compute.jit import compiled
-from sinapsa.compute.prototypes import nearest
+from sinapsa.compute.prototypes.search import nearest
 from sinapsa.compute.threads import for_rows, serial_blas
 from sinapsa.memory.base import BinaryMemory
 from sinapsa.memory.patterns import Patterns, Spins

@@ -10,7 +10,7 @@ from scipy.linalg import blas, lapack
 
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import beside, block_numbers, is_on_gpu, on_gpu, to_host, work_namespace
+from sinapsa.compute.gpu.devices import beside, block_numbers, is_on_gpu, on_gpu, to_host, work_namespace
 from sinapsa.compute.matrices import add_square, diagonal_of, solve_factored, trace_of_inverse
 from sinapsa.compute.threads import parallel_map, row_blocks
 from sinapsa.optimize.problem import Problem

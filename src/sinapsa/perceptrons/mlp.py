@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.placement import on_its_device
+from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.optimize import rule_named
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.base import NetworkEstimator, NetworkRegressor

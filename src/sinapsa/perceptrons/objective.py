@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
-from sinapsa.compute.devices import on_gpu, to_device
+from sinapsa.compute.gpu.devices import on_gpu, to_device
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.threads import for_rows
 from sinapsa.optimize.problem import Problem

@@ -11,10 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.chunks import is_chunked
-from sinapsa.compute.lazy import chunkwise
+from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.compute.memory import require_memory
-from sinapsa.compute.placement import on_its_device
+from sinapsa.distributed.chunks import is_chunked
+from sinapsa.distributed.lazy import chunkwise
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import fit_softmax
 from sinapsa.rbf.paths import Fit

@@ -12,9 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.chunks import Chunk, Chunks
-from sinapsa.compute.lazy import named_like, trial_row
 from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.distributed.chunks import Chunk, Chunks
+from sinapsa.distributed.lazy import named_like, trial_row
+from sinapsa.distributed.survey import Survey, checked
 from sinapsa.rbf.choices import Choices
 from sinapsa.rbf.excerpt import Excerpt, Withheld, check_chunk
 from sinapsa.rbf.fitting import MANY_CENTERS, fit_network
@@ -27,7 +28,6 @@ from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.reduced import Rows, Summed, require_reduced_memory, sum_over
-from sinapsa.survey import Survey, checked
 
 
 def fit_chunks(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, tuned: Tuned | None) -> Any:

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.devices import to_host
+from sinapsa.compute.gpu.devices import to_host
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
 from sinapsa.estimators import deal_groups

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.lazy import chunkwise
+from sinapsa.distributed.lazy import chunkwise
 from sinapsa.rbf.merging import LARGEST
 from sinapsa.rbf.region import Region
 

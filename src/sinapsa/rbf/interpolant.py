@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape, extent
-from sinapsa.compute.devices import beside, in_gpu_blocks, on_gpu
+from sinapsa.compute.gpu.devices import beside, in_gpu_blocks, on_gpu
 from sinapsa.compute.jit import compiled
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.loops import product_loop

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sinapsa.compute.arrays import check_shape
-from sinapsa.compute.devices import beside, namespace, running_on, to_host
+from sinapsa.compute.gpu.devices import beside, namespace, running_on, to_host
 from sinapsa.compute.progress import showing_progress
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import check_powers, monomial_count, monomial_powers

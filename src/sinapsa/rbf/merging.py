@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.devices import to_device, to_host
+from sinapsa.compute.gpu.devices import to_device, to_host
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.threads import row_blocks
 from sinapsa.rbf.samples import Samples

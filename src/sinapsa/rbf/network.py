@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Record, check_shape
-from sinapsa.compute.devices import on_gpu
+from sinapsa.compute.gpu.devices import on_gpu
 from sinapsa.compute.threads import row_blocks
 from sinapsa.kernels.polynomials import polynomial_gradient
 from sinapsa.kernels.sums import KernelSum

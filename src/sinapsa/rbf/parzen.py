@@ -11,7 +11,7 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.prototypes import least, measure, padding
+from sinapsa.compute.prototypes.steps import least, measure, padding
 from sinapsa.compute.threads import for_rows
 from sinapsa.kernels.direct import DirectSum
 from sinapsa.kernels.kernel import Kernel

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.devices import to_device
+from sinapsa.compute.gpu.devices import to_device
 from sinapsa.compute.memory import stays_on_gpu
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.progress import stage

@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.chunks import is_chunked
-from sinapsa.compute.lazy import chunkwise, trial_row
-from sinapsa.compute.placement import on_its_device
+from sinapsa.compute.gpu.estimators import on_its_device
+from sinapsa.distributed.chunks import is_chunked
+from sinapsa.distributed.lazy import chunkwise, trial_row
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import Spread
 from sinapsa.rbf.interface import NumericTargets

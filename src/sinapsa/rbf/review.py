@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from sinapsa.compute.arrays import Array, extent
-from sinapsa.compute.chunks import Chunk, Chunks
+from sinapsa.distributed.chunks import Chunk, Chunks
 from sinapsa.rbf.reduction import streamed_blocks
 from sinapsa.rbf.region import Region
 

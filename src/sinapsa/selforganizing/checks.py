@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.prototypes import plain_rows
+from sinapsa.compute.prototypes.search import plain_rows
 
 # Fourth powers of distances must stay finite.
 LARGEST_VALUE = 1e60

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import stage
-from sinapsa.compute.prototypes import nearest, squared_distances
+from sinapsa.compute.prototypes.search import nearest, squared_distances
 from sinapsa.compute.threads import parallel_map
 from sinapsa.selforganizing import start
 from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule

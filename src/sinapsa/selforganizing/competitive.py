@@ -12,15 +12,8 @@ from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
-from sinapsa.compute.prototypes import (
-    distance_table,
-    least,
-    measure,
-    move,
-    nearest,
-    padding,
-    squared_distances,
-)
+from sinapsa.compute.prototypes.search import distance_table, nearest, squared_distances
+from sinapsa.compute.prototypes.steps import least, measure, move, padding
 from sinapsa.compute.threads import serial_blas
 from sinapsa.selforganizing import checks, start
 from sinapsa.selforganizing.presentation import epochs_for, presentations

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.compute.prototypes import nearest
+from sinapsa.compute.prototypes.search import nearest
 from sinapsa.perceptrons.rows import RowModel
 from sinapsa.perceptrons.scaling import moments
 from sinapsa.rbf.interface import NumericTargets

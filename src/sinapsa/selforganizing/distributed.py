@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.chunks import Chunk, Chunks
-from sinapsa.compute.lazy import named_like
-from sinapsa.compute.prototypes import plain_rows
+from sinapsa.compute.prototypes.search import plain_rows
+from sinapsa.distributed.chunks import Chunk, Chunks
+from sinapsa.distributed.lazy import named_like
+from sinapsa.distributed.survey import Survey, checked
 from sinapsa.selforganizing import checks, kohonen, start
-from sinapsa.survey import Survey, checked
 
 
 class ChunkedRows:

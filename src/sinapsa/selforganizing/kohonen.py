@@ -6,22 +6,13 @@ import numpy as np
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.devices import on_gpu
+from sinapsa.compute.gpu.devices import on_gpu
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.prototypes import (
-    borrowed,
-    least,
-    measure,
-    minimum,
-    nearest,
-    padding,
-    prefetch,
-    ranked,
-    squared_distances,
-)
+from sinapsa.compute.prototypes.cuda import winner_sums_on_gpu
+from sinapsa.compute.prototypes.search import nearest, ranked, squared_distances
+from sinapsa.compute.prototypes.steps import borrowed, least, measure, minimum, padding, prefetch
 from sinapsa.compute.threads import for_rows, row_blocks
-from sinapsa.compute.winners import winner_sums_on_gpu
 from sinapsa.selforganizing.lattice import Lattice, around
 
 NEIGHBORHOODS = ("gaussian", "bubble", "mexican_hat")

@@ -9,7 +9,7 @@ from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
-from sinapsa.compute.prototypes import GROUP, borrowed, least, measure_group, move, padding, prefetch
+from sinapsa.compute.prototypes.steps import GROUP, borrowed, least, measure_group, move, padding, prefetch
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.presentation import presentations
 

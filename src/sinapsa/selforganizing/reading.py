@@ -5,7 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.prototypes import nearest
+from sinapsa.compute.prototypes.search import nearest
 from sinapsa.selforganizing.lattice import Lattice
 
 _MOST_AUTO_CLUSTERS, _SILHOUETTE_ROWS = 10, 1000

@@ -10,7 +10,7 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.progress import showing_progress
-from sinapsa.compute.prototypes import borrowed, prefetch
+from sinapsa.compute.prototypes.steps import borrowed, prefetch
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 from sinapsa.selforganizing.presentation import epochs_for, presentations

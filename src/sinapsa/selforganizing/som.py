@@ -10,14 +10,14 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
-from sinapsa.compute.chunks import is_chunked
-from sinapsa.compute.devices import to_device
-from sinapsa.compute.lazy import chunkwise
+from sinapsa.compute.gpu.devices import to_device
+from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.compute.memory import require_memory, stays_on_gpu
-from sinapsa.compute.placement import on_its_device
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.compute.prototypes import distance_table, nearest, ranked, squared_distances
+from sinapsa.compute.prototypes.search import distance_table, nearest, ranked, squared_distances
 from sinapsa.compute.threads import serial_blas
+from sinapsa.distributed.chunks import is_chunked
+from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators import check_sample_weight
 from sinapsa.selforganizing import checks, kohonen, reading, start
 from sinapsa.selforganizing.lattice import Lattice

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
+from sinapsa.compute.gpu.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
 from sinapsa.compute.matrices import (
     column_squares,
     diagonal_of,

@@ -8,7 +8,7 @@ import numpy as np
 
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
+from sinapsa.compute.gpu.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
 from sinapsa.compute.matrices import (
     add_square,
     column_squares,

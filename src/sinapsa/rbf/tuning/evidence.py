@@ -13,7 +13,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.devices import to_host
+from sinapsa.compute.gpu.devices import to_host
 from sinapsa.compute.matrices import diagonal_of, symmetric_product
 from sinapsa.compute.threads import parallel_map
 from sinapsa.kernels.sensitivity import sensitivity

@@ -17,7 +17,7 @@ def cupy() -> Any:
         import cupy
     except ImportError as error:
         raise ImportError(
-            "Running on 'cuda' needs CuPy: pip install 'sinapsa[gpu]', or choose the device 'cpu'."
+            "Running on 'cuda' needs CuPy: pip install 'cupy-cuda13x[ctk]', or choose the device 'cpu'."
         ) from error
     try:
         cause = "" if cupy.cuda.runtime.getDeviceCount() else "none is visible"

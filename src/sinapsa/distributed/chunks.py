@@ -12,10 +12,10 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from sinapsa.distributed.graphs import by_rows, dask_module
 
-from sinapsa.compute import graphs
 from sinapsa.compute.arrays import Indices
-from sinapsa.compute.graphs import by_rows, dask_module
+from sinapsa.distributed import graphs
 
 _FAN_IN = 8
 
@@ -58,6 +58,7 @@ class Chunks:
     @classmethod
     def of(cls, X: Any, y: Any = None, sample_weight: Any = None) -> "Chunks":
         """Rows are matched by position: y and the weights are cut where X is."""
+        graphs.require_cpu()
         if isinstance(X, Chunks):
             return X
         given = {"X": by_rows("X", X)}

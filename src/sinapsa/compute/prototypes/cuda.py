@@ -3,9 +3,10 @@
 from functools import cache
 from typing import Any
 
-from sinapsa.compute import cuda
+from sinapsa.compute.gpu.devices import block_numbers, in_gpu_blocks, to_host
+
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.devices import block_numbers, in_gpu_blocks, to_host
+from sinapsa.compute.gpu import cuda
 from sinapsa.compute.threads import row_blocks
 
 _MOST_INPUTS_IN_REGISTERS = 40
@@ -55,7 +56,7 @@ def search_loop(inputs: int, blanks: bool) -> Any:
 
 
 def ranked_on_gpu(X: Array, weights: Array, places: int) -> Indices:
-    """As `prototypes.ranked`, answered where X lies."""
+    """As `search.ranked`, answered where X lies."""
     xp, inputs = cuda.cupy(), weights.shape[1]
     units = xp.asarray(weights).ravel()
 

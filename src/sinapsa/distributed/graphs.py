@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+from sinapsa.compute.gpu.devices import on_gpu
 
 _MOST_OWN_TASKS = 32
 
@@ -16,7 +17,12 @@ def dask_module(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
-        raise ImportError(f"This needs Dask ({error}). Install it: pip install 'sinapsa[dask]'") from error
+        raise ImportError(f"This needs Dask ({error}). Install it: pip install 'dask[complete]'") from error
+
+
+def require_cpu() -> None:
+    if on_gpu():
+        raise ValueError("Rows in chunks, as Dask's, run on the device 'cpu' alone; load them for 'cuda'.")
 
 
 def by_rows(name: str, table: Any, dimensions: tuple[int, ...] = (2,)) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.compute import cuda
+from sinapsa.compute.gpu import cuda
 
 DEVICES = ("cpu", "cuda")
 # A block of 2 GB keeps a GPU busy, and the arrays made from it take several times that.

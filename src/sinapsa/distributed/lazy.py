@@ -8,9 +8,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-
-from sinapsa.compute.chunks import is_chunked
-from sinapsa.compute.graphs import by_rows, dask_module, is_frame
+from sinapsa.distributed.chunks import is_chunked
+from sinapsa.distributed.graphs import by_rows, dask_module, is_frame, require_cpu
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -22,6 +21,7 @@ def chunkwise(method: Method) -> Method:
     def answer(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         if type(X) is np.ndarray or not is_chunked(X):
             return method(self, X, *arguments, **options)
+        require_cpu()
         named = inspect.signature(method).bind(self, X, *arguments, **options).arguments
         # On a copy, so that fitting again does not change an answer that is yet to be computed.
         bound = getattr(copy.copy(self), method.__name__)

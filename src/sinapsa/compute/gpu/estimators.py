@@ -6,10 +6,9 @@ from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
+from sinapsa.compute.gpu.devices import is_on_gpu, running_on, to_host
 
-from sinapsa.compute import cuda
-from sinapsa.compute.chunks import is_chunked
-from sinapsa.compute.devices import is_on_gpu, running_on, to_host
+from sinapsa.compute.gpu import cuda
 
 Class = TypeVar("Class", bound=type)
 
@@ -42,10 +41,6 @@ def _placed(method: Callable[..., Any]) -> Callable[..., Any]:
         if self.device == "cpu" and "cupy" not in sys.modules:
             return method(self, *arguments, **named)
         rows = arguments[0] if arguments else named.get("X")
-        if self.device == "cuda" and is_chunked(rows):
-            raise ValueError(
-                "Rows in chunks, as Dask's, run on the device 'cpu' alone; load them for 'cuda'."
-            )
         with running_on(self.device):
             answer = method(self, *map(to_host, arguments), **{k: to_host(v) for k, v in named.items()})
         return _on_gpu_if_numbers(answer) if is_on_gpu(rows) else answer

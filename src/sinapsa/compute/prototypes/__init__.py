@@ -1,0 +1,1 @@
+"""The nearest-prototype search of maps, LVQ and competitive learning."""
