@@ -27,6 +27,15 @@ class Run:
     megabytes: float
 
 
+def _reset_peak() -> bool:
+    """False where the system keeps no peak, as in many sandboxes that lend GPUs."""
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+        return "VmHWM" in _STATUS.read_text()
+    except OSError:
+        return False
+
+
 def _memory(field: str) -> float:
     return (
         next(int(line.split()[1]) for line in _STATUS.read_text().splitlines() if line.startswith(field))
@@ -45,13 +54,12 @@ def measure(work: Callable[[], Any], repeats: int = 3, enough: float = 5.0, sett
     while len(times) <= repeats and sum(times) < enough:
         result = None
         gc.collect()
-        if _STATUS.exists():
-            Path("/proc/self/clear_refs").write_text("5")
+        if has_peak := _reset_peak():
             before = _memory("VmRSS")
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-        if _STATUS.exists():
+        if has_peak:
             megabytes = _memory("VmHWM") - before
     return Run(result, min(times), times[0], megabytes)
 

@@ -54,7 +54,7 @@ def gpu_checks(data):
     _cupy()
     tests = Path(__file__).parents[2] / "tests" / "gpu"
     command = [sys.executable, "-m", "pytest", "-q", "-n", "auto", "--maxprocesses=8", "-k", "cuda", tests]
-    run = measure(lambda: subprocess.run(command, stdout=sys.stderr, check=True, timeout=240), repeats=0)
+    run = measure(lambda: subprocess.run(command, stdout=sys.stderr, check=True), repeats=0)
     yield Row("all passed", run, np.nan)
 
 

@@ -85,4 +85,4 @@ def test_refusals(cli, runs, tmp_path, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         assert "no Dask scheduler answers" in refusal("--scheduler", f"127.0.0.1:{closed.getsockname()[1]}")
     monkeypatch.setitem(sys.modules, "dask", None)
-    assert "pip install 'sinapsa[dask]'" in refusal()
+    assert "pip install 'dask[complete]'" in refusal()

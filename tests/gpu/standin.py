@@ -1,11 +1,13 @@
 """A strict stand-in for CuPy, on NumPy, so that the code for a GPU runs without one.
 
-As CuPy does, it refuses to become a NumPy array or to mix with one, reduces to arrays of no dimensions, and
-returns garbage from a failed factorisation unless asked to raise. It offers only what the tables below name,
-which `test_compilation.py` holds against CuPy itself. Loops run as Python, thread by thread or in lockstep.
+As CuPy does, it refuses to become a NumPy array or to mix with one or with a list, holds only numbers, makes
+its results row-major, reduces to arrays of no dimensions, and returns garbage from a failed solve or, unless
+asked to raise, factorisation. It offers only what the tables below name, which `test_compilation.py` holds
+against CuPy itself. Loops run as Python, thread by thread or in lockstep.
 """
 
 import builtins
+import threading
 import warnings
 from contextlib import contextmanager
 from functools import partial
@@ -22,7 +24,7 @@ FUNCTIONS = {
 }  # fmt: skip
 METHODS = {
     "sum": ("axis",), "max": (), "any": (), "ravel": (), "reshape": (), "swapaxes": (), "view": (),
-    "copy": ("order",),
+    "copy": ("order",), "diagonal": (),
 }  # fmt: skip
 UFUNCS = (
     "add", "subtract", "multiply", "divide", "negative", "absolute", "fabs", "sqrt", "exp", "log", "isnan",
@@ -36,6 +38,8 @@ state = SimpleNamespace(free=2**33, gpus=1, linalg="ignore", launched={})
 def _inside(value):
     if isinstance(value, np.ndarray):
         raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+    if isinstance(value, list) and not all(isinstance(part, ndarray) for part in value):
+        raise TypeError("Unsupported type <class 'list'>")
     if isinstance(value, list | tuple):
         return type(value)(map(_inside, value))
     return value._numbers if isinstance(value, ndarray) else value
@@ -48,6 +52,12 @@ def _call(function, keywords, *arguments, **named):
         return ndarray(function(*_inside(arguments), **named))
 
 
+def _fresh(function, keywords, *arguments, **named):
+    """NumPy would follow the layout of the arguments."""
+    result = _call(function, keywords, *arguments, **named)
+    return result if "order" in named or function is np.zeros_like else result.copy()
+
+
 def _empty(shape, dtype=float, order="C"):
     """Entries that are never written show as NaN."""
     return np.full(shape, np.nan, dtype, order)
@@ -58,6 +68,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __init__(self, numbers):
         self._numbers = np.asarray(numbers)
+        if self._numbers.dtype.kind not in "biufc":
+            raise ValueError(f"Unsupported dtype {self._numbers.dtype}")
+        assert not threading.current_thread().name.startswith("sinapsa"), "It has its own device and stream."
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
@@ -73,7 +86,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_function__(self, function, types, arguments, named):
         if function.__name__ not in FUNCTIONS:
             return NotImplemented
-        return _call(function, FUNCTIONS[function.__name__], *arguments, **named)
+        return _fresh(function, FUNCTIONS[function.__name__], *arguments, **named)
 
     def __getattr__(self, name):
         if name in ("shape", "ndim", "size", "dtype", "flags"):
@@ -130,7 +143,7 @@ class _Ufunc:
         self.ufunc = ufunc
 
     def __call__(self, *operands):
-        return self.ufunc(*operands) if _running else _call(self.ufunc, (), *operands)
+        return self.ufunc(*operands) if _running else _fresh(self.ufunc, (), *operands)
 
     def at(self, a, indices, b):
         self.ufunc.at(_inside(a), _index(indices), _inside(b))
@@ -139,6 +152,8 @@ class _Ufunc:
 def _factorisation(routine):
     def run(*matrices):
         try:
+            if not np.isfinite(matrices[0]._numbers).all():
+                return ndarray(np.full(matrices[-1].shape, np.nan))
             return _call(routine, (), *matrices)
         except np.linalg.LinAlgError:
             if state.linalg == "raise":
@@ -159,7 +174,10 @@ def errstate(*, linalg):
 
 def solve_triangular(a, b, trans=0, lower=False, overwrite_b=False):
     assert a.flags.f_contiguous, "CuPy would copy the factor."
-    solved = scipy.linalg.solve_triangular(_inside(a), _inside(b), trans, lower, check_finite=False)
+    try:
+        solved = scipy.linalg.solve_triangular(_inside(a), _inside(b), trans, lower, check_finite=False)
+    except np.linalg.LinAlgError:
+        solved = np.full(b.shape, np.inf)
     if overwrite_b and b.flags.f_contiguous:
         b[...] = ndarray(solved)
         return b
@@ -296,7 +314,7 @@ MODULES = {
             ),
             **{name: _Ufunc(getattr(np, name)) for name in UFUNCS},
             **{
-                name: partial(_call, _empty if name == "empty" else getattr(np, name), keywords)
+                name: partial(_fresh, _empty if name == "empty" else getattr(np, name), keywords)
                 for name, keywords in FUNCTIONS.items()
             },
         ),

@@ -144,4 +144,4 @@ def test_commands_say_what_to_install(standin, run, monkeypatch, command):
     remove_cupy(monkeypatch)
     status, out, err = run(command + " --device cuda")
     assert (status, out) == (1, "")
-    assert err.startswith("Error: Running on 'cuda' needs CuPy: pip install 'sinapsa[gpu]'")
+    assert err.startswith("Error: Running on 'cuda' needs CuPy: pip install 'cupy-cuda13x[ctk]'")

@@ -36,7 +36,13 @@ def launched(standing_in):
 
 
 @pytest.fixture
-def compiling(launched, standing_in, monkeypatch):
+def small():
+    """Whether the arrays are under 2 GB. CuPy gives larger ones another type, with indices of 64 bits."""
+    return True
+
+
+@pytest.fixture
+def compiling(launched, standing_in, monkeypatch, small):
     """Makes every loop compile for an H100 at once, and be its source and its machine code.
 
     CuPy's public way in needs a GPU, so these are the private steps that it takes.
@@ -54,7 +60,7 @@ def compiling(launched, standing_in, monkeypatch):
     def type_of(value):
         if np.isscalar(value):
             return _cuda_typerules.get_ctype_from_scalar("numpy", value)
-        return _cuda_types.CArray(value.dtype, value.ndim, True, True)
+        return _cuda_types.CArray(value.dtype, value.ndim, True, small)
 
     def compiled(function):
         types = list(map(type_of, launched[function.__name__]))
@@ -87,8 +93,13 @@ def test_every_kernel_compiles(compiling, profile, stabilizer):
         assert cubin.startswith(b"\x7fELF")
 
 
-def test_the_other_loops_compile(compiling):
+@pytest.mark.parametrize("small", [True, False])
+def test_every_loop_compiles_for_arrays_of_any_size(compiling):
     for _, cubin in (
+        cuda_loops.product_loop(0, 0, 3, 1),
+        cuda_loops.matrix_loop(0, 0, False),
+        cuda_loops.slope_loop(0, 0),
+        cuda_loops.sensitivity_loop(0, 0),
         polynomials.monomial_loop(),
         winners.search_loop(32, False),
         winners.search_loop(100, True),

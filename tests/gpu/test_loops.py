@@ -51,7 +51,7 @@ def test_every_kernel_matches_the_cpu(cupy, profile, stabilizer):
 
 @pytest.mark.parametrize(
     ("points", "centers", "inputs", "outputs"),
-    [(0, 5, 2, 1), (1, 1, 1, 1), (3, 771, 1, 2), (129, 7, 70, 1), (20, 9, 2, 5)],
+    [(0, 5, 2, 1), (1, 1, 1, 1), (3, 771, 1, 2), (129, 7, 70, 1), (20, 9, 2, 5), (4, 3, 2, 0)],
 )
 def test_sums_of_two_terms_in_any_shape(cupy, points, centers, inputs, outputs):
     rng = np.random.default_rng(1)

@@ -24,7 +24,7 @@ def test_the_same_map_is_trained(cupy, monkeypatch, settings, blanks, free):
     cpu, gpu = (SOM((2, 3), epochs=2, **settings, random_state=0, device=name) for name in ("cpu", "cuda"))
     winners = cpu.fit(X, sample_weight=shares).predict(X)
     monkeypatch.setattr(cuda, "free_memory", lambda: free)
-    monkeypatch.delattr(prototypes, "_sift")
+    monkeypatch.delattr(search, "_sift")
     gpu.fit(cupy.asarray(X), sample_weight=cupy.asarray(shares))
     assert_allclose(gpu.weights_, cpu.weights_, atol=1e-12)
     assert_allclose(gpu.hits_, cpu.hits_)

@@ -92,6 +92,14 @@ def test_groups_and_periods(cupy):
     assert_same_regressor(*on_both(model, *table(40), groups=np.arange(40) // 4), 1e-8)
 
 
+def test_tuning_with_groups_on_a_sphere(cupy):
+    X, y = table(24)
+    places, model = X * [120, 300] - [60, 150], RBFRegressor(kernel="matern32", sphere=(0, 1))
+    cpu, gpu = on_both(model, cupy.asarray(places), cupy.asarray(y), groups=cupy.asarray(np.arange(24) // 3))
+    assert_same_regressor(cpu, gpu, 1e-4)
+    assert gpu.report_["expected_rmse"] == pytest.approx(cpu.report_["expected_rmse"], rel=1e-3)
+
+
 def test_classifier(cupy):
     X, y = table(40)
     labels = np.array(["low", "middle", "high"])[np.digitize(y, [0.4, 1])]
@@ -144,11 +152,21 @@ def test_more_rows_are_solved_directly_while_memory_allows(cupy, monkeypatch):
         RBFInterpolator(X, y, tol=0, device="cuda")
 
 
+def test_a_matrix_beyond_32_bits_is_refused_though_it_fits(cupy, monkeypatch):
+    monkeypatch.setattr(cuda, "free_memory", lambda: 10**12)
+    with pytest.raises(MemoryError, match="at most 45,000 points directly, not 46,400. Leave tol"):
+        RBFInterpolator(*table(46_400), tol=0, device="cuda")
+
+
+def test_a_factor_of_nan_is_a_failure(cupy):
+    assert not triangular.factor(cupy.asarray(np.array([[1, 0], [0, np.nan]], order="F")))
+
+
 def test_multipole_sums_serve_a_gpu_where_they_pay(cupy, monkeypatch):
     (X, y), queries = table(160), table(50, seed=1)[0]
     expected = RBFInterpolator(X, y)(queries)
     monkeypatch.setattr(automatic, "DENSE_ROWS", 100)
-    monkeypatch.setattr(dense, "DENSE_ROWS_ON_GPU", 100)
+    monkeypatch.setattr(dense, "LARGEST_ORDER", 100)
     monkeypatch.setattr(sums, "_SETUP_COST", -1e9)
     gpu = RBFInterpolator(X, y, device="cuda")
     assert gpu.report_["sums"] == "multipole"

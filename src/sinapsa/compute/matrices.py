@@ -51,8 +51,11 @@ def add_square(matrix: Array, columns: Array, keep: bool = True) -> None:
     """matrix += columns columns', or without `keep`, matrix = columns columns'."""
     if is_on_gpu(matrix):
         columns = beside(matrix, columns)
-        square = columns @ columns.T
-        matrix.T[...] = matrix.T + square if keep else square
+        matrix = matrix.T
+        if keep:
+            matrix += columns @ columns.T
+        else:
+            matrix[...] = columns @ columns.T
     else:
         blas.dsyrk(1.0, columns, float(keep), matrix, lower=True, overwrite_c=True)
 

@@ -42,11 +42,14 @@ def _pool() -> ThreadPoolExecutor:
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Results in order. Work for a GPU is serial: its choice of device and stream belongs to this thread."""
-    return [function(item) for item in items] if on_gpu() else _on_threads(function, items)
+    return [function(item) for item in items] if on_gpu() else host_map(function, items)
 
 
-def _on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """The caller works too, so Ctrl-C is seen between items; nested calls are serial."""
+def host_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """As `parallel_map`, for work that never touches a GPU.
+
+    The caller works too, so Ctrl-C is seen between items; nested calls are serial.
+    """
     helpers = 0 if getattr(_inside, "busy", False) else min(thread_count(), len(items)) - 1
     if helpers <= 0:
         return [function(item) for item in items]
@@ -81,7 +84,7 @@ def for_rows(function: Callable[[slice], Result], rows: int, work_per_row: float
         return [function(slice(0, rows))]
     # The pieces do not depend on the number of threads, so neither do sums over them.
     pieces = max(min(work // (_WORTH_A_THREAD / 2), 8 * (work / 1e7) ** 0.3), work // _LONGEST_PIECE, 2)
-    return _on_threads(function, row_blocks(rows, -(-rows // (2 * int(pieces // 2)))))
+    return host_map(function, row_blocks(rows, -(-rows // (2 * int(pieces // 2)))))
 
 
 def sum_of_shares(add: Callable[[slice, Array], None], shape: tuple[int, ...], work: float) -> Array:
@@ -96,7 +99,7 @@ def sum_of_shares(add: Callable[[slice, Array], None], shape: tuple[int, ...], w
         return out
 
     for first in range(0, shares, threads):
-        for out in _on_threads(run, range(first, first + threads)):
+        for out in host_map(run, range(first, first + threads)):
             total += out
     return total
 

@@ -14,7 +14,7 @@ from numba.extending import get_cython_function_address
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu import cuda
-from sinapsa.compute.gpu.devices import is_on_gpu
+from sinapsa.compute.gpu.devices import is_on_gpu, to_host
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks, serial_blas
 
@@ -59,9 +59,11 @@ def factor(matrix: Array) -> bool:
         raise ValueError("The matrix must be square, float64 and column-major.")
     if is_on_gpu(matrix):
         # The transpose is the same matrix, in the order that CuPy wants.
-        if (lower := cuda.checked("cholesky", matrix.T)) is not None:
-            matrix.T[...] = lower.T
-        return lower is not None
+        if (lower := cuda.checked("cholesky", matrix.T)) is None:
+            return False
+        matrix.T[...] = lower.T
+        # Nothing promises that cuSOLVER reports a pivot that is NaN.
+        return bool((to_host(lower.diagonal()) > 0).all())
     if len(matrix) <= LARGEST_SINGLE_CALL:
         return not _call("lapack", "dpotrf", b"L", len(matrix), matrix)
     with stage("Factoring") as show:

@@ -43,15 +43,13 @@ class _Centers:
 
     def product(self, points: Any, weights: Any) -> Any:
         own, outputs = self.owned(points), weights.shape[1]
-        if outputs > _MOST_FUSED_OUTPUTS:
+        if not 0 < outputs <= _MOST_FUSED_OUTPUTS:
             return self.matrix(own).T @ weights
         wanted = _ENOUGH_THREADS // max(1, len(points))
         layers = max(1, min(wanted, self.count // _LEAST_CENTERS_A_LAYER, _MOST_LAYERS))
         known = self.inputs if self.inputs <= _MOST_INPUTS_IN_REGISTERS else 0
-        loop, out = (
-            cuda_loops.product_loop(*self.key, known, outputs),
-            cupy().empty((layers, len(points), outputs)),
-        )
+        loop = cuda_loops.product_loop(*self.key, known, outputs)
+        out = cupy().empty((layers, len(points), outputs))
         loop(len(points), layers, self.shares, own, self.flat, weights.ravel(), -(-self.count // layers), out)
         return out.sum(axis=0)
 
@@ -71,7 +69,7 @@ class GpuSum:
 
     def __call__(self, points: Array) -> Array:
         centers, outputs = self.weights.shape
-        held = points.shape[1] + outputs + (centers if outputs > _MOST_FUSED_OUTPUTS else 0)
+        held = points.shape[1] + outputs + (0 if 0 < outputs <= _MOST_FUSED_OUTPUTS else centers)
         return self._over_terms(_Centers.product, points, held)
 
     def gradient(self, points: Array) -> Array:

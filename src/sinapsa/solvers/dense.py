@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
+from sinapsa.compute.gpu.cuda import LARGEST_ORDER
 from sinapsa.compute.gpu.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
 from sinapsa.compute.matrices import (
     column_squares,
@@ -25,16 +26,18 @@ from sinapsa.solvers.system import System
 EPSILON = float(np.finfo(float).eps)
 # Up to here a direct solve is the default: 0.8 GB and a few seconds.
 DENSE_ROWS = 10_000
-# On a GPU, 16 GB; its libraries count a matrix's entries in 32 bits.
-DENSE_ROWS_ON_GPU = 45_000
 
 
 def suits_gpu(size: int) -> bool:
     """Whether the work runs on a GPU that can solve so many points directly."""
-    return on_gpu() and size <= DENSE_ROWS_ON_GPU and matrices_fit(9.0 * size**2)
+    return on_gpu() and size <= LARGEST_ORDER and matrices_fit(9.0 * size**2)
 
 
 def require_dense_memory(size: int, alternative: str) -> None:
+    if on_gpu() and size > LARGEST_ORDER:
+        raise MemoryError(
+            f"A GPU solves at most {LARGEST_ORDER:,} points directly, not {size:,}. {alternative}"
+        )
     require_matrix_memory(8.0 * size**2, f"A dense solve on {size:,} points", alternative)
 
 

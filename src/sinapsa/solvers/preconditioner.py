@@ -18,7 +18,7 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.ordering import coarse_to_fine
 from sinapsa.compute.progress import stage
-from sinapsa.compute.threads import parallel_map, row_blocks, sum_of_shares
+from sinapsa.compute.threads import host_map, row_blocks, sum_of_shares
 from sinapsa.solvers.cardinal import cardinal_functions, gather_neighbors
 from sinapsa.solvers.dense import orthonormalize
 from sinapsa.solvers.system import System, anchor_rows
@@ -62,7 +62,7 @@ class Preconditioner:
             places = np.arange(len(packs)) // _SHUFFLED_PACKS + np.random.default_rng(0).random(len(packs))
             order[level] = order[level][packs[np.argsort(places)].ravel()]
 
-        parallel_map(form_packs, levels[:0:-1])
+        host_map(form_packs, levels[:0:-1])
         self.order, scaled, points = order, scaled.take(order, axis=0), system.points.take(order, axis=0)
 
         self.lagrange = system.tail[:, needed].take(order, axis=0) @ np.linalg.inv(

@@ -8,6 +8,7 @@ import numpy as np
 
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.gpu.cuda import LARGEST_ORDER
 from sinapsa.compute.gpu.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
 from sinapsa.compute.matrices import (
     add_square,
@@ -23,7 +24,7 @@ from sinapsa.compute.threads import row_blocks, serial_blas
 from sinapsa.kernels.direct import direct_sum
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.solvers.conjugate import conjugate_gradients
-from sinapsa.solvers.dense import DENSE_ROWS_ON_GPU, EPSILON, factor_with_jitter
+from sinapsa.solvers.dense import EPSILON, factor_with_jitter
 from sinapsa.solvers.system import Solution, System
 
 _BLOCK_NUMBERS = 2**22
@@ -63,7 +64,7 @@ def misfit_sums(
 
 
 def require_reduced_memory(centers: int) -> None:
-    if centers > (most := DENSE_ROWS_ON_GPU if on_gpu() else _MOST_CENTERS):
+    if centers > (most := LARGEST_ORDER if on_gpu() else _MOST_CENTERS):
         raise ValueError(
             f"centers={centers:,} is over the limit of {most:,}; solver='iterative' uses every row."
         )

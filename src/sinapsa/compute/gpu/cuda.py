@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 _THREADS_A_BLOCK = 128
+# CuPy calls the routines of cuSOLVER that count a matrix's entries and their workspace in 32 bits.
+LARGEST_ORDER = 45_000
 
 
 @cache

@@ -6,9 +6,9 @@ from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
-from sinapsa.compute.gpu.devices import is_on_gpu, running_on, to_host
 
 from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.devices import is_on_gpu, running_on, to_host
 
 Class = TypeVar("Class", bound=type)
 

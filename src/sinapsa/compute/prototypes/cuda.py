@@ -3,10 +3,9 @@
 from functools import cache
 from typing import Any
 
-from sinapsa.compute.gpu.devices import block_numbers, in_gpu_blocks, to_host
-
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.gpu import cuda
+from sinapsa.compute.gpu.devices import block_numbers, in_gpu_blocks, to_host
 from sinapsa.compute.threads import row_blocks
 
 _MOST_INPUTS_IN_REGISTERS = 40
@@ -62,10 +61,8 @@ def ranked_on_gpu(X: Array, weights: Array, places: int) -> Indices:
 
     def block(rows: Any) -> Any:
         loop = search_loop(inputs, bool(xp.isnan(rows).any()))
-        columns, found = (
-            xp.ascontiguousarray(rows.T, dtype=float),
-            xp.full((places + 1, len(rows)), -1, dtype=int),
-        )
+        columns = xp.ascontiguousarray(rows.T, dtype=float)
+        found = xp.full((places + 1, len(rows)), -1, dtype=int)
         for place in range(places):
             loop(-(-len(rows) // 2), 1, columns, units, found[place], found[place + 1])
         return found[1:].T

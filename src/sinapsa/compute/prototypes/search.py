@@ -7,15 +7,15 @@ decided, so the winners are exact. NaN in a row is a blank, and is left out.
 from typing import Any
 
 import numpy as np
-from sinapsa.compute.gpu.devices import on_gpu
-from sinapsa.compute.prototypes.cuda import ranked_on_gpu
-from sinapsa.compute.prototypes.shortlist import BLOCK_ROWS, PANEL_UNITS, RUN, TILE, shortlist, turn_tile
-from sinapsa.compute.prototypes.steps import least, measure, padding
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.gpu.devices import on_gpu
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
+from sinapsa.compute.prototypes.cuda import ranked_on_gpu
+from sinapsa.compute.prototypes.shortlist import BLOCK_ROWS, PANEL_UNITS, RUN, TILE, shortlist, turn_tile
+from sinapsa.compute.prototypes.steps import least, measure, padding
 from sinapsa.compute.threads import for_rows, row_blocks
 
 _UNSETTLED = -1

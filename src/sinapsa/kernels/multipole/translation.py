@@ -7,7 +7,7 @@ import numpy as np
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.simd import packed
-from sinapsa.compute.threads import parallel_map, row_blocks
+from sinapsa.compute.threads import host_map, row_blocks
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.loops import matrix_loop
 from sinapsa.kernels.multipole.chebyshev import Basis, basis_for, classify
@@ -105,9 +105,7 @@ class Translations:
 
     def apply(self, basis: Basis, moments: Array, series: Array) -> None:
         if basis.order != self._order:
-            built = parallel_map(
-                lambda key: _operator(self.profile, basis.order, *key), list(self.keys.values())
-            )
+            built = host_map(lambda key: _operator(self.profile, basis.order, *key), list(self.keys.values()))
             self._order, self._operators = basis.order, dict(zip(self.keys, built, strict=True))
         places, signs = basis.symmetries
 
@@ -124,4 +122,4 @@ class Translations:
                     np.matmul(block @ compress, expand, out=block)
                     _turn(False, series, self.targets[pairs], self.turns[pairs], places, signs, block)
 
-        parallel_map(run, self.tasks)
+        host_map(run, self.tasks)
