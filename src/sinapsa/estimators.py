@@ -78,7 +78,7 @@ def deal_groups(groups: Indices, folds: int) -> Indices:
     return fold_of
 
 
-def enough_folds(order: Indices) -> list[tuple[Indices, Indices]]:
-    """Training and held-out rows, dealt in this order to five folds; fewer if those hold out 1,000 rows."""
-    folds = (order[k::_FOLDS] for k in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(order)))))
+def enough_folds(order: Indices, enough: int = _ENOUGH_HELD_OUT) -> list[tuple[Indices, Indices]]:
+    """Training and held-out rows, dealt in this order to five folds; fewer if those hold out enough rows."""
+    folds = (order[k::_FOLDS] for k in range(min(_FOLDS, -(-enough * _FOLDS // len(order)))))
     return [(np.setdiff1d(order, held), held) for held in folds]
