@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZipFile
@@ -22,8 +22,15 @@ def check_writable(path: AnyPath) -> None:
         return
     if not target.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
-    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+    if not os.access(target.parent, os.W_OK):
         raise PermissionError(errno.EACCES, "no permission to write there", os.fspath(path))
+    try:
+        os.close(os.open(target, os.O_WRONLY))  # Windows cannot replace a file that a spreadsheet has open
+    except FileNotFoundError:
+        pass
+    except PermissionError:
+        problem = "no permission to write there, or another program has the file open"
+        raise PermissionError(errno.EACCES, problem, os.fspath(path)) from None
 
 
 @contextmanager
@@ -42,7 +49,7 @@ def replacing(path: AnyPath) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
+        with suppress(OSError):  # there may be no file yet, and some drives keep no modes
             shutil.copymode(target, draft)
         os.replace(draft, target)
     except OSError as error:

@@ -95,7 +95,7 @@ def test_the_compact_model(cli, write):
 
 
 def test_ctrl_c(cli, write, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(sinapsa.RBFRegressor, "fit", interrupt)
@@ -105,7 +105,7 @@ def test_ctrl_c(cli, write, monkeypatch):
 
 @pytest.mark.filterwarnings("default")
 def test_a_warning_is_one_plain_line(cli, write, monkeypatch):
-    def complain(*arguments):
+    def complain(*arguments, **options):
         warnings.warn("two\nlines", stacklevel=1)
         raise MemoryError("needs 9 TB")
 

@@ -1,10 +1,13 @@
 """Options that tell `fit` how rows or inputs hang together."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+
+import sinapsa
 
 
 @pytest.fixture
@@ -40,6 +43,22 @@ def test_wrapped_inputs_travel_in_the_model(cli, survey, write):
     first, second, noon = cli("predict", "m.npz", queries).table["y_predicted"]
     assert first == pytest.approx(second)
     assert first - noon == pytest.approx(2, abs=0.2)
+    summary = cli("info", "m.npz").out
+    assert re.search(r"hour .*, repeating every 24\n", summary)
+    assert re.search(r"Lon .*, as longitude on the globe\n", summary)
+
+
+def test_a_model_from_python_shows_what_wraps(cli, survey):
+    frame = pd.read_csv(survey)
+    model = sinapsa.RBFRegressor(periodic={"hour": 24}).fit(frame[["lat", "hour"]], frame["y"])
+    sinapsa.save(model, "m.npz")
+    inputs = json.loads(cli("info", "m.npz", "--json").out)["inputs"]
+    assert [entry.get("period") for entry in inputs] == [None, 24]
+
+
+def test_swapped_degrees_are_caught_by_their_names(cli, write):
+    data = write("Latitude,Longitude,y\n" + "".join(f"{50 + i},{i % 3},{i}\n" for i in range(9)))
+    assert "longitude first" in cli("fit", data, "-t", "y", "--sphere", "1,2").error
 
 
 @pytest.mark.parametrize(

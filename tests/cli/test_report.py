@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import sinapsa
-from sinapsa.cli import holdout
+from sinapsa.cli.report import held_out
 from sinapsa.cli.report import page
 from sinapsa.cli.summary import rounded
 
@@ -159,7 +159,7 @@ def test_groups_are_left_out_whole(cli, write, model):
 
 
 def test_a_hurried_copy_says_so_and_leaves_the_model_alone(cli, frame, monkeypatch):
-    monkeypatch.setattr(holdout, "_COPY_SECONDS", 0)
+    monkeypatch.setattr(held_out, "_COPY_SECONDS", 0)
     options = "-t", "y", "--model", "compact", "--centers", 3, "--max-iter", 10, "-o"
     assert "This test used a copy" in fit(cli, frame, *options, "with.npz").text
     cli("fit", "data.csv", *options, "without.npz")

@@ -122,7 +122,7 @@ def test_the_command_says_what_to_install(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert command("line.npz", "-o", "m.onnx") == (
         1,
-        "Error: Export to ONNX needs the onnx package: pip install 'sinapsa[onnx]'\n",
+        "Error: Export to ONNX needs the onnx package: pip install onnx\n",
     )
 
 

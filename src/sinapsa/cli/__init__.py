@@ -55,7 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_one_line(message)}")
         try:
-            app(arguments, prog_name="sinapsa")
+            # On Windows, Typer would expand --missing ? to file names.
+            app(arguments, prog_name="sinapsa", windows_expand_args=False)
         except KeyboardInterrupt:
             sys.exit(130)
         except Exception as error:
@@ -76,7 +77,7 @@ def _own_the_process() -> None:
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, ValueError | MemoryError | OSError):
+    if isinstance(error, ValueError | MemoryError | OSError | ImportError):
         return str(error) or "out of memory"
     return f"unexpected {type(error).__name__}: {error} (set SINAPSA_TRACEBACK=1 to see where)"
 

@@ -11,7 +11,6 @@ import pandas as pd
 
 from sinapsa.cli.console import say
 from sinapsa.cli.folder import ParquetFolder
-from sinapsa.cli.options import find_columns
 from sinapsa.compute.threads import thread_count
 from sinapsa.distributed.chunks import Chunk
 from sinapsa.distributed.graphs import dask_module
@@ -38,7 +37,7 @@ class FolderJob:
     def sample(self, labelled: list[str]) -> Table:
         """Random rows to judge the columns by, and one for each label of text and `labelled` columns."""
         folder = self.folder
-        named = find_columns(folder.table(pd.DataFrame()), labelled)
+        named = folder.table(pd.DataFrame()).find_all(labelled)
         draw = partial(_draw, sample_rows(folder.rows, _SAMPLE_ROWS), named)
         with self._workers():
             drawn = folder.chunks(range(len(folder.header))).total(draw, _join)
@@ -60,10 +59,7 @@ class FolderJob:
 
     @contextmanager
     def _workers(self) -> Iterator[None]:
-        try:
-            dask = dask_module("dask" if self.scheduler is None else "distributed")
-        except ImportError as error:
-            raise ValueError(str(error)) from None
+        dask = dask_module("dask" if self.scheduler is None else "distributed")
         if self.scheduler is None:
             with dask.config.set(scheduler="threads", num_workers=thread_count()):
                 yield

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import sinapsa
-from sinapsa.cli.console import check_output, say, show
+from sinapsa.cli.console import check_outputs, say, show
 from sinapsa.cli.options import (
     Categorical,
     Classify,
@@ -67,18 +67,19 @@ def compare(
     ).items():
         if value:
             raise ValueError(f"--{option} does not apply to a {'function' if data is None else 'table'}")
-    check_output(out, *filter(None, [data]))
-    check_report(report, [data], [out])
+    check_report(report)
+    check_outputs([data], out=out, report=report)
 
     from sinapsa.comparison.ranking import check_picture_name
 
     if out is not None:
         check_picture_name(out)
+    options: dict[str, Any]
     if data is None:
         problem, table = _function(str(function), bounds), None
         options = {"budget": budget, "designs": split_names(design) or None}
     else:
-        table, training = read_training(data, reading, classify, groups=groups, **columns)
+        table, training = read_training(data, reading, columns, classify, groups)
         problem = training.X, training.y
         options = {
             "folds": folds,
@@ -86,7 +87,7 @@ def compare(
             "classify": training.classify,
             "groups": training.groups,
         }
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in options.items() if value is not None}
     result = sinapsa.compare(
         *problem, models=split_names(model) or None, random_state=seed, verbose=not quiet, **given
     )

@@ -1,9 +1,11 @@
 """Results to standard output or a file, messages to standard error."""
 
+import errno
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from sinapsa.files import check_writable, replacing
 
@@ -20,8 +22,20 @@ def say(*messages: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)
 
 
+@contextmanager
+def _printing() -> Iterator[None]:
+    """Typer ends a closed pipe quietly, but Windows reports one as an invalid argument."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EINVAL:
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        raise
+
+
+@_printing()
 def show(text: str) -> None:
-    print(printable(text), flush=True)  # flushed here, where Typer ends a closed pipe quietly
+    print(printable(text), flush=True)
 
 
 def write_text(blocks: Iterable[str], out: str | None) -> None:
@@ -33,15 +47,24 @@ def write_text(blocks: Iterable[str], out: str | None) -> None:
         for block in blocks:
             show(block.removesuffix("\n"))
     else:
-        sys.stdout.buffer.writelines(block.encode() for block in blocks)
-        sys.stdout.buffer.flush()
+        for block in blocks:
+            with _printing():
+                sys.stdout.buffer.write(block.encode())
+                sys.stdout.buffer.flush()
 
 
-def check_output(out: str | None, *inputs: str) -> None:
-    """Refuse a bad output path before any work is done."""
-    if out is None or out == "-":
-        return
-    check_writable(out)
-    for path in inputs if os.path.isfile(out) else ():
-        if os.path.samestat(os.stat(out), os.fstat(0) if path == "-" else os.stat(path)):
-            raise ValueError(f"{out} is an input of this command; choose another name for --out")
+def check_outputs(inputs: Iterable[str | None], **outputs: str | None) -> None:
+    """Refuse a bad path before any work is done. The keywords are the options' names."""
+    sources = [path for path in inputs if path]
+    taken = set()
+    for option, path in outputs.items():
+        if path is None or path == "-":
+            continue
+        check_writable(path)
+        place = os.path.realpath(path).casefold()  # Windows and macOS ignore letter case
+        if place in taken:
+            raise ValueError(f"{path} is another output of this command; choose another name for --{option}")
+        taken.add(place)
+        for source in sources if os.path.isfile(path) else ():
+            if os.path.samestat(os.stat(path), os.fstat(0) if source == "-" else os.stat(source)):
+                raise ValueError(f"{path} is an input of this command; choose another name for --{option}")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sinapsa.cli.console import check_output, say
+from sinapsa.cli.console import check_outputs, say
 from sinapsa.cli.options import ModelFile
 
 
@@ -16,15 +16,14 @@ def export(
     ] = None,
 ) -> None:
     """Write a model as C, Python or ONNX that runs without sinapsa."""
-    check_output(out, model_file)
+    check_outputs([model_file], out=out)
 
     from sinapsa import exporting
+    from sinapsa.cli.models import using_model
     from sinapsa.storage import load
 
-    try:
-        suffix = exporting.check_target(out, name)
-    except ImportError as error:
-        raise ValueError(str(error)) from error
-    exporting.export(load(model_file), out, name=name)
+    suffix = exporting.check_target(out, name)
+    with using_model(model_file):
+        exporting.export(load(model_file), out, name=name)
     where = "Its description" if suffix == ".onnx" else "The top of the file"
     say(f"Wrote {out}. {where} lists the inputs and says how to call it.")

@@ -83,6 +83,7 @@ class ParquetFolder:
 
     def _learn_columns(self, path: str, stored: list[str], constants: list[str]) -> None:
         source = ParquetSource(path, path, self.options, whole=False)
+        source.close()
         # An index that only counts rows starts again in each file.
         named = [
             (title, stored[i])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from sinapsa.cli.console import check_output, say, write_text
+from sinapsa.cli.console import check_outputs, say, write_text
 from sinapsa.cli.options import Device, ModelFile, Quiet
 
 if TYPE_CHECKING:
@@ -45,15 +45,22 @@ def grid(
     suffix = Path(out or "").suffix.lower() or ".csv"
     if suffix not in (".csv", ".npy", *PICTURES):
         raise ValueError(f"--out must end in .csv, .npy, {', '.join(PICTURES)}, not {suffix}")
-    check_output(out, model_file)
+    check_outputs([model_file], out=out)
     sizes = _sizes(size)
 
-    from sinapsa.cli.answers import progress
-    from sinapsa.cli.models import open_model
-    from sinapsa.tables.grid import BLOCK, plan_grid
+    from sinapsa.cli.models import open_model, using_model
+    from sinapsa.tables.grid import plan_grid
 
     model = open_model(model_file, device)
-    plan = plan_grid(model, axis or [], at or [], sizes, most_axes=2 if suffix in PICTURES else 3)
+    with using_model(model_file):
+        plan = plan_grid(model, axis or [], at or [], sizes, most_axes=2 if suffix in PICTURES else 3)
+        _evaluate(model, plan, out, suffix, quiet)
+
+
+def _evaluate(model: "TableModel", plan: "Grid", out: str | None, suffix: str, quiet: bool) -> None:
+    from sinapsa.cli.answers import progress
+    from sinapsa.tables.grid import BLOCK
+
     total, limit = math.prod(plan.shape), MAX_PICTURE_POINTS if suffix in PICTURES else MAX_POINTS
     if total > limit:
         raise ValueError(

@@ -1,22 +1,17 @@
-"""Predictions for rows that a model did not see, and an error estimate for the models that make none."""
+"""An error estimate for the models that make none, from rows held out of further fits."""
 
-import time
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 from sinapsa.comparison.folds import assign_folds
-from sinapsa.optimize import Adam
-from sinapsa.solvers.system import sample_rows
 
 _FOLDS, _ENOUGH_ROWS = 5, 150
-# Limits on the copy that is fitted only to be drawn.
-_COPY_SECONDS, _COPY_ROWS, _COPY_NUMBERS, _COPY_PRODUCTS = 2.2, 25_000, 1e6, 2e9
-_ENOUGH_TO_DRAW = 60
 
 
 @dataclass(frozen=True)
@@ -30,17 +25,19 @@ class HeldOut:
     lesser_copy: bool = False  # whether it comes from a copy with fewer rows or steps than a fold would have
 
 
-def add_expected_error(
-    estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None
-) -> HeldOut | None:
-    """Fit again without one fold after another, until enough has been tested, and fill in `report_`.
+def fit_and_test(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> HeldOut | None:
+    """Fit, and see that `report_` holds an error estimate that respects the groups.
 
-    Does nothing if the estimator's own estimate stands, which with `groups` only a leave-out one does.
+    If the estimator makes none, it is fitted again without one fold after another, until enough has been
+    tested. Those predictions are returned.
     """
-    estimated = {"expected_rmse", "expected_accuracy"} & set(estimator.report_)
-    if hasattr(estimator, "loo_residuals_") or (estimated and groups is None):
+    if has_fit_parameter(estimator, "groups"):
+        estimator.fit(X, y, groups=groups)
         return None
-    held = _cross_predict(estimator, X, y, groups, _ENOUGH_ROWS)
+    estimator.fit(X, y)
+    if groups is None and {"expected_rmse", "expected_accuracy"} & set(estimator.report_):
+        return None
+    held = cross_predict(estimator, X, y, groups, _ENOUGH_ROWS)
     if held is None:
         if groups is not None:
             warnings.warn("Too little is left without whole groups, so none were left out.", stacklevel=2)
@@ -48,7 +45,7 @@ def add_expected_error(
     if is_classifier(estimator):
         estimator.report_["expected_accuracy"] = float(np.mean(held.predicted == y[held.rows]))
     else:
-        estimator.report_["expected_rmse"] = rms(held.predicted - _by_target(y[held.rows])).tolist()
+        estimator.report_["expected_rmse"] = rms(held.predicted - by_target(y[held.rows])).tolist()
     estimator.report_["error_method"] = held.method
     return held
 
@@ -59,34 +56,18 @@ def rms(misses: np.ndarray) -> Any:
     return size * np.sqrt(np.mean((misses / size) ** 2, axis=0))
 
 
-def held_out_predictions(estimator: Any, X: np.ndarray, y: np.ndarray) -> HeldOut | None:
-    """For a model that made its own estimate: from its residuals, or else from a copy fitted in a hurry."""
-    report = estimator.report_
-    if not np.isfinite(report.get("expected_rmse", report.get("expected_accuracy", np.nan))).all():
-        return None
-    if not hasattr(estimator, "loo_residuals_"):
-        return _from_copy(estimator, X, y)
-    rows, residuals = np.arange(len(y)), estimator.loo_residuals_
-    if not is_classifier(estimator):
-        return HeldOut(rows, _by_target(y - residuals), report["error_method"])
-    probabilities = -residuals
-    probabilities[rows, pd.Index(estimator.classes_).get_indexer(y)] += 1
-    predicted, chance = _decided(estimator.classes_, probabilities, y)
-    return HeldOut(rows, predicted, report["error_method"], chance)
-
-
-def _decided(classes: np.ndarray, probabilities: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def decided(classes: np.ndarray, probabilities: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest class, and the probability of the true one, which training may never have met."""
     codes = pd.Index(classes).get_indexer(y)
     chance = np.where(codes < 0, 0, probabilities[np.arange(len(y)), codes])
     return classes[probabilities.argmax(axis=1)], chance.clip(0, 1)
 
 
-def _by_target(values: np.ndarray) -> np.ndarray:
+def by_target(values: np.ndarray) -> np.ndarray:
     return values.reshape(len(values), -1)
 
 
-def _cross_predict(
+def cross_predict(
     estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, enough: int
 ) -> HeldOut | None:
     classify = is_classifier(estimator)
@@ -105,8 +86,8 @@ def _cross_predict(
     def test(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         model = clone(estimator).fit(X[~rows], y[~rows])
         if classify:
-            return _decided(model.classes_, model.predict_proba(X[rows]), y[rows])
-        return _by_target(model.predict(X[rows])), np.zeros(0)
+            return decided(model.classes_, model.predict_proba(X[rows]), y[rows])
+        return by_target(model.predict(X[rows])), np.zeros(0)
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the real fit has already given them
@@ -114,36 +95,3 @@ def _cross_predict(
     method = f"{len(tested)} of {count} folds{' of whole groups' * (groups is not None)}"
     positions = np.concatenate([np.flatnonzero(rows) for rows in tested])
     return HeldOut(positions, predicted, f"{method}, held out from further fits", chance)
-
-
-def _from_copy(estimator: Any, X: np.ndarray, y: np.ndarray) -> HeldOut | None:
-    """The copy takes over the size that the model chose, and trains for as many steps as the time allows."""
-    # Several targets have more pictures, which leave less time.
-    deadline, report = time.monotonic() + _COPY_SECONDS * (1 if y.ndim == 1 else 0.5), estimator.report_
-    copy = clone(estimator).set_params(verbose=False, **_chosen_size(report))
-    steps_name = "epochs" if "epochs" in copy.get_params() else "max_iter"
-    affordable = min(_COPY_NUMBERS / X.shape[1], _COPY_PRODUCTS / report.get("centers", 1) ** 2)
-    some = sample_rows(len(y), int(np.clip(affordable, 1000, _COPY_ROWS)))
-    steps, all_steps, enough = 1, max(report["iterations"], 1), _ENOUGH_TO_DRAW
-    while True:
-        start = time.monotonic()
-        held = _cross_predict(copy.set_params(**{steps_name: steps}), X[some], y[some], None, enough)
-        if held is None:
-            return None
-        now = time.monotonic()
-        growth = (deadline - now) / max(now - start, 1e-3)
-        if steps < all_steps and int(growth * steps) >= 1.5 * steps:
-            steps = min(int(growth * steps), all_steps)
-        elif steps == all_steps and enough < len(some) < growth * len(held.rows):
-            enough = len(some)  # there is time for every fold
-        else:
-            return replace(held, rows=some[held.rows], lesser_copy=steps < all_steps or len(some) < len(y))
-
-
-def _chosen_size(report: dict[str, Any]) -> dict[str, Any]:
-    if "prototypes_per_class" in report:
-        return {"prototypes_per_class": report["prototypes_per_class"], "validate": False}
-    if "layers" in report:
-        # Naming the rate keeps Adam, where fewer rows would call for a far slower rule.
-        return {"hidden_layer_sizes": tuple(report["layers"][1:-1]), "learning_rate_init": Adam.rate}
-    return {"centers": report["centers"]}

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from sinapsa.cli.console import check_output, say, write_text
+from sinapsa.cli.console import check_outputs, say, write_text
 from sinapsa.cli.grid import PICTURES
-from sinapsa.cli.options import Data, Device, Quiet, check_device, find_columns, reads_table
+from sinapsa.cli.options import Data, Device, Quiet, check_device, reads_table
 from sinapsa.cli.predict import BLOCK, unused_name
 from sinapsa.cli.report import Report, check_report, reporting
 
@@ -57,9 +57,8 @@ def map_table(
         raise ValueError(f"the rows are written as CSV, so --out needs a name such as rows.csv, not {out!r}")
     if picture is not None and _suffix(picture) not in PICTURES:
         raise ValueError(f"--picture must end in {', '.join(PICTURES)}, not {picture!r}")
-    for path in out, picture:
-        check_output(path, data)
-    check_report(report, [data], [out, picture])
+    check_report(report)
+    check_outputs([data], out=out, picture=picture, report=report)
     check_device(device)
     settings = {"shape": _shape(shape), "topology": topology, "wrap": wrap, "random_state": seed}
 
@@ -76,7 +75,7 @@ def map_table(
         label=None if label is None else table.find(label),
         clusters=clusters,
         scale=scale,
-        **{option: find_columns(table, names) for option, names in chosen.items()},
+        **{option: table.find_all(names) for option, names in chosen.items()},
     )
     say(*table.notes, *mapped.summary())
     if picture is not None:

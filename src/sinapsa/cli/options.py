@@ -61,20 +61,30 @@ def _read_options(
     )
 
 
-def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options that settle how a file is read. It receives them as `reading`."""
-    shared = inspect.signature(_read_options).parameters
-    own = [value for name, value in inspect.signature(command).parameters.items() if name != "reading"]
+Command = Callable[..., None]
 
-    @functools.wraps(command)
-    def with_options(**arguments: Any) -> None:
-        reading = _read_options(**{name: arguments.pop(name) for name in shared})
-        command(reading=reading, **arguments)
 
-    parameters = [value.replace(kind=value.KEYWORD_ONLY) for value in (*own, *shared.values())]
-    vars(with_options)["__signature__"] = inspect.Signature(parameters)
-    with_options.__annotations__ = {value.name: value.annotation for value in parameters}
-    return with_options
+def option_group(name: str, read: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command the options that `read` takes. It receives what `read` makes of them as `name`."""
+    shared = inspect.signature(read).parameters
+
+    def add_options(command: Command) -> Command:
+        own = [value for key, value in inspect.signature(command).parameters.items() if key != name]
+
+        @functools.wraps(command)
+        def with_options(**arguments: Any) -> None:
+            group = read(**{key: arguments.pop(key) for key in shared})
+            command(**{name: group}, **arguments)
+
+        parameters = [value.replace(kind=value.KEYWORD_ONLY) for value in (*own, *shared.values())]
+        vars(with_options)["__signature__"] = inspect.Signature(parameters)
+        with_options.__annotations__ = {value.name: value.annotation for value in parameters}
+        return with_options
+
+    return add_options
+
+
+reads_table = option_group("reading", _read_options)
 
 
 def check_device(device: str) -> None:
@@ -82,20 +92,7 @@ def check_device(device: str) -> None:
     if device == "cuda":
         from sinapsa.compute.gpu.cuda import cupy
 
-        try:
-            cupy()
-        except ImportError as error:
-            raise ValueError(str(error)) from error
-
-
-def find_columns(table: "Table", wanted: list[str] | None) -> list[int]:
-    """The columns of a repeated option. Commas separate names too, unless they are part of one."""
-    from sinapsa.tables.table import match_name
-
-    names = []
-    for text in wanted or ():
-        names += [text] if match_name(text, table.columns, table.name) is not None else text.split(",")
-    return list(dict.fromkeys(table.find(name) for name in names))
+        cupy()
 
 
 def split_names(texts: list[str] | None) -> list[str]:
@@ -106,11 +103,10 @@ def split_names(texts: list[str] | None) -> list[str]:
 def read_training(
     data: str,
     reading: "ReadOptions",
+    columns: dict[str, Names],
     classify: bool,
-    *,
-    groups: str | None = None,
+    groups: str | None,
     table: "Table | None" = None,
-    **columns: list[str] | None,
 ) -> tuple["Table", "TrainingSet"]:
     """Read a table, unless it is given; encode it, and say how.
 
@@ -120,10 +116,10 @@ def read_training(
     from sinapsa.tables.table import listed
     from sinapsa.tables.training import training_set
 
-    as_text = bool(columns["categorical"]) or classify or groups is not None
-    table = table or read_table(data, reading, as_text=as_text)
+    labels = [*(columns["categorical"] or ()), *(columns["target"] or ()) * classify, *filter(None, [groups])]
+    table = table or read_table(data, reading, labels=labels)
     say(table.reading)
-    found = {option: find_columns(table, names) for option, names in columns.items()}
+    found = {option: table.find_all(names) for option, names in columns.items()}
     if not (targets := found.pop("target")):
         raise ValueError(f"name the column to predict with --target: {listed(table.columns, 30)}")
     grouping = None if groups is None else table.find(groups)

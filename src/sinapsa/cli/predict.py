@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from sinapsa.cli.console import check_output, say, write_text
-from sinapsa.cli.options import Data, Device, ModelFile, Quiet, find_columns, reads_table
+from sinapsa.cli.console import check_outputs, say, write_text
+from sinapsa.cli.options import Data, Device, ModelFile, Quiet, reads_table
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,7 +40,7 @@ def predict(
     """Print a table as CSV with a model's predictions added."""
     if Path(out or "").suffix.lower() in (".npz", ".npy", ".parquet", ".xls", ".xlsx", ".ods"):
         raise ValueError(f"predict writes CSV, so --out needs a name such as predictions.csv, not {out!r}")
-    check_output(out, model_file, data)
+    check_outputs([model_file, data], out=out)
 
     from sinapsa.cli.answers import answers, check_offered, progress
     from sinapsa.cli.models import open_model, using_model
@@ -118,7 +118,7 @@ def _input_columns(model: "TableModel", table: "Table", inputs: list[str] | None
 
     names = list(model.feature_names_in_)
     if inputs:
-        columns = find_columns(table, inputs)
+        columns = table.find_all(inputs)
         if len(columns) != len(names):
             raise ValueError(f"--inputs names {len(columns)}, but the model takes {listed(names, 12)}")
         return columns

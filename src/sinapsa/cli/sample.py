@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import sinapsa
-from sinapsa.cli.console import check_output, say, write_text
-from sinapsa.cli.options import Json, Quiet, find_columns, reads_table, split_names
+from sinapsa.cli.console import check_outputs, say, write_text
+from sinapsa.cli.options import Json, Quiet, reads_table, split_names
 from sinapsa.cli.report import Report, check_report, reporting
 
 if TYPE_CHECKING:
@@ -47,7 +47,9 @@ def sample(
         Option("--target", "-t", metavar="NAME", help="Name each output, in the order printed."),
     ] = None,
     jobs: Annotated[int, Option("--jobs", "-j", min=1, max=MAX_JOBS, help="Runs at a time.")] = 1,
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="End a run that takes longer.")] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="End any longer run; no default.")
+    ] = None,
     time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Start no run after this.")] = None,
     design: Annotated[
         Literal["active", "sobol", "random", "grid"], Option(help="How to place runs.")
@@ -79,8 +81,11 @@ def sample(
         raise ValueError(f"--timeout takes a positive number of seconds, not {timeout}")
     runs = runs or str(Path(out).with_suffix(".runs.csv"))
     checkpoint = checkpoint or str(Path(out).with_suffix(".checkpoint.jsonl"))
-    _check_files({"--out": out, "--runs": runs, "--checkpoint": checkpoint}, command, start)
-    check_report(report, [*filter(os.path.isfile, command), start], [out, runs, checkpoint])
+    if "-" in (runs, checkpoint):
+        raise ValueError("--runs and --checkpoint take names of files, not -")
+    check_report(report)
+    sources = [*filter(os.path.isfile, command), start]
+    check_outputs(sources, out=out, runs=runs, checkpoint=checkpoint, report=report)
 
     from concurrent.futures import ThreadPoolExecutor
 
@@ -140,17 +145,6 @@ def _read_bounds(texts: list[str]) -> dict[str, tuple[Any, ...]]:
     return axes
 
 
-def _check_files(outputs: dict[str, str], command: list[str], start: str | None) -> None:
-    if "-" in outputs.values() or len(set(map(os.path.realpath, outputs.values()))) < len(outputs):
-        raise ValueError(f"{', '.join(outputs)} must name three different files")
-    inputs = [*filter(os.path.isfile, command), *filter(None, [start])]
-    for option, path in outputs.items():
-        try:
-            check_output(path, *inputs)
-        except ValueError as error:
-            raise ValueError(str(error).replace("for --out", f"for {option}")) from None
-
-
 def _read_start(
     path: str, reading: "ReadOptions", names: list[str], wanted: list[str] | None
 ) -> tuple[Any, list[str], dict[bytes, str]]:
@@ -167,7 +161,7 @@ def _read_start(
     others = [k for k, name in enumerate(table.columns) if k not in inputs and name not in _RUN_COLUMNS]
     if not wanted and len(others) != 1:
         raise ValueError(f"name the outputs in {table.name} with --target: {listed(table.columns, 30)}")
-    outputs = find_columns(table, wanted) or others
+    outputs = table.find_all(wanted) or others
     X, y = (np.column_stack([numbers(table, column) for column in columns]) for columns in (inputs, outputs))
     for row, k in np.argwhere(np.isnan(X)):
         raise table.fault(

@@ -39,7 +39,7 @@ def summarize(model: TableModel) -> dict[str, Any]:
             {"name": name, **facts} | ({"classes": classes_of(model)} if classes_of(model) else {})
         )
 
-    inputs, relevance = [], getattr(estimator, "relevance_", None)
+    inputs, relevance, wrapping = [], getattr(estimator, "relevance_", None), _wrapping(model)
     for source, place in zip(model.inputs, spans(model.inputs), strict=True):
         entry: dict[str, Any] = {"name": source.name, "kind": source.kind}
         if relevance is not None:
@@ -49,9 +49,19 @@ def summarize(model: TableModel) -> dict[str, Any]:
             entry["categories"] = list(source.categories)
         else:
             entry["range"] = [value_text(source, b) if source.kind == "date" else b.item() for b in bounds.T]
-        inputs.append(entry)
+        inputs.append(entry | wrapping.get(place.start, {}))
     kind = type(getattr(estimator, "interpolator", estimator)).__name__
     return {"model": kind, "rows": report.get("rows"), "targets": targets, "inputs": inputs, "report": report}
+
+
+def _wrapping(model: TableModel) -> dict[int, dict[str, Any]]:
+    """By position, what wraps round. A model that was fitted on a data frame may name its columns."""
+    periods = getattr(model.estimator, "periodic", None) or {}
+    facts: dict[Any, dict[str, Any]] = {column: {"period": period} for column, period in periods.items()}
+    if (sphere := getattr(model.estimator, "sphere", None)) is not None:
+        facts |= {sphere[0]: {"sphere": "longitude"}, sphere[1]: {"sphere": "latitude"}}
+    names = model.encoded_names
+    return {names.index(key) if isinstance(key, str) else key % len(names): facts[key] for key in facts}
 
 
 def in_words(summary: dict[str, Any]) -> str:
@@ -141,6 +151,10 @@ def _input_lines(summary: dict[str, Any]) -> list[str]:
 def range_text(entry: dict[str, Any]) -> str:
     """What an input of a summary covered in training."""
     ends = [end if isinstance(end, str) else f"{end:.7g}" for end in entry.get("range", ())]
+    if "period" in entry:
+        ends[1] += f", repeating every {entry['period']:g}{' days' * (entry['kind'] == 'date')}"
+    if "sphere" in entry:
+        ends[1] += f", as {entry['sphere']} on the globe"
     return " to ".join(ends) or listed(entry["categories"])
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sinapsa.cli.options import Names, find_columns
+from sinapsa.cli.options import Names
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.table import Table
 from sinapsa.tables.training import TrainingSet
@@ -11,7 +11,7 @@ from sinapsa.tables.training import TrainingSet
 def wrapped_inputs(
     table: Table, training: TrainingSet, periodic: Names, sphere: str | None
 ) -> dict[str, Any]:
-    """The estimator's arguments, None where the option is absent. A date's period is in days."""
+    """The estimator's arguments for the options that were given. A date's period is in days."""
     places = {
         source.name: place.start
         for source, place in zip(training.inputs, spans(training.inputs), strict=True)
@@ -33,7 +33,11 @@ def wrapped_inputs(
         if not (name and length > 0):
             raise ValueError(f"--periodic takes a column and its period, such as hour=24, not {text!r}")
         periods[place_of(table.find(name))] = length
-    pair = tuple(map(place_of, find_columns(table, [sphere]))) if sphere is not None else None
-    if pair is not None and len(pair) != 2:
+    columns = [] if sphere is None else table.find_all([sphere])
+    if sphere is not None and len(columns) != 2:
         raise ValueError(f"--sphere takes two columns, such as lon,lat, not {sphere!r}")
-    return {"periodic": periods or None, "sphere": pair}
+    # Within 90 degrees of Greenwich, the values cannot show that they were swapped.
+    if columns and table.columns[columns[0]].lower().startswith("lat"):
+        raise ValueError(f"--sphere takes the longitude first, then the latitude, not {sphere!r}")
+    pair = tuple(map(place_of, columns))
+    return {option: value for option, value in {"periodic": periods, "sphere": pair}.items() if value}

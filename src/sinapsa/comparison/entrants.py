@@ -4,7 +4,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from numbers import Integral
 from typing import Any
 
@@ -20,14 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.utils.validation import has_fit_parameter
 
-# Name -> sinapsa's regressor, and its classifier if there is one. One line here enters a model everywhere.
-NETWORKS: dict[str, tuple[str | None, str | None]] = {
-    "rbf": ("RBFRegressor", "RBFClassifier"),
-    "compact": ("CompactRBFRegressor", None),
-    "mlp": ("MLPRegressor", "MLPClassifier"),
-    "perceptron": (None, "Perceptron"),
-    "lvq": (None, "LVQClassifier"),
-}
+from sinapsa.networks import NETWORKS, network
+
 _SVM_TUNING_ROWS, _SVM_MOST_ROWS = 1000, 50_000
 
 
@@ -57,12 +50,9 @@ def _svm(classify: bool, inputs: int) -> Any:
 
 
 def networks(classify: bool, seed: int) -> dict[str, Any]:
-    package = import_module("sinapsa")
-    names = {label: pair[classify] for label, pair in NETWORKS.items()}
-    models = {label: getattr(package, name)(random_state=seed) for label, name in names.items() if name}
-    if "lvq" in models:
-        models["lvq"].set_params(scale=True)
-    return models
+    # Adaline would only be the linear rival over again.
+    models = {name: network(name, classify) for name in NETWORKS if classify or name != "perceptron"}
+    return {name: model.set_params(random_state=seed) for name, model in models.items() if model is not None}
 
 
 def rivals(classify: bool, rows: int, inputs: int, seed: int) -> dict[str, Any]:

@@ -57,6 +57,6 @@ def check_target(path: AnyPath, name: str | None) -> str:
     if name is not None and suffix != ".c":
         raise ValueError("A name applies to C alone; in Python and ONNX the file's own name serves.")
     if suffix == ".onnx" and find_spec("onnx") is None:
-        raise ImportError("Export to ONNX needs the onnx package: pip install 'sinapsa[onnx]'")
+        raise ImportError("Export to ONNX needs the onnx package: pip install onnx")
     check_writable(path)
     return suffix

@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from sinapsa.tables.decoding import MAX_ROW
 from sinapsa.tables.spelling import ANY_NUMBER
+from sinapsa.tables.table import TEXT
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
 _NO_DELIMITER = "\x1f"
@@ -84,7 +85,7 @@ def read_regular(text: str, delimiter: str | None, width: int) -> pd.DataFrame |
             if quoted:  # Arrow would not see a quotation mark that follows a space
                 return None
             columns[i] = pc.ascii_ltrim(column, " ")
-    return pd.DataFrame({i: pd.array(column, "str") for i, column in enumerate(columns)}, copy=False)
+    return pd.DataFrame({i: TEXT.__from_arrow__(column) for i, column in enumerate(columns)}, copy=False)
 
 
 def _single_spaces(content: bytes) -> bytes:

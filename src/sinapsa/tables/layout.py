@@ -11,7 +11,7 @@ from sinapsa.tables.spelling import NO_NUMBER, is_value, is_word
 
 Row = list[Any]  # text, or a workbook's numbers
 Rows = dict[int, Row]  # by row number; empty rows are left out
-MAX_FOOTER = 100
+MAX_FOOTER, _JUDGED_CELLS = 100, 50_000
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ def find_layout(rows: Rows, header_row: int | None, name: str) -> Layout:
     width = Counter(map(len, body)).most_common(1)[0][0]
     body = [row for row in body if len(row) == width]
     used = sum(any(_filled(row[i]) for row in body) for i in range(width))
-    numeric = [i for i in range(width) if _mostly_values([row[i] for row in body])]
+    some = body[:: 1 + len(body) * width // _JUDGED_CELLS]
+    numeric = [i for i in range(width) if _mostly_values([row[i] for row in some])]
 
     def cells(row: Row) -> Row:
         return [row[i] for i in numeric if i < len(row)]

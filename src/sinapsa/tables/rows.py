@@ -1,16 +1,18 @@
 """From the rows of a sheet or of a text to blocks of data, less titles, comments and totals."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from sinapsa.tables import delimited, shortcut
 from sinapsa.tables.decoding import MAX_ROW, Text
 from sinapsa.tables.layout import Row, Rows, find_layout, footer, is_comment
-from sinapsa.tables.spelling import find_decimal_mark
-from sinapsa.tables.table import SAMPLE_ROWS, ReadOptions, Source, counted
+from sinapsa.tables.spelling import NO_NUMBER, find_decimal_mark
+from sinapsa.tables.table import SAMPLE_ROWS, TEXT, ReadOptions, Source, counted, text_columns
+from sinapsa.tables.values import is_ascii
 
 
 class RowSource(Source):
@@ -53,7 +55,9 @@ class RowSource(Source):
         self.skipped += len(rows) - len(data)
         if data:
             self.previous = {max(data): data[max(data)]}
-            yield pd.DataFrame([self._full_row(*item) for item in data.items()], index=list(data))
+            cells = pd.DataFrame([self._full_row(*item) for item in data.items()], index=list(data))
+            words = [i for i, kind in cells.dtypes.items() if kind == "O" and is_string_dtype(cells[i])]
+            yield cells.astype(dict.fromkeys(words, TEXT)) if words else cells  # pandas 3 leaves none
 
     def _data(self, rows: Rows) -> Rows:
         first, width = self.layout.first_row, self.layout.width
@@ -90,7 +94,7 @@ class SheetSource(RowSource):
 
 class TextSource(RowSource):
     def __init__(self, text: Text, options: ReadOptions, path: str | None = None) -> None:
-        """With the file's `path`, all of it may come as one block, whose numbers have lost their spelling."""
+        """With the file's `path`, `at_once` may read all of it."""
         self.text, self.name, self.pieces = text, text.name, text.pieces()
         self.delimiter, self.next_row, self.unfinished = options.delimiter, 1, ""
         rows: Rows = {}
@@ -107,17 +111,13 @@ class TextSource(RowSource):
             self._check_closed()
         super().__init__(text.name, rows, options, self.delimiter, whole)
         text.stretch = min(1 + self.width // 64, 6)
-        self.path = None if whole or options.missing else path
+        self.path, self.missing = None if whole else path, options.missing
 
     def describe(self) -> list[str]:
         separated = [delimited.DELIMITERS[self.delimiter]] if self.delimiter else []
         return [self.text.encoding, *separated, *super().describe()]
 
     def blocks(self) -> Iterator[pd.DataFrame]:
-        if (cells := self._at_once()) is not None:
-            self.skipped += sum(number < self.layout.first_row for number in self.first_rows)
-            yield cells
-            return
         yield from self.take(self.first_rows)
         self.first_rows = {}
         for piece in self.pieces:
@@ -125,19 +125,21 @@ class TextSource(RowSource):
             yield from self.take(self._split(piece)) if cells is None else [cells]
         self._check_closed()
 
-    def _at_once(self) -> pd.DataFrame | None:
+    def at_once(self, spelled: Collection[int]) -> pd.DataFrame | None:
         utf8 = self.text.encoding.lower() in ("ascii", "utf-8", "utf-8-sig")
         if not (self.path and self.delimiter and self.decimal and utf8) or self.width != self.layout.width:
             return None
         sample = list(self._data(self.first_rows).values())
-        cells = shortcut.read_at_once(
-            self.path, self.delimiter, self.decimal, self.layout, sample, self.padded
-        )
-        if cells is None or (cells[0].dtype != float and self._holds_notes(cells, marked=True)):
+        numeric = [
+            i for i in shortcut.numeric_columns(sample, self.decimal, self.missing) if i not in spelled
+        ]
+        gaps = dict.fromkeys(numeric, (*NO_NUMBER, *self.missing))
+        cells = shortcut.read_at_once(self.path, self.delimiter, self.decimal, self.layout, gaps, self.padded)
+        if cells is None or (0 not in numeric and self._holds_notes(cells, _rows(cells.iloc[-2:]), True)):
             return None
-        text = cells.select_dtypes("str")
-        if self.text.encoding == "ascii" and not all(text[column].str.isascii().all() for column in text):
+        if self.text.encoding == "ascii" and not all(map(is_ascii, text_columns(cells).values())):
             self.text.encoding = "utf-8"
+        self.skipped += sum(number < self.layout.first_row for number in self.first_rows)
         return cells
 
     def _split(self, piece: str) -> Rows:
@@ -171,20 +173,19 @@ class TextSource(RowSource):
             cells = cells.drop(cells.index[blank])
 
         spare = any((cells[column] != "").any() for column in cells.columns[self.width :])
-        if cells.empty or spare or self._holds_notes(cells, marked="#" in piece or "%" in piece):
+        last = _rows(cells.iloc[-2:])
+        if cells.empty or spare or self._holds_notes(cells, last, marked="#" in piece or "%" in piece):
             return None
         self.next_row += count
-        self.previous = _rows(cells.iloc[-1:])
-        return cells.iloc[:, : self.width]
+        self.previous = dict([last.popitem()])
+        return cells if cells.shape[1] == self.width else cells.iloc[:, : self.width]
 
-    def _holds_notes(self, cells: pd.DataFrame, marked: bool) -> bool:
+    def _holds_notes(self, cells: pd.DataFrame, last: Rows, marked: bool) -> bool:
         """Whether a quick parser took comments or totals for data. Unless `marked`, there is no comment."""
         odd = _rows(cells[cells[0].str.startswith(("#", "%"))]).values() if marked else []
-        last = _rows(cells.iloc[-2:])
         width = self.layout.width
-        return any(is_comment(row, width) for row in odd) or bool(
-            footer(self.previous | last, width, self.labels)
-        )
+        totals = footer(self.previous | last, width, self.labels)
+        return bool(totals) or any(is_comment(row, width) for row in odd)
 
 
 def _rows(cells: pd.DataFrame) -> Rows:

@@ -17,7 +17,8 @@ def in_parts(blocks: Iterable[Table], rows: int) -> Iterator[Table]:
     """The same cells in blocks of at most so many rows."""
     for block in blocks:
         for start in range(0, len(block.cells), rows):
-            yield replace(block, cells=block.cells.iloc[start : start + rows])
+            fits = len(block.cells) <= rows  # cutting costs time for each column
+            yield block if fits else replace(block, cells=block.cells.iloc[start : start + rows])
 
 
 def encode_blocks(

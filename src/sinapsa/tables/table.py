@@ -1,14 +1,21 @@
 """A table as it was read, and finding its columns."""
 
 import difflib
+import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 SAMPLE_ROWS = 400  # the layout and the decimal mark are judged from these first rows
 MAX_UNPACKED = 2**30
+# Text held by Arrow, with NaN in its gaps. From pandas 3 on, it is plain "str".
+TEXT = (
+    pd.StringDtype("pyarrow_numpy")
+    if pd.__version__.startswith("2.2.")
+    else pd.StringDtype("pyarrow", na_value=float("nan"))
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class ReadOptions:
 class Source:
     """An open file of some format."""
 
+    name: str
+    width: int
     header: list[str] | None
     decimal: str | None
     progress = 0.0  # the fraction read, if the position in the file does not show it
@@ -35,9 +44,16 @@ class Source:
         """The cells, as `Table` holds them. No block is empty."""
         raise NotImplementedError
 
+    def at_once(self, spelled: Collection[int]) -> pd.DataFrame | None:
+        """All the cells, if there is a quicker way than `blocks`. Only `spelled` columns need stay text."""
+        return None
+
     def describe(self) -> list[str]:
         """How the file was read, once all of it has been."""
         raise NotImplementedError
+
+    def close(self) -> None:
+        """Let go of the file, which Windows could not otherwise delete."""
 
 
 @dataclass
@@ -49,9 +65,7 @@ class Table:
     options: ReadOptions = field(default_factory=ReadOptions)
     reading: str = ""  # how the file was read, in words
     notes: list[str] = field(default_factory=list)  # what was done to the data that the user should know
-    formats: dict[int, str] = field(
-        default_factory=dict
-    )  # by column, once a cell has shown how it is written
+    formats: dict[int, str] = field(default_factory=dict)  # by column, once a cell has shown its format
     progress: float = 0.0  # for a block, the fraction of the file read
 
     def __post_init__(self) -> None:
@@ -62,9 +76,20 @@ class Table:
         """The column with this name or, failing that, at this position counted from 1."""
         return find_name(wanted, self.columns, self.name)
 
+    def find_all(self, wanted: Sequence[str] | None) -> list[int]:
+        """The columns of a repeated option. Commas separate names too, unless they are part of one."""
+        names = []
+        for text in wanted or ():
+            names += [text] if match_name(text, self.columns, self.name) is not None else text.split(",")
+        return list(dict.fromkeys(map(self.find, names)))
+
     def fault(self, row: int, column: int, problem: str) -> ValueError:
         cell = str(self.cells.at[row, column]).strip()[:60]
         return ValueError(f"{self.name}, row {row}, column {self.columns[column]!r}: {cell!r} {problem}")
+
+
+def text_columns(cells: pd.DataFrame) -> dict[int, pd.Series]:
+    return {i: cells[i] for i, kind in cells.dtypes.items() if isinstance(kind, pd.StringDtype)}
 
 
 def match_name(wanted: str, names: Sequence[str], owner: str) -> int | None:
@@ -80,10 +105,14 @@ def match_name(wanted: str, names: Sequence[str], owner: str) -> int | None:
 
 
 def find_name(wanted: str, names: Sequence[str], owner: str) -> int:
+    """A name as a person types it: whole, as a position, or without what follows in brackets."""
     if (found := match_name(wanted, names, owner)) is not None:
         return found
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
+    stems = [_folded(re.split(r"[(\[]", name)[0]) for name in names]
+    if wanted.strip() and stems.count(_folded(wanted)) == 1:
+        return stems.index(_folded(wanted))
     raise unknown_name(wanted, names, owner)
 
 

@@ -24,6 +24,7 @@ class TrainingSet:
     inputs: tuple[Input, ...]
     targets: tuple[str, ...]
     classify: bool
+    rows: np.ndarray  # each one's number in the file
     groups: np.ndarray | None = None  # a code from 0 for each row, in order of first appearance
 
 
@@ -67,7 +68,9 @@ def training_set(
         match_name(table.columns[column], table.columns, table.name)  # `predict` must find it by name
     X, _ = encode(table, list(chosen.values()), list(chosen))
     names = tuple(table.columns[i] for i in targets)
-    return TrainingSet(X, y[known], tuple(chosen.values()), names, classify, codes)
+    return TrainingSet(
+        X, y[known], tuple(chosen.values()), names, classify, table.cells.index.to_numpy(), codes
+    )
 
 
 def _group_codes(table: Table, column: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Tables whose columns have types: Parquet files, NumPy arrays and Arrow's columns."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from tokenize import TokenError
@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from sinapsa.compute.memory import require_memory
 from sinapsa.tables.spelling import find_decimal_mark
-from sinapsa.tables.table import MAX_UNPACKED, SAMPLE_ROWS, ReadOptions, Source
+from sinapsa.tables.table import MAX_UNPACKED, SAMPLE_ROWS, TEXT, ReadOptions, Source, text_columns
 
 BLOCK_CELLS = 2**17
 MAX_COLUMNS = 2**16
@@ -35,8 +35,8 @@ class TypedSource(Source):
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name, self.remaining = name, self._frames()
         self.first = next(self.remaining, None)
-        text = () if self.first is None else self.first.head(SAMPLE_ROWS).select_dtypes("str").to_numpy().flat
-        words = {cell.strip() for cell in text if isinstance(cell, str)}
+        columns = {} if self.first is None else text_columns(self.first.head(SAMPLE_ROWS))
+        words = {cell.strip() for text in columns.values() for cell in text if isinstance(cell, str)}
         self.decimal = options.decimal or find_decimal_mark(words, None)
 
     def batches(self) -> Iterator[list[Any]]:
@@ -48,7 +48,10 @@ class TypedSource(Source):
     def blocks(self) -> Iterator[pd.DataFrame]:
         return chain([] if self.first is None else [self.first], self.remaining)
 
-    def _frames(self) -> Iterator[pd.DataFrame]:
+    def close(self) -> None:
+        self.remaining.close()
+
+    def _frames(self) -> Generator[pd.DataFrame, None, None]:
         first = 1
         for columns in self.batches():
             with self._reading():
@@ -63,6 +66,7 @@ class TypedSource(Source):
         """Returns the rows of a block."""
         if not 0 < width <= MAX_COLUMNS:
             raise ValueError(f"{self.name} has {width:,} columns; a table has 1 to {MAX_COLUMNS:,}")
+        self.width = int(width)
         if whole:
             require_memory(16.0 * self.rows * width, f"reading {self.name}", "Use fewer rows or columns.")
         return max(BLOCK_CELLS // width, SAMPLE_ROWS)
@@ -110,6 +114,10 @@ class ParquetSource(TypedSource):
                 part = batch.slice(offset, step)
                 rows = np.arange(start, start := start + len(part))
                 yield [part[i] if isinstance(i, int) else pa.array(i[0] + i[1] * rows) for i in self.sources]
+
+    def close(self) -> None:
+        super().close()
+        self.file.close(force=True)
 
     def _check_unpacked(self, size: int) -> None:
         if size > self.limit:
@@ -159,11 +167,11 @@ def plain_cells(column: Any) -> Any:
     if pa.types.is_duration(kind):
         return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
     if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
-        return pd.array([_object_text(cell) for cell in column.to_pylist()], "str")
+        return pd.array([_object_text(cell) for cell in column.to_pylist()], TEXT)
     text = column.cast(pa.large_string())
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
         text = pc.replace_substring_regex(text, r"(?: 00:00:00(?:\.0+)?$|\.0+($|[Z+-]))", r"\1")
-    return pd.array(text, "str")
+    return pd.array(text, TEXT)
 
 
 def _object_text(cell: object) -> str:

@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sinapsa.tables import spelling
-from sinapsa.tables.table import Table
+from sinapsa.tables.table import TEXT, Table
 
 Kind = Literal["number", "date", "category"]
 _EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
@@ -23,14 +24,14 @@ class AmbiguousError(ValueError):
 def spelled(cells: pd.Series, decimal: str = ".") -> pd.Series:
     """Cells as text, with a workbook's 3.0 as 3."""
     if isinstance(cells.dtype, pd.StringDtype):
-        return cells.fillna("").astype("str")
+        return cells if cells.dtype == TEXT and not cells.hasnans else cells.fillna("").astype(TEXT)
 
     def spell(cell: object) -> str:
         if isinstance(cell, float):
             return repr(float(cell)).removesuffix(".0").replace(".", decimal)
         return str(cell)
 
-    return cells.astype(object).where(cells.notna(), "").map(spell).astype("str")
+    return cells.astype(object).where(cells.notna(), "").map(spell).astype(TEXT)
 
 
 def kind_of(table: Table, column: int, remedy: str) -> Kind:
@@ -59,7 +60,7 @@ def labels(table: Table, column: int) -> pd.Series:
     """Text that compares equal whenever it looks equal, and "" where it is missing."""
 
     def tidy(cells: pd.Series) -> pd.Series:
-        text = spelled(cells).str.normalize("NFC").map(lambda cell: " ".join(cell.split())).astype("str")
+        text = spelled(cells).str.normalize("NFC").map(lambda cell: " ".join(cell.split())).astype(TEXT)
         text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
         return text.mask(text.isin([*spelling.NO_LABEL, *table.options.missing]), "")
 
@@ -87,7 +88,7 @@ def numbers(table: Table, column: int, remedy: str = "") -> np.ndarray:
         row = cells.index[infinite.argmax()]
         raise table.fault(row, column, "is not a finite number; correct or empty the cell")
     if table.options.missing:
-        markers = _read_numbers(pd.Series(table.options.missing, dtype="str"), ".")
+        markers = _read_numbers(pd.Series(table.options.missing, dtype=TEXT), ".")
         values = np.where(np.isin(values, markers), np.nan, values)
     return values
 
@@ -123,13 +124,17 @@ def date_text(day: float) -> str:
     return str(moment).removesuffix(" 00:00:00")
 
 
+def is_ascii(text: pd.Series) -> bool:
+    return bool(pc.all(pc.string_is_ascii(pa.array(text)), min_count=0).as_py())
+
+
 def _is_numeric(cells: pd.Series) -> bool:
     return cells.dtype.kind in "iuf"
 
 
 def _present(table: Table, column: int) -> pd.Series:
     text = spelled(table.cells[column]).str.strip()
-    if not text.str.isascii().all():
+    if not is_ascii(text):
         text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
         text = text.str.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return text[~text.isin([*spelling.NO_NUMBER, *table.options.missing])]
@@ -141,9 +146,10 @@ def _once_each(convert: Callable[[pd.Series], pd.Series], cells: pd.Series) -> p
 
 
 def _cast(text: pd.Series, kind: Any) -> np.ndarray | None:
-    array = pa.array(text)
+    array = pa.array(text.array)
     try:
-        array[:100].cast(kind)  # Arrow goes on after a failure, and slowly
+        if len(array) > 2000:
+            array[:100].cast(kind)  # Arrow goes on after a failure, and slowly
         return np.asarray(array.cast(kind))
     except pa.ArrowInvalid:
         return None

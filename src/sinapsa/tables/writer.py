@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sinapsa.tables.spelling import ANY_NUMBER
+from sinapsa.tables.table import TEXT
 from sinapsa.tables.values import spelled
 
 # A spreadsheet runs a cell that starts like a formula. A signed number or a lone sign is harmless.
@@ -17,13 +18,13 @@ _SPACE = r"[\x00-\x20\x85\pZ]*"
 _FORMULA = rf"^{_SPACE}[=+\-@]"
 _HARMLESS = rf"^{_SPACE}(?:{ANY_NUMBER}|[-+]+|-inf){_SPACE}$"
 _CAN_START_FORMULA = np.array([not 32 < code < 127 or chr(code) in "=+-@" for code in range(256)])
-_TEXT = pa.large_string()
+_STRING = pa.large_string()
 
 
 def csv_text(columns: list[tuple[str, pd.Series]], *, header: bool = True, decimal: str = ".") -> str:
     """With a decimal comma the cells are separated by semicolons, as spreadsheets there expect."""
     separator = ";" if decimal == "," else ","
-    names = _written(pd.Series([name for name, _ in columns], dtype="str"), separator, decimal)
+    names = _written(pd.Series([name for name, _ in columns], dtype=TEXT), separator, decimal)
     *others, last = (_written(cells, separator, decimal) for _, cells in columns)
     lines = _joined(*others, _joined(last, "\n"), separator=separator)
     return (separator.join(names.to_pylist()) + "\n") * header + str(_bytes(lines)[0], "utf-8")
@@ -46,8 +47,8 @@ def _written(cells: pd.Series, separator: str, decimal: str) -> Any:
         text = _numbers(cells.to_numpy(na_value=np.nan))
         return text if decimal == "." else pc.replace_substring(text, ".", decimal)
     if cells.dtype.kind in "iu":
-        return _array(cells).cast(_TEXT).fill_null("")
-    text = _defused(_array(spelled(cells, decimal)).cast(_TEXT))
+        return _array(cells).cast(_STRING).fill_null("")
+    text = _defused(_array(spelled(cells, decimal)).cast(_STRING))
     content = bytes(_bytes(text)[0])
     if b"\r" in content:  # some programs end a row at a lone carriage return, quoted or not
         text = pc.replace_substring_regex(text, "\r\n?", "\n")
@@ -59,11 +60,13 @@ def _written(cells: pd.Series, separator: str, decimal: str) -> Any:
 
 def _numbers(values: np.ndarray) -> Any:
     """The shortest text that reads back as the same number."""
-    text = pa.array(values, from_pandas=True).cast(_TEXT).fill_null("")
+    text = pa.array(values, from_pandas=True).cast(_STRING).fill_null("")
     # Arrow would write a serial number of eleven digits with an exponent.
     serial = (np.abs(values) >= 1e10) & (np.abs(values) < 1e16) & (values == np.floor(values))
     if serial.any():
-        text = pc.replace_with_mask(text, pa.array(serial), pa.array(values[serial].astype(int)).cast(_TEXT))
+        text = pc.replace_with_mask(
+            text, pa.array(serial), pa.array(values[serial].astype(int)).cast(_STRING)
+        )
     return text
 
 
@@ -84,12 +87,12 @@ def _defused(text: Any) -> Any:
 
 
 def _array(cells: pd.Series) -> Any:
-    array = pa.array(cells)
+    array = pa.array(cells.array)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def _joined(*parts: Any, separator: str = "") -> Any:
-    given = [pa.scalar(part, _TEXT) if isinstance(part, str) else part for part in (*parts, separator)]
+    given = [pa.scalar(part, _STRING) if isinstance(part, str) else part for part in (*parts, separator)]
     return pc.binary_join_element_wise(*given)
 
 

@@ -5,15 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from sinapsa.cli.holdout import HeldOut, held_out_predictions
+from sinapsa.cli.holdout import HeldOut
 from sinapsa.cli.report import accuracy
 from sinapsa.cli.report.behavior import Behavior
+from sinapsa.cli.report.held_out import held_out_predictions
 from sinapsa.cli.report.page import Page, about_file, cell_text, new_page
 from sinapsa.cli.summary import choice_lines, range_text, summarize
 from sinapsa.plots.inputs import MOST_BARS, input_shares, share_bars, typical_row
-from sinapsa.tables import values
 from sinapsa.tables.grid import value_text
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
@@ -29,7 +28,6 @@ def write_fit_report(
     path: str, model: TableModel, table: Table, training: TrainingSet, held: HeldOut | None
 ) -> None:
     """`held` are any predictions that estimating the error has already made."""
-    numbers = _row_numbers(table, training)
     columns = [table.columns.index(source.name) for source in model.inputs]
     with new_page() as page:
         facts = model_facts(
@@ -38,22 +36,11 @@ def write_fit_report(
             training.X,
             training.y,
             held,
-            place=lambda row: str(numbers[row]),
-            cell=lambda row, k: cell_text(table, numbers[row], columns[k]),
+            place=lambda row: str(training.rows[row]),
+            cell=lambda row, k: cell_text(table, training.rows[row], columns[k]),
         )
         groups = 0 if training.groups is None else int(training.groups.max()) + 1
         page.write(path, "fit.html", **facts, **about_file(table), groups=groups)
-
-
-def _row_numbers(table: Table, training: TrainingSet) -> pd.Index:
-    """Where each training row stands in the file: all rows but those without a target."""
-    numbers = table.cells.index
-    if len(numbers) == len(training.y):
-        return numbers
-    targets = [table.columns.index(name) for name in training.targets]
-    if training.classify:
-        return numbers[values.labels(table, targets[0]) != ""]
-    return numbers[~np.any([np.isnan(values.numbers(table, column)) for column in targets], axis=0)]
 
 
 def model_facts(

@@ -1,0 +1,76 @@
+"""The options of `sinapsa fit` that fix an estimator's arguments."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from sinapsa.networks import NetworkName, network
+
+Choices = dict[str, Any]  # by option, of those that were given
+# Where an option is not named as the estimator's argument is.
+_ARGUMENTS = {
+    "log": "target_transform",
+    "seed": "random_state",
+    "hidden": "hidden_layer_sizes",
+    "prototypes": "prototypes_per_class",
+}
+
+
+def read_choices(
+    kernel: Annotated[
+        str | None, Option(metavar="NAME", help="Such as gaussian or thin_plate_spline.")
+    ] = None,
+    width: Annotated[str | None, Option(metavar="W[,W...]", help="One for all inputs, or one each.")] = None,
+    smoothing: Annotated[float | None, Option(min=0, help="0 passes through the data.")] = None,
+    degree: Annotated[int | None, Option(min=-1, help="Of the polynomial trend; -1 for none.")] = None,
+    stabilizer: Annotated[Literal["radial", "tensor", "additive"] | None, Option(help="Kernel form.")] = None,
+    additive: Annotated[bool | None, Option(help="Add an effect for each input alone.")] = None,
+    warp: Annotated[bool | None, Option(help="Stretch the inputs.")] = None,
+    log: Annotated[bool | None, Option(help="Fit the logarithm of the target.")] = None,
+    centers: Annotated[int | None, Option(min=1, help="Number of centres.")] = None,
+    solver: Annotated[
+        str | None, Option(metavar="NAME", help="dense, iterative or reduced; for mlp, lm, adam...")
+    ] = None,
+    tol: Annotated[float | None, Option(min=0, help="Residual at which iterating stops.")] = None,
+    hidden: Annotated[str | None, Option(metavar="N[,N...]", help="For mlp: units in each layer.")] = None,
+    activation: Annotated[str | None, Option(metavar="NAME", help="For mlp: such as tanh or relu.")] = None,
+    max_iter: Annotated[int | None, Option(min=1, help="A cap on the iterations.")] = None,
+    prototypes: Annotated[int | None, Option(min=1, help="For lvq: how many for each class.")] = None,
+    rule: Annotated[str | None, Option(metavar="NAME", help="For lvq: such as lvq1 or glvq.")] = None,
+    seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="Seed of random choices.")] = None,
+) -> Choices:
+    choices = {option: value for option, value in locals().items() if value is not None}
+    if width is not None:
+        widths = _numbers(width, float, "--width takes numbers")
+        choices["width"] = widths if len(widths) > 1 else widths[0]
+    if hidden is not None:
+        choices["hidden"] = tuple(_numbers(hidden, int, "--hidden takes whole numbers"))
+    if log is not None:
+        choices["log"] = "log" if log else None
+    return choices
+
+
+def _numbers(text: str, read: Callable[[str], float], expected: str) -> list[float]:
+    try:
+        return [read(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{expected} separated by commas, not {text!r}") from None
+
+
+def chosen_estimator(model: NetworkName, classify: bool, choices: Choices) -> Any:
+    estimator = network(model, classify)
+    if estimator is None and classify:
+        raise ValueError(f"--model {model} predicts numbers, but the target holds classes")
+    if estimator is None:
+        raise ValueError(
+            f"--model {model} predicts classes; give --classify if the target's numbers are classes"
+        )
+    if model == "lvq":
+        estimator.set_params(validate=True, random_state=0)
+    for option, value in choices.items():
+        argument = _ARGUMENTS.get(option, option)
+        if argument not in estimator.get_params():
+            raise ValueError(f"--{option.replace('_', '-')} does not apply to {type(estimator).__name__}")
+        estimator.set_params(**{argument: value})
+    return estimator
