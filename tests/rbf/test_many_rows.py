@@ -124,3 +124,8 @@ def test_jobs_too_large_are_refused_with_the_size_and_the_alternative():
         RBFRegressor(solver="dense").fit(X, y)
     with pytest.raises(ValueError, match="over the limit"):
         RBFRegressor(centers=50_000).fit(X, y)
+
+
+def test_detail_that_only_the_whole_table_resolves_gets_a_smooth_kernel():
+    X = np.random.default_rng(0).random((3500, 2))
+    assert RBFRegressor().fit(X, np.sin(50 * X).prod(axis=1)).report_["loo_rmse"][0] < 2e-3

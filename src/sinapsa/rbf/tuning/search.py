@@ -169,7 +169,17 @@ def _pick(field: list[Candidate]) -> Candidate:
     plain = _plain(field) or [c for c in field if not c.form.log] or field
     best = next(c for c in field if c is plain[0] or c.error <= 1.05 * plain[0].error)
     surer = [c for c in field if np.isfinite(c.score) and _clearly_closer(c, best)]
-    return min(surer, key=lambda c: c.error * c.optimism, default=best)
+    best = min(surer, key=lambda c: c.error * c.optimism, default=best)
+    return field[0] if _far_closer_when_dense(field[0], best) else best
+
+
+def _far_closer_when_dense(one: Candidate, other: Candidate) -> bool:
+    """Random blocks can be too sparse for any form to predict, and then drown the neighbourhoods' verdict."""
+    problem = one.objective.problem
+    if one is other or len(problem.rows) == len(problem.samples):
+        return False
+    dense = slice(len(problem.rows) // 2, None)
+    return bool(one.row_errors[dense].sum() < 0.25 * other.row_errors[dense].sum())
 
 
 def _clearly_closer(one: Candidate, other: Candidate) -> bool:
