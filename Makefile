@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench installs
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
-test: lint
+test: lint docs
 	$(BIN)/python -m pytest -q -n 2
 
 lint: .venv/installed-test
@@ -14,6 +14,13 @@ lint: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-test
+	$(BIN)/mkdocs build
+
+installs: .venv/installed-test
+	$(BIN)/python -m pip install -q uv
+	$(BIN)/python tools/installs.py $(ARGS)
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Row, case, measure
+from benchmarks.harness import Row, Run, case, measure
 
 FIT = """
 import numpy as np, sinapsa
@@ -42,3 +42,32 @@ def startup(data):
         yield row("sinapsa fit, 50 rows", *command)
         yield row("Fit and predict, empty cache", "-c", FIT, cold=True)
         yield row("sinapsa fit, empty cache", *command, cold=True)
+
+
+SMALL_FITS = """
+import time, numpy as np, sinapsa
+from sklearn.model_selection import cross_val_score
+X = np.random.default_rng(0).random(({rows}, 4))
+y, times = np.sin(3 * X).sum(axis=1) + 0.1 * np.cos(1e5 * X[:, 0]), []
+for _ in range(4):
+    start = time.perf_counter()
+    cross_val_score(sinapsa.{model}(random_state=0), X, y, cv=6, n_jobs={jobs})
+    times.append(time.perf_counter() - start)
+print(min(times))
+"""
+
+
+@case
+def oversubscribed(data):
+    """Six fits in a row, and as two jobs. Goal: never over 1.2 times as slow as with one thread."""
+
+    def timed(script, **limits):
+        command = [sys.executable, "-W", "ignore", "-c", script]
+        seconds = float(subprocess.check_output(command, env=os.environ | limits))
+        return Run(None, seconds, np.nan, np.nan)
+
+    for model, rows in ("RBFRegressor", 60), ("RBFRegressor", 400), ("MLPRegressor", 200):
+        for jobs in 1, 2:
+            script = SMALL_FITS.format(model=model, rows=rows, jobs=jobs)
+            single = timed(script, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+            yield Row(f"{model}, {rows} rows, {jobs} jobs", timed(script), np.nan, "one thread", single)
