@@ -16,7 +16,7 @@ lint: .venv/installed-test
 	$(BIN)/lint-imports
 
 docs: .venv/installed-test
-	$(BIN)/mkdocs build
+	$(BIN)/sphinx-build -q -W -E docs site
 
 installs: .venv/installed-test
 	$(BIN)/python -m pip install -q uv

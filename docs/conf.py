@@ -1,4 +1,4 @@
-"""An MkDocs hook that writes the reference pages from the docstrings and from the commands' own help."""
+"""The site: its menu, and the reference that it writes from the docstrings and the commands' own help."""
 
 import inspect
 import subprocess
@@ -6,12 +6,34 @@ import sys
 
 import sinapsa
 
+project, release = "sinapsa", sinapsa.__version__
+extensions, myst_heading_anchors = ["myst_parser"], 3
+html_theme, html_title, html_show_copyright = "furo", project, False
+
+MENU = {
+    "Start": "self choosing gallery",
+    "Approximation": "regression interpolation many-rows compact active-sampling certified compare",
+    "Spreadsheet to code": "command-line tables reports export",
+    "Larger machines": "gpu cluster",
+    "Classical networks": "perceptrons self-organization memories more-networks sequences reinforcement theory",
+    "Moving": "from-scipy from-minisom from-matlab",
+    "Reference": "api model-file limits architecture benchmarks",
+}
 MARK = "<!-- The site lists every entry here. -->"
 
 
-def on_page_markdown(markdown, page, **_):
-    writers = {"api.md": _library, "command-line.md": _commands}
-    return markdown.replace(MARK, writers[page.file.src_uri]()) if MARK in markdown else markdown
+def setup(app):
+    app.connect("source-read", _complete)
+
+
+def _complete(_, page, source):
+    """Added here, so that the pages stay plain Markdown."""
+    if page == "index":
+        for caption, pages in MENU.items():
+            lines = ["", "```{toctree}", ":hidden:", f":caption: {caption}", *pages.split(), "```", ""]
+            source[0] += "\n".join(lines)
+    elif MARK in source[0]:
+        source[0] = source[0].replace(MARK, {"api": _library, "command-line": _commands}[page]())
 
 
 def _text(content):
