@@ -9,6 +9,7 @@ import sinapsa
 project, release = "sinapsa", sinapsa.__version__
 extensions, myst_heading_anchors = ["myst_parser"], 3
 html_theme, html_title, html_show_copyright = "furo", project, False
+html_static_path = html_css_files = ["wide.css"]
 
 MENU = {
     "Start": "self choosing gallery",
