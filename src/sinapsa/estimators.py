@@ -23,7 +23,7 @@ class Model(BaseEstimator):
         return hasattr(self, "report_")
 
     def _forget(self) -> None:
-        vars(self).pop("report_", None)
+        self.__dict__.pop("report_", None)
 
 
 def warn_at_cap(model: Any, cause: str, cap: str = "max_iter", stacklevel: int = 3) -> None:

@@ -117,6 +117,17 @@ def test_columns_keep_their_names(memory):
     np.testing.assert_array_equal(model.recall(frame), ON)
     with pytest.raises(ValueError, match="same order"):
         model.recall(frame.iloc[:, ::-1])
+    np.testing.assert_array_equal(model.recall(frame.iloc[0]), ON[0])
+    with pytest.raises(ValueError, match="same order"):
+        model.recall(frame.iloc[0, ::-1])
+
+
+@each_memory
+def test_nullable_frames_keep_their_coding_and_may_have_blanks(memory):
+    frame = pd.DataFrame(ON, dtype="boolean")
+    model = fitted(memory, frame)
+    frame.iloc[0, 0] = pd.NA
+    np.testing.assert_array_equal(model.recall(frame), ON, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +143,8 @@ def test_the_checks_of_scikit_learn_that_need_no_real_valued_data(model):
     [
         (MEMORIES[0], "weights_"),
         (MEMORIES[0], "order_"),
-        (MEMORIES[4], "factor_"),
+        (MEMORIES[2], "backward_weights_"),
+        (MEMORIES[4], "components_"),
         (MEMORIES[7], "biases_"),
         (MEMORIES[8], "templates_"),
         (LENIENT[1], "links_"),
@@ -153,7 +165,7 @@ def test_every_setting_is_checked(memory):
             fitted(clone(memory).set_params(**{name: -1}), ON)
 
 
-@pytest.mark.parametrize("memory", [MEMORIES[k] for k in (0, 4, 6, 7)] + LENIENT[1:], ids=repr)
+@pytest.mark.parametrize("memory", [MEMORIES[k] for k in (0, 2, 4, 6, 7)] + LENIENT[1:], ids=repr)
 def test_a_cue_gets_one_answer_in_any_batch_and_on_any_threads(memory, draws, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
     monkeypatch.setenv("SINAPSA_NUM_THREADS", "2")

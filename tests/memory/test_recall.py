@@ -116,6 +116,22 @@ def test_pairs_are_recalled_both_ways(rule, draws):
         assert exact(x, X) == exact(y, Y > 0) == exact(memory.recall_backward(damage(Y, 0.1)), X) == 1
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("trips", [1, 2, 20])
+def test_pairs_follow_the_plain_rule_and_keep_ties(trips, draws):
+    X, Y, x = draws.patterns(8, 70), draws.patterns(8, 37), draws.patterns(50, 70)
+    found, y = BidirectionalMemory("hebb", max_iter=trips).fit(X, Y).recall(x, return_both=True), 0
+    for _ in range(trips):
+        y = np.sign(x @ X.T @ Y + 0.5 * y)
+        x = np.sign(y @ Y.T @ X + 0.5 * x)
+    np.testing.assert_array_equal(np.hstack(found) > 0, np.hstack([x, y]) > 0)
+
+
+def test_a_graded_cue_does_not_change_how_its_neighbour_is_read():
+    memory = LinearAssociator().fit(np.eye(3), [1.0, 2, 3])
+    np.testing.assert_allclose(memory.recall([[-1, 1, 1], [0.5, 0, 0]]), [memory.recall([0, 1, 1]), 0.5])
+
+
 def test_pairs_that_cannot_be_held_or_matched(draws):
     X = draws.patterns(10, 40)
     with pytest.warns(UserWarning, match="of 10 pairs are held"):
@@ -211,6 +227,21 @@ def test_records_by_name_by_content_and_by_type(tmp_path):
         memory.recall([None, "Bats", None, None])
     with pytest.raises(ValueError, match=r"0\.5 at row 0, column 1"):
         memory.fit([["a", 0.5]])
+
+
+def test_interaction_follows_its_formula(draws):
+    table = draws.rng.integers(3, size=(40, 4))
+    memory = InteractiveActivation(max_iter=25).fit(table)
+    member = 0.3 * np.hstack([table[:, [k]] == memory.categories_[k] for k in range(4)])
+    pools, a = np.r_[np.arange(12) // 3, np.full(40, 4)], np.full(52, -0.1)
+    for _ in range(25):
+        sent = a.clip(0)
+        net = np.r_[0.4 * (member[7] > 0) + sent[12:] @ member, member @ sent[:12] / 4]
+        net -= 0.3 * (np.bincount(pools, sent)[pools] - sent)
+        rate = net * np.where(net > 0, 1 - a, a + 0.2) - 0.05 * (a + 0.1)
+        a += rate / (0.05 + abs(net) + 0.3 * np.bincount(pools, a > 0)[pools]).clip(1)
+    with pytest.warns(ConvergenceWarning):
+        np.testing.assert_allclose(np.concatenate(memory.activations(table[7])), a, atol=1e-12)
 
 
 def test_a_crowd_of_equal_records_settles(draws):

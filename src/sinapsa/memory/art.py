@@ -1,18 +1,17 @@
 """Adaptive resonance for binary patterns."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.arrays import Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.simd import bit_count
 from sinapsa.compute.threads import for_rows, row_blocks
+from sinapsa.estimators import warn_at_cap
 from sinapsa.memory import patterns
 from sinapsa.memory.base import BinaryMemory
 from sinapsa.selforganizing import checks
@@ -119,14 +118,13 @@ class ART1(ClusterMixin, BinaryMemory):
         with showing_progress(self.verbose):
             while passes < limit and not stable:
                 learnt, labels, loss = self._pass(rows, templates)
-                templates, passes, stable = learnt, passes + 1, np.array_equal(learnt, templates)
-        if stable:  # a category whose members have all moved on would leave a gap in the labels
-            kept = np.unique(labels[labels != NO_CATEGORY])
-            templates, labels = templates[kept], np.where(labels < 0, labels, np.searchsorted(kept, labels))
-        else:
-            message = f"The categories still changed in pass max_iter={limit}; raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self._record(templates, labels, loss, passes, "stable" if stable else "max_iter")
+                templates, passes, stable = learnt, passes + 1, learnt.tobytes() == templates.tobytes()
+        # A category whose members have all moved on would leave a gap in the labels.
+        if stable and not (kept := np.bincount(labels + 1, minlength=len(templates) + 1)[1:] > 0).all():
+            templates, labels = templates[kept], np.append(kept.cumsum() - 1, NO_CATEGORY)[labels]
+        self._record(templates, labels, loss, passes, "stable" if stable else "max_iter")
+        warn_at_cap(self, "The categories still changed")
+        return self
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Present each row once. Categories keep their numbers, and `labels_` is of these rows."""

@@ -1,37 +1,32 @@
 """What the memories share: reading patterns and cues, the two rules of storage, and their warnings."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.linalg import pinv
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.compute.threads import parallel_map, row_blocks, serial_blas, thread_count
+from sinapsa.estimators import Model
 from sinapsa.memory import patterns
 from sinapsa.memory.patterns import Patterns
 
 RULES = ("hebb", "projection")
 # A field this weak is the rounding error of a tie, and leaves its unit as it is.
 TIE = 1e-10
+_LONGEST_BLOCK = 512
 
 
-class Model(BaseEstimator):
-    """Fitted once it has a report, so that a failed fit leaves nothing to answer with."""
-
-    report_: dict[str, Any]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "report_")
-
-    def _forget(self) -> None:
-        self.__dict__.pop("report_", None)
-
+class Memory(Model):
     def _columns(self, X: Any, length: int, reset: bool) -> None:
-        """Record or compare the names of the columns. A lone vector has none."""
+        """Record or compare the names of the columns. A lone vector has none, unless it is a Series."""
+        if hasattr(X, "to_frame") and all(isinstance(name, str) for name in getattr(X, "index", [0])):
+            X = X.to_frame().T
         # scikit-learn's check outlasts a small job, so a plain array skips it.
         if type(X) is np.ndarray and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = length
@@ -40,7 +35,7 @@ class Model(BaseEstimator):
             validate_data(self, table, reset=reset, skip_check_array=True)
 
 
-class BinaryMemory(Model):
+class BinaryMemory(Memory):
     coding_: np.ndarray
 
     def _patterns(self, X: Any) -> Patterns:
@@ -51,10 +46,18 @@ class BinaryMemory(Model):
         return stored
 
     def _cues(self, X: Any) -> Patterns:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         cues = patterns.read(X, "The cue", self.coding_, self.n_features_in_)
         self._columns(X, self.n_features_in_, reset=False)
         return cues
+
+
+def in_long_blocks(work: Callable[[slice], int], rows: int, weights: int) -> int:
+    """The sum of `work` over blocks of rows. Each block's product reads every weight, so they are few."""
+    size = min(max(-(-rows // thread_count()), 2**20 // weights), _LONGEST_BLOCK)
+    with serial_blas():
+        return sum(parallel_map(work, row_blocks(rows, size)))
 
 
 def require_weights(inputs: int, outputs: int) -> None:
@@ -77,17 +80,13 @@ def associate(keys: Array, values: Array, rule: str) -> Array:
     return keys.T / np.where(squares > 0, squares, 1.0) @ values
 
 
-def thresholded(fields: Array, states: Array) -> Array:
-    return np.where(np.abs(fields) > TIE, np.sign(fields), states)
+def stored_report(solver: str, loss: float = 0.0) -> dict[str, Any]:
+    return {"solver": solver, "iterations": 1, "loss": loss, "stopped": "stored"}
 
 
-def storage_report(rule: str, stable: Any) -> dict[str, Any]:
+def stability_report(rule: str, stable: Any) -> dict[str, Any]:
     """`stable` says of each stored pattern whether recall would leave it as it is."""
-    return {
-        "solver": rule,
-        "iterations": 1,
-        "loss": float(1 - stable.mean()),
-        "stopped": "stored",
+    return stored_report(rule, float(1 - stable.mean())) | {
         "patterns": len(stable),
         "stable": int(stable.sum()),
     }

@@ -1,29 +1,98 @@
 """Kosko's bidirectional associative memory."""
 
 import warnings
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute import simd
+from sinapsa.compute.arrays import Array, check_shape
+from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.squashing import heaviside
 from sinapsa.memory import base, patterns
-from sinapsa.memory.base import TIE, BinaryMemory, thresholded
+from sinapsa.memory.base import TIE, BinaryMemory
+from sinapsa.memory.changes import replace
+from sinapsa.memory.patterns import Spins
 from sinapsa.selforganizing import checks
 
 
-def resonate(near: Array, there: Array, back: Array, max_iter: int) -> tuple[Array, Array]:
+@inline
+def _threshold(fields: Array, state: Array, steps: Array, movers: Any) -> int:
+    """s = sign(h), and a tie keeps its unit. Counts the units that moved."""
+    count = 0
+    for pack in range(len(state) // LANES):
+        field, old = simd.load(fields, pack * LANES), simd.load(state, pack * LANES)
+        up, down = heaviside(field - TIE), heaviside(-TIE - field)
+        count = replace(state, pack, up - down + (1.0 - up - down) * old, steps, movers, count)
+    return count
+
+
+@inline
+def _spread(weights: Array, steps: Array, movers: Any, count: int, fields: Array) -> None:
+    """fields += steps @ weights, over the first `count` movers."""
+    width = weights.shape[1]
+    whole = width // LANES * LANES
+    for k in range(count):
+        i, step = np.intp(movers[k]), steps[movers[k]]
+        for at in range(0, whole, LANES):
+            simd.store(fields, at, simd.load(fields, at) + simd.load(weights, i * width + at) * step)
+        for j in range(whole, width):
+            fields[j] += weights[i, j] * step
+
+
+@compiled
+def _resonate(
+    there: Array, back: Array, max_iter: int, first: Array, second: Array, near: Spins, far: Spins
+) -> int:
+    """Carry on from the fields of the first round trip, and count the rows that do not settle."""
+    x, y = np.zeros(-(-len(there) // LANES) * LANES), np.zeros(-(-len(back) // LANES) * LANES)
+    at_x, at_y, restless = np.zeros(len(x)), np.zeros(len(y)), 0
+    steps, movers = np.empty(len(x) + len(y)), np.empty(len(x) + len(y), np.uintp)
+    for row in range(len(near)):
+        for i in range(near.shape[1]):
+            x[i], at_x[i] = near[row, i], second[row, i]
+        for j in range(far.shape[1]):
+            y[j], at_y[j] = (first[row, j] > TIE) - (first[row, j] < -TIE), first[row, j]
+        count = _threshold(at_x, x, steps, movers)
+        for _ in range(max_iter - 1):
+            if not count:
+                break
+            _spread(there, steps, movers, count, at_y)
+            _spread(back, steps, movers, _threshold(at_y, y, steps, movers), at_x)
+            count = _threshold(at_x, x, steps, movers)
+        for i in range(near.shape[1]):
+            near[row, i] = x[i]
+        for j in range(far.shape[1]):
+            far[row, j] = y[j]
+        restless += count > 0
+    return restless
+
+
+@compiled
+def _signs(fields: Array) -> Array:
+    out = np.empty_like(fields)
+    for row in range(len(fields)):
+        for j in range(fields.shape[1]):
+            out[row, j] = (fields[row, j] > TIE) - (fields[row, j] < -TIE)
+    return out
+
+
+def resonate(cues: Spins, there: Array, back: Array, max_iter: int) -> tuple[Spins, Spins]:
     """Pass the states of one layer to the other and back until they return unchanged."""
-    far, moving = np.zeros((len(near), there.shape[1])), np.arange(len(near))
-    for _ in range(max_iter):
-        sent = near[moving]
-        far[moving] = reply = thresholded(sent @ there, far[moving])
-        near[moving] = echo = thresholded(reply @ back, sent)
-        moving = moving[(echo != sent).any(axis=1)]
-        if not len(moving):
-            break
-    base.warn_unsettled(len(moving), len(near), max_iter, "raise max_iter, or store fewer pairs")
+    check_shape("weights_", there, cues.shape[1], len(back))
+    check_shape("backward_weights_", back, len(back), cues.shape[1])
+    near, far = cues.copy(), np.empty((len(cues), len(back)), np.int8)
+    there, back = np.ascontiguousarray(there, float), np.ascontiguousarray(back, float)
+
+    def run(rows: slice) -> int:
+        first = near[rows].astype(float) @ there
+        return int(_resonate(there, back, max_iter, first, _signs(first) @ back, near[rows], far[rows]))
+
+    restless = base.in_long_blocks(run, len(cues), there.size)
+    base.warn_unsettled(restless, len(cues), max_iter, "raise max_iter, or store fewer pairs")
     return near, far
 
 
@@ -65,7 +134,7 @@ class BidirectionalMemory(BinaryMemory):
         self.weights_ = base.associate(first, second, self.rule)
         self.backward_weights_ = base.associate(second, first, self.rule)
         margins = np.hstack([first @ self.weights_ * second, second @ self.backward_weights_ * first])
-        self.report_ = base.storage_report(self.rule, (margins > TIE).all(axis=1))
+        self.report_ = base.stability_report(self.rule, (margins > TIE).all(axis=1))
         if projection and self.report_["loss"]:
             warnings.warn(
                 f"Only {self.report_['stable']} of {len(first)} pairs are held, because the patterns of X "
@@ -80,7 +149,7 @@ class BidirectionalMemory(BinaryMemory):
         With `return_both`, the restored x and then y.
         """
         given, limit = self._cues(cues), checks.count("max_iter", self.max_iter)
-        x, y = resonate(given.floats(), self.weights_, self.backward_weights_, limit)
+        x, y = resonate(given.spins, self.weights_, self.backward_weights_, limit)
         partners = given.answer(y, self.output_coding_)
         return (given.answer(x), partners) if return_both else partners
 
@@ -89,5 +158,5 @@ class BidirectionalMemory(BinaryMemory):
         check_is_fitted(self)
         given = patterns.read(cues, "The cue", self.output_coding_, self.weights_.shape[1])
         limit = checks.count("max_iter", self.max_iter)
-        _, x = resonate(given.floats(), self.backward_weights_, self.weights_, limit)
+        _, x = resonate(given.spins, self.backward_weights_, self.weights_, limit)
         return given.answer(x, self.coding_)

@@ -1,12 +1,10 @@
 """The Boltzmann machine."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array, check_shape
@@ -14,6 +12,7 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import for_rows, row_blocks, serial_blas
+from sinapsa.estimators import warn_at_cap
 from sinapsa.memory import gibbs, patterns, phases
 from sinapsa.memory.base import BinaryMemory
 from sinapsa.memory.patterns import Spins
@@ -104,9 +103,7 @@ class BoltzmannMachine(BinaryMemory):
             "loss": outcome.errors[-1] if exact else _late_error(outcome),
             "stopped": outcome.stopped if exact else "end of the schedule",
         }
-        if self.report_["stopped"] == "max_iter":
-            message = f"The loss was still falling at max_iter={self.max_iter}; raise it."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_at_cap(self, "The loss was still falling")
         return self
 
     def _learn(

@@ -9,48 +9,49 @@ from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, check_shape
-from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.squashing import ramp
 from sinapsa.compute.threads import for_rows
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import TIE, BinaryMemory
+from sinapsa.memory.changes import replace
 from sinapsa.selforganizing import checks
 
 _AT_REST = 1e-6
 
 
-@inline
-def _product(packs: Array, pack: int, vector: Array) -> Any:
-    """One pack of a `simd.packed` matrix times a vector."""
-    total, length = simd.full(0.0), packs.shape[1]
-    for k in range(length):
-        total += simd.load(packs, (pack * length + k) * LANES) * vector[k]
-    return total
-
-
 @compiled
 def _amplify(inward: Array, outward: Array, max_iter: int, states: Array) -> int:
     """x = clip(x + outward inward x) until at rest. Counts the rows that are not."""
-    restless, state, overlaps = 0, np.zeros(len(outward) * LANES), np.zeros(len(inward) * LANES)
+    restless, units, rank = 0, states.shape[1], outward.shape[1]
+    state, steps = np.zeros(len(outward) * LANES), np.zeros(len(outward) * LANES)
+    overlaps, movers = np.empty(len(inward) * LANES), np.empty(len(state), np.uintp)
     for row in range(len(states)):
-        moved = 0.0
-        for i in range(states.shape[1]):
-            state[i] = states[row, i]
+        moved, count = 0.0, units
+        overlaps[:] = 0.0
+        for i in range(units):
+            state[i], steps[i], movers[i] = states[row, i], states[row, i], i
         for _ in range(max_iter):
             for pack in range(len(inward)):
-                simd.store(overlaps, pack * LANES, _product(inward, pack, state))
+                total = simd.load(overlaps, pack * LANES)
+                for k in range(count):
+                    total += simd.load(inward, (pack * units + np.intp(movers[k])) * LANES) * steps[movers[k]]
+                simd.store(overlaps, pack * LANES, total)
             moves = size = simd.full(0.0)
+            count = 0
             for pack in range(len(outward)):
-                old = simd.load(state, pack * LANES)
-                new = ramp(old + _product(outward, pack, overlaps))
-                simd.store(state, pack * LANES, new)
+                old, push = simd.load(state, pack * LANES), simd.full(0.0)
+                for k in range(rank):
+                    push += simd.load(outward, (pack * rank + k) * LANES) * overlaps[k]
+                new = ramp(old + push)
+                count = replace(state, pack, new, steps, movers, count)
                 moves, size = moves + abs(new - old), size + abs(new)
             # A faint state moves little, yet is not at rest.
             moved = simd.total(moves) / min(1.0, simd.total(size) + 1e-300)
             if moved <= _AT_REST:
                 break
-        for i in range(states.shape[1]):
+        for i in range(units):
             states[row, i] = state[i]
         restless += moved > _AT_REST
     return restless
@@ -61,7 +62,7 @@ class BrainStateInABox(BinaryMemory):
 
     The stored patterns are such corners, and -x'Wx / 2 never rises. Choose it when the evidence is
     graded: `settle` starts anywhere in the box. W is kept as a product of two thin matrices, so a step
-    costs 2 x patterns x units.
+    costs up to 2 x patterns x units.
 
     Parameters
     ----------
@@ -71,7 +72,7 @@ class BrainStateInABox(BinaryMemory):
 
     Attributes
     ----------
-    weights_ : W, (units, units), built on request from `factor_`: W = factor_' factor_.
+    weights_ : W, (units, units), built on request from `components_` C: W = C'C.
     report_ : `stable` of the `patterns` are fixed points; `loss` is the share that are not.
 
     Examples
@@ -90,18 +91,18 @@ class BrainStateInABox(BinaryMemory):
         """Store the rows of X, which are 0/1, -1/+1 or boolean."""
         stored, _ = self._patterns(X).floats(), self._dynamics()
         if checks.one_of("rule", self.rule, base.RULES):
-            self.factor_ = np.ascontiguousarray(orth(stored.T).T)
-            base.warn_if_full(*self.factor_.shape)
+            self.components_ = np.ascontiguousarray(orth(stored.T).T)
+            base.warn_if_full(*self.components_.shape)
         else:
-            self.factor_ = np.linalg.qr(stored, mode="r") / np.sqrt(stored.shape[1])
-        fields = stored @ self.factor_.T @ self.factor_
-        self.report_ = base.storage_report(self.rule, (fields * stored >= -TIE).all(axis=1))
+            self.components_ = np.linalg.qr(stored, mode="r") / np.sqrt(stored.shape[1])
+        fields = stored @ self.components_.T @ self.components_
+        self.report_ = base.stability_report(self.rule, (fields * stored >= -TIE).all(axis=1))
         return self
 
     @property
     def weights_(self) -> Array:
         check_is_fitted(self)
-        return self.factor_.T @ self.factor_
+        return self.components_.T @ self.components_
 
     def recall(self, cues: ArrayLike) -> np.ndarray:
         """The corner that each binary cue reaches, in the cue's coding. NaN, unknown, starts at 0."""
@@ -113,6 +114,7 @@ class BrainStateInABox(BinaryMemory):
         check_is_fitted(self)
         given = patterns.as_numbers(states, "The state")
         patterns.check_length(given, self.n_features_in_, "The state")
+        self._columns(states, self.n_features_in_, reset=False)
         rows = np.array(given, float, order="C", ndmin=2)
         rows[np.isnan(rows)] = 0.0
         if (reach := np.abs(rows).max()) > 1:
@@ -124,8 +126,8 @@ class BrainStateInABox(BinaryMemory):
 
     def _settled(self, states: Array) -> Array:
         feedback, limit = self._dynamics()
-        check_shape("factor_", self.factor_, None, states.shape[1])
-        inward, outward = simd.packed(self.factor_), simd.packed(feedback * self.factor_.T)
+        check_shape("components_", self.components_, None, states.shape[1])
+        inward, outward = simd.packed(self.components_), simd.packed(feedback * self.components_.T)
         counts = for_rows(
             lambda rows: _amplify(inward, outward, limit, states[rows]), len(states), 5 * inward.size
         )

@@ -9,7 +9,7 @@ from sinapsa.compute.arrays import Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.prototypes.search import nearest
 from sinapsa.compute.threads import for_rows, serial_blas
-from sinapsa.memory.base import BinaryMemory
+from sinapsa.memory.base import BinaryMemory, stored_report
 from sinapsa.memory.patterns import Patterns, Spins
 from sinapsa.selforganizing import checks
 
@@ -74,7 +74,7 @@ class HammingNetwork(BinaryMemory):
         self.labels_ = np.arange(count) if y is None else np.array(y, ndmin=1)
         if len(self.labels_) != count:
             raise ValueError(f"X has {count} patterns and y has {len(self.labels_)}; they must pair up.")
-        self.report_ = {"solver": self.method, "iterations": 1, "loss": 0.0, "stopped": "stored"}
+        self.report_ = stored_report(self.method)
         return self
 
     def recall(self, cues: ArrayLike) -> np.ndarray:

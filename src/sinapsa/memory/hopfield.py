@@ -7,13 +7,11 @@ from numpy.typing import ArrayLike
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.jit import compiled
-from sinapsa.compute.threads import parallel_map, row_blocks, serial_blas, thread_count
 from sinapsa.memory import base
 from sinapsa.memory.base import TIE, BinaryMemory
 from sinapsa.memory.patterns import Spins, decoded
 from sinapsa.selforganizing import checks
 
-_LONGEST_BLOCK = 512
 _REMEDIES = "raise max_iter", "raise max_iter, or use update='asynchronous', which cannot cycle"
 
 
@@ -94,7 +92,7 @@ class Hopfield(BinaryMemory):
         self.weights_ = np.ascontiguousarray((weights + weights.T) / 2)
         np.fill_diagonal(self.weights_, 0)
         self.order_ = checks.generator(self.random_state).permutation(len(weights))
-        self.report_ = base.storage_report(self.rule, (stored @ self.weights_ * stored >= -TIE).all(axis=1))
+        self.report_ = base.stability_report(self.rule, (stored @ self.weights_ * stored >= -TIE).all(axis=1))
         return self
 
     def recall(self, cues: ArrayLike, *, clamp: bool = False) -> np.ndarray:
@@ -145,7 +143,4 @@ class Hopfield(BinaryMemory):
             fields = states[rows].astype(float) @ self.weights_
             return int(settle(self.weights_, self.order_, together, sweeps, held[rows], states[rows], fields))
 
-        # Each block's product reads every weight, so blocks are few and long.
-        size = min(max(-(-len(states) // thread_count()), 2**20 // units**2), _LONGEST_BLOCK)
-        with serial_blas():
-            return sum(parallel_map(run, row_blocks(len(states), size)))
+        return base.in_long_blocks(run, len(states), units**2)

@@ -4,79 +4,86 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csc_array
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
+from sinapsa.compute.squashing import heaviside
 from sinapsa.compute.threads import for_rows
 from sinapsa.memory import base, patterns
-from sinapsa.memory.base import Model
+from sinapsa.memory.base import Memory
 from sinapsa.selforganizing import checks
 
 REST, FLOOR, _AT_REST, _UNKNOWN = -0.1, -0.2, 1e-4, -1
 
 
 @inline
-def _compete(a: Array, net: Array, first: int, stop: int, inhibition: float, decay: float) -> bool:
-    """One step of a pool, whose active units inhibit each other. Says whether any unit is still moving."""
-    total, crowd, moving = 0.0, 0, False
-    for i in range(np.uintp(first), np.uintp(stop)):
-        total += max(a[i], 0.0)
-        crowd += a[i] > 0
-    for i in range(np.uintp(first), np.uintp(stop)):
-        drive = net[i] - inhibition * (total - max(a[i], 0.0))
-        rate = drive * (1 - a[i] if drive > 0 else a[i] - FLOOR) - decay * (a[i] - REST)
+def _compete(a: Array, net: Array, damping: Array, pools: Indices, inhibition: float, decay: float) -> int:
+    """One step, in which the active units of a pool inhibit each other. Counts the units still moving."""
+    for pool in range(len(pools) - 1):
+        total, crowd, first, stop = 0.0, 0, np.uintp(pools[pool]), np.uintp(pools[pool + 1])
+        for i in range(first, stop):
+            if a[i] > 0:
+                total, crowd = total + a[i], crowd + 1
+        for i in range(first, stop):
+            net[i] -= inhibition * (total - max(a[i], 0.0))
+            damping[i] = decay + inhibition * crowd
+    moving = 0
+    for i in range(len(a)):
+        rate = net[i] * (1 - a[i] if net[i] > 0 else a[i] - FLOOR) - decay * (a[i] - REST)
         # In a crowded pool, or under a strong input, a full step would overshoot and swing for ever.
-        a[i] += rate / max(1.0, decay + abs(drive) + inhibition * crowd)
-        moving |= abs(rate) > _AT_REST
+        a[i] += rate / max(1.0, damping[i] + abs(net[i]))
+        moving += abs(rate) > _AT_REST
     return moving
 
 
 @compiled
-def _interact(links: Indices, pools: Indices, cues: Indices, settings: Any, max_iter: int, out: Array) -> int:
-    """Units are the values, pool by pool, and then the records. `links` is (columns, records).
+def _interact(
+    links: Indices, places: Array, pools: Indices, cues: Indices, settings: Any, max_iter: int, out: Array
+) -> int:
+    """Units are the values, pool by pool, and then the records. `places` is `links`, packed.
 
     Counts the cues that do not settle.
     """
     excitation, inhibition, decay, strength = settings
-    (columns, records), restless = links.shape, 0
-    net, sent = np.empty(out.shape[1]), np.empty(out.shape[1])
-    support, voices = net[-records:], sent[-records:]
+    (packs, columns, _), records, restless = places.shape, len(links), 0
+    units, first_record = out.shape[1], out.shape[1] - len(links)
+    net, damping = np.empty(units + LANES), np.empty(units)
+    speakers, homes, signals = np.empty(first_record), np.empty(first_record, np.intp), np.empty(first_record)
     for row in range(len(cues)):
         a, moving = out[row], True
         for i in range(len(a)):
             a[i] = REST
         for _ in range(max_iter):
-            for i in range(len(a)):
-                net[i], sent[i] = 0.0, excitation * max(a[i], 0.0)
+            count = 0
             for column in range(columns):
-                if cues[row, column] != _UNKNOWN:
-                    net[cues[row, column]] = strength
-                # Few units of a pool are active, and comparing is far quicker than looking up.
-                for unit in range(pools[column], pools[column + 1]):
-                    signal = sent[unit]
-                    for record in range(records if signal else 0):
-                        support[record] += signal * (links[column, record] == unit)
+                for unit in range(np.uintp(pools[column]), np.uintp(pools[column + 1])):
+                    net[unit] = strength if np.intp(unit) == cues[row, column] else 0.0
+                    speakers[count], homes[count], signals[count] = unit, column, a[unit]
+                    count += a[unit] > 0
+            # Few units of a pool are active, and comparing is far quicker than looking up.
+            for pack in range(packs):
+                support = simd.full(0.0)
+                for k in range(count):
+                    gaps = simd.load(places, (pack * columns + homes[k]) * LANES) - speakers[k]
+                    support += heaviside(0.0 - gaps * gaps) * signals[k]
+                simd.store(net, first_record + pack * LANES, support * (excitation / columns))
             for record in range(records):
-                support[record] /= columns
-                for column in range(columns if voices[record] else 0):
-                    net[np.uintp(links[column, record])] += voices[record]
-            moving = False
-            for pool in range(len(pools) - 1):
-                moving |= _compete(a, net, pools[pool], pools[pool + 1], inhibition, decay)
+                voice = excitation * a[np.uintp(first_record + record)]
+                for column in range(columns if voice > 0 else 0):
+                    net[np.uintp(links[record, column])] += voice
+            moving = _compete(a, net, damping, pools, inhibition, decay) > 0
             if not moving:
                 break
         restless += moving
     return restless
 
 
-def _is_blank(value: Any) -> bool:
-    same = value == value  # pandas' own blank is neither equal nor unequal to itself
-    return value is None or not isinstance(same, bool | np.bool_) or not same
-
-
-class InteractiveActivation(Model):
+class InteractiveActivation(Memory):
     """A memory of records, retrieved by any of their values: the Jets and Sharks network.
 
     Each column of the table is a pool with a unit for each of its values, and one more pool has a unit for
@@ -133,13 +140,15 @@ class InteractiveActivation(Model):
                 )
         # NumPy would turn numbers that stand beside text into text.
         plain = np.asarray(X)
+        if plain.dtype == object and len({type(value) for value in table.flat}) == 1:
+            plain = np.array(table.tolist())
         self.dtype_ = plain.dtype if plain.dtype.kind in "biuf" else np.dtype(object)
         self.categories_ = [list(dict.fromkeys(column)) for column in table.T]
         self.coding_ = None if self.dtype_.hasobject else patterns.coding_of(plain)
         if self.coding_ is not None:
             self.categories_ = [self.coding_.tolist() for _ in table.T]
         self.links_ = self._units(table)
-        self.report_ = {"solver": "interactive activation", "iterations": 1, "loss": 0.0, "stopped": "stored"}
+        self.report_ = base.stored_report("interactive activation")
         return self
 
     def recall(self, cues: ArrayLike) -> np.ndarray:
@@ -151,10 +160,16 @@ class InteractiveActivation(Model):
         answers = np.empty(
             (len(voices), self.n_features_in_), self.dtype_ if coding is None else coding.dtype
         )
+        members = np.arange(0, self.links_.size + 1, self.n_features_in_)
+        votes = (
+            csc_array(
+                (np.ones(self.links_.size), self.links_.ravel(), members), (pools[-2], len(self.links_))
+            )
+            @ voices.T
+        )
         for column, values in enumerate(self.categories_):
-            votes = np.zeros((len(values), len(voices)))
-            np.add.at(votes, self.links_[:, column] - pools[column], voices.T)
-            answers[:, column] = np.array(values if coding is None else coding, object)[votes.argmax(axis=0)]
+            winners = votes[pools[column] : pools[column + 1]].argmax(axis=0)
+            answers[:, column] = (np.array(values, object) if coding is None else coding)[winners]
         return answers[0] if single else answers
 
     def activations(self, cues: ArrayLike) -> list[Array]:
@@ -176,7 +191,7 @@ class InteractiveActivation(Model):
             known = {value: first + place for place, value in enumerate(values)}
             units[:, column] = [known.get(value, _UNKNOWN) for value in table[:, column]]
             for value in set(table[units[:, column] == _UNKNOWN, column]):
-                if not _is_blank(value):
+                if not patterns.is_blank(value):
                     raise ValueError(
                         f"The cue holds {value!r} in column {column}, where no record has it; write an "
                         "unknown value as NaN or None."
@@ -188,7 +203,11 @@ class InteractiveActivation(Model):
     def _settled(self, cues: Any) -> tuple[Array, bool, np.ndarray | None]:
         """The units' activity, whether there was one cue, and the cues' coding if the table is binary."""
         check_is_fitted(self)
-        given, pools, coding = patterns.as_array(cues, "The cue", object), self._pools(), None
+        given, pools, coding = (
+            patterns.as_array(cues, "The cue", object if self.coding_ is None else None),
+            self._pools(),
+            None,
+        )
         patterns.check_length(given, len(self.categories_), "The cue")
         self._columns(cues, self.n_features_in_, reset=False)
         if self.coding_ is None:
@@ -201,9 +220,12 @@ class InteractiveActivation(Model):
             raise ValueError("links_ must name one unit of each pool for each record.")
         settings, limit = self._settings()
         require_memory(24.0 * len(units) * pools[-1], "Recalling so many cues at once", "Pass them in parts.")
-        activity, by_column = np.empty((len(units), pools[-1])), np.ascontiguousarray(links.T, np.intp)
+        activity, wiring = (
+            np.empty((len(units), pools[-1])),
+            (np.ascontiguousarray(links, np.intp), simd.packed(links.astype(float)), pools),
+        )
         counts = for_rows(
-            lambda rows: _interact(by_column, pools, units[rows], settings, limit, activity[rows]),
+            lambda rows: _interact(*wiring, units[rows], settings, limit, activity[rows]),
             len(units),
             300 * links.size,
         )

@@ -8,11 +8,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.memory import base, patterns
-from sinapsa.memory.base import Model
+from sinapsa.memory.base import Memory
 from sinapsa.selforganizing import checks
 
 
-class LinearAssociator(Model):
+class LinearAssociator(Memory):
     """Recalls in one step, y = x W. The keys x and the values y may be any real vectors.
 
     Choose it for graded patterns, or with Willshaw's rule for many sparse binary ones. It holds
@@ -45,8 +45,9 @@ class LinearAssociator(Model):
         """Store each row of y under the same row of X. Without y, each row of X under itself."""
         self._forget()
         checks.one_of("rule", self.rule, (*base.RULES, "willshaw"))
-        keys, values = validate_data(self, X, X if y is None else y, multi_output=True, y_numeric=True)
-        keys, values = patterns.as_numbers(keys, "X"), patterns.as_numbers(values, "y")
+        y = X if y is None else y
+        validate_data(self, X, y, multi_output=True, y_numeric=True)
+        keys, values = patterns.as_numbers(X, "X"), patterns.as_numbers(y, "y")
         self.coding_, self.output_coding_ = patterns.coding_of(keys), patterns.coding_of(values)
         self.keys_, self.values_ = keys.astype(float), values.astype(float)
         if self.rule == "willshaw":
@@ -59,7 +60,7 @@ class LinearAssociator(Model):
             self.weights_ = base.associate(self.keys_, self.values_.reshape(len(keys), -1), self.rule)
             recalled = self.keys_ @ self.weights_
         loss = float(np.sqrt(np.mean((recalled.reshape(values.shape) - self.values_) ** 2)))
-        self.report_ = {"solver": self.rule, "iterations": 1, "loss": loss, "stopped": "stored"}
+        self.report_ = base.stored_report(self.rule, loss)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -97,8 +98,10 @@ class LinearAssociator(Model):
     def _linear(self, cues: np.ndarray) -> np.ndarray:
         rows: Array = cues.astype(float)
         partial = checks.has_blanks(rows, allowed=True)
-        if self.coding_ is not None and patterns.coding_of(cues) is not None:
-            rows[rows < 1] = self.coding_[0]
+        if self.coding_ is not None:  # a binary cue may use the other coding
+            settled = np.isnan(rows) | (rows == 1)
+            binary = (settled | (rows == 0)).all(axis=1) | (settled | (rows == -1)).all(axis=1)
+            rows[binary[:, None] & ~settled] = self.coding_[0]
         answers, values = rows @ self.weights_, self.values_.reshape(len(self.keys_), -1)
         if partial:
             masks, groups = np.unique(~np.isnan(rows), axis=0, return_inverse=True)

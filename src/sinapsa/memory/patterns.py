@@ -37,8 +37,8 @@ class Patterns:
 
 
 def decoded(states: np.ndarray, coding: np.ndarray) -> np.ndarray:
-    on = states > 0
-    return (2 * on.view(np.int8) - 1 if coding[0] else on).astype(coding.dtype)
+    on = (states > 0).view(np.int8)
+    return (on + on - 1 if coding[0] else on).astype(coding.dtype)
 
 
 def as_array(given: Any, name: str, dtype: Any = None) -> np.ndarray:
@@ -59,10 +59,15 @@ def as_array(given: Any, name: str, dtype: Any = None) -> np.ndarray:
     return values
 
 
+def is_blank(value: Any) -> bool:
+    same = value == value  # pandas' own blank is neither equal nor unequal to itself
+    return value is None or (not same if isinstance(same, bool | np.bool_) else same is value)
+
+
 def as_numbers(given: Any, name: str) -> np.ndarray:
     values = as_array(given, name)
-    if values.dtype == object and all(v is None or isinstance(v, NUMBERS) for v in values.flat):
-        return values.astype(float)
+    if values.dtype == object and all(isinstance(v, NUMBERS) or is_blank(v) for v in values.flat):
+        values = np.reshape([np.nan if is_blank(v) else v for v in values.flat], values.shape)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers or booleans, not values of type {values.dtype}.")
     return values
@@ -91,12 +96,24 @@ def coding_of(values: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray
     return None
 
 
+def _read_plain(rows: np.ndarray) -> tuple[Spins, np.ndarray] | None:
+    """The usual case in two passes: no blanks, and the first value that is not on shows the coding."""
+    on = np.equal(rows, rows.dtype.type(1), order="C")
+    off = rows.flat[on.argmin()]
+    if off not in (0, -1) or np.count_nonzero(on) + np.count_nonzero(rows == off) < rows.size:
+        return None
+    return on.view(np.int8) * np.int8(2) - np.int8(1), np.array([off + 0, 1], rows.dtype)
+
+
 def read(given: Any, name: str, usual: np.ndarray | None = None, length: int | None = None) -> Patterns:
     """Patterns to store or, given the `usual` coding and the `length` of those, cues that may have blanks."""
     values = as_numbers(given, name)
     if length is not None:
         check_length(values, length, name)
-    rows, coding = values.reshape(-1, values.shape[-1]), coding_of(values, usual)
+    rows = values.reshape(-1, values.shape[-1])
+    if plain := _read_plain(rows):
+        return Patterns(*plain, values.ndim == 1)
+    coding = coding_of(values, usual)
     if coding is None:
         raise ValueError(_why_not_binary(rows, name))
     spins = (rows == 1).view(np.int8) - (rows == coding[0]).view(np.int8)

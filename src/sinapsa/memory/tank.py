@@ -16,8 +16,8 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import parallel_map
+from sinapsa.estimators import Model
 from sinapsa.memory.analog import Circuit
-from sinapsa.memory.base import Model
 from sinapsa.selforganizing import checks
 
 MAX_CITIES = 100
