@@ -209,3 +209,10 @@ def test_a_fixed_point_network_learns_xor():
     assert_allclose(
         FixedPointRegressor().fit(corners, [0, 1, 1, 0]).predict(corners), [0, 1, 1, 0], atol=0.01
     )
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_a_layer_that_learned_only_noise_is_dropped(seed):
+    noise = np.random.default_rng(seed).normal(size=700)
+    model = RecurrentRegressor().fit(noise[:200])
+    assert (model.report_["stopped"], model.score(noise[200:]) > -0.03) == ("no gain", True)

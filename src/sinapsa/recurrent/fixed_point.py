@@ -4,27 +4,26 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import row_blocks
+from sinapsa.estimators import warn_at_cap
 from sinapsa.optimize import BayesianRegularization, LevenbergMarquardt
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
 from sinapsa.perceptrons.scaling import Encoding, moments
+from sinapsa.rbf.interface import NumericTargets
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates
 from sinapsa.recurrent.relaxation import GAIN, FixedPointError, settle
-from sinapsa.recurrent.training import Mask, chosen_rule, train, warn_at_cap
+from sinapsa.recurrent.training import Mask, chosen_rule, train
 from sinapsa.selforganizing.checks import is_auto
 
 _BLOCK_ROWS = 2**14
 
 
-class FixedPointRegressor(MultiOutputMixin, RegressorMixin, RowModel):
+class FixedPointRegressor(NumericTargets, RowModel):
     """y = V h + D x + d, where h is the fixed point of h = f(W x + U h + b). Rows are independent.
 
     Pineda's rule finds the gradient without remembering the path to the fixed point: the errors relax through
@@ -74,9 +73,8 @@ class FixedPointRegressor(MultiOutputMixin, RegressorMixin, RowModel):
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         self._forget()
-        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-        targets = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y").reshape(len(X), -1)
-        given = merged(weighted_examples(X, targets, sample_weight))
+        X, targets = self._training_data(X, y)
+        given = merged(weighted_examples(np.asarray(X, float), targets, sample_weight))
         circuit = Circuit(X.shape[1], self.hidden_units, targets.shape[1], Activation.of(self.activation))
         encoding = Encoding(*moments(given.inputs, given.importance))
         level, size = moments(given.targets, given.importance)
@@ -93,13 +91,10 @@ class FixedPointRegressor(MultiOutputMixin, RegressorMixin, RowModel):
 
         contracting = Coordinates(circuit, GAIN)
         weights, report = train(self, rule, (contracting, contracting), error_on, groups, count)
-        self.network_, self.target_shape_ = (
-            FeedbackNetwork(circuit, weights, encoding, level, size),
-            y.shape[1:],
-        )
+        self.network_ = FeedbackNetwork(circuit, weights, encoding, level, size)
         self._remember_region(given.inputs)
         self.report_ = {"rows": len(given), **report}
-        warn_at_cap(self.report_)
+        warn_at_cap(self, "Training was still gaining")
         return self
 
     def _settled(self, X: ArrayLike, derivatives: bool) -> tuple[Array, Array]:
@@ -114,7 +109,7 @@ class FixedPointRegressor(MultiOutputMixin, RegressorMixin, RowModel):
 
     def predict(self, X: ArrayLike) -> Array:
         values = self._settled(X, derivatives=False)[0]
-        return self.network_.decoded(values).reshape(-1, *self.target_shape_)
+        return self._shaped(self.network_.decoded(values))
 
     def gradient(self, X: ArrayLike) -> Array:
         """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
@@ -122,7 +117,7 @@ class FixedPointRegressor(MultiOutputMixin, RegressorMixin, RowModel):
         hidden, _, direct = network.circuit.matrices(network.weights)
         slopes = deltas @ hidden[: network.circuit.inputs].T + direct[:, :-1]
         slopes *= network.size[:, None] / network.encoding.scales
-        return slopes if self.target_shape_ else slopes[:, 0]
+        return self._shaped(slopes)
 
 
 def _is_truth_table(examples: Examples) -> bool:

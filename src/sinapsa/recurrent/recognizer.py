@@ -1,16 +1,15 @@
 """The spatio-temporal pattern recogniser."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.estimators import Model, warn_at_cap
 from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.avalanche import mismatches, recentered, resampled
 from sinapsa.recurrent.sequences import Sequences
@@ -19,7 +18,7 @@ from sinapsa.selforganizing.checks import class_codes, count, generator, has_bla
 _MOST_AUTO_UNITS = 100
 
 
-class SpatioTemporalClassifier(ClassifierMixin, BaseEstimator):
+class SpatioTemporalClassifier(ClassifierMixin, Model):
     """Labels whole sequences by what comes in which order, at whatever pace.
 
     Each class has a few chains of units, or avalanches. Unit i responds to a step near its weights w_i, but
@@ -71,11 +70,8 @@ class SpatioTemporalClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "report_")
-
     def fit(self, X: Any, y: Any) -> Self:
-        self.__dict__.pop("report_", None)
+        self._forget()
         given = Sequences.of(X, "X", many=True)
         classes, codes = class_codes(self, given.lengths, y)
         units = count("units", self.units, auto=min(int(np.median(given.lengths)), _MOST_AUTO_UNITS))
@@ -111,9 +107,7 @@ class SpatioTemporalClassifier(ClassifierMixin, BaseEstimator):
             "loss": self.loss_curve_[-1],
             "stopped": "converged" if all(settled) else "max_iter",
         }
-        if not all(settled):
-            message = f"The chains were still moving at max_iter={cap}; raise it, or loosen tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_at_cap(self, "The chains were still moving")
         return self
 
     def _encoded(self, given: Sequences) -> Array:

@@ -3,12 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.estimators import Model, warn_at_cap
 from sinapsa.optimize import Problem
 from sinapsa.optimize.problem import check_whole
 from sinapsa.perceptrons.activations import Activation
@@ -17,13 +18,13 @@ from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates, linear_baseline
 from sinapsa.recurrent.objective import SequenceError, TruncatedError, outputs
 from sinapsa.recurrent.sequences import Sequences, as_steps, holds_many
-from sinapsa.recurrent.training import Mask, chosen_rule, train, warn_at_cap
+from sinapsa.recurrent.training import Mask, chosen_rule, train
 from sinapsa.selforganizing.checks import is_auto
 
 _LONGEST_WASHOUT = 20
 
 
-class RecurrentRegressor(RegressorMixin, BaseEstimator):
+class RecurrentRegressor(RegressorMixin, Model):
     """h(t) = f(W x(t) + U c(t) + b) and y(t) = V h(t) + D x(t) + d, where the context c carries the past.
 
     Elman's context is h(t - 1). Jordan's is a running mean of the outputs, and so holds only as many numbers
@@ -50,6 +51,7 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
     window : rules that take mini-batches take them of windows this long, and look back one to two windows.
         The others go back through the whole sequence.
     alpha : the weight decay, which pulls towards a linear model. "bayesian" starts there, and finds its own.
+        With "auto", a layer that has learned only noise is dropped, and the report says "no gain".
     validation_fraction : the share of the targets held out to stop on. "auto" is 0.15, or 0 for "bayesian".
     max_iter, tol, n_iter_no_change, random_state, verbose : as in `MLPRegressor`.
     n_init : train this many networks, and keep the best.
@@ -101,16 +103,13 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "report_")
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn y(t) from the inputs up to t. NaN in y marks a step that has no target.
 
         For many sequences, y may instead be one number each, which is due at the last step. Without y, learn
         each next value of X itself, for `forecast`.
         """
-        self.__dict__.pop("report_", None)
+        self._forget()
         check_whole("window", self.window)
         given = Sequences.of(X, "X", holds_many(X))
         targets, flat = self._targets(given, y)
@@ -153,7 +152,7 @@ class RecurrentRegressor(RegressorMixin, BaseEstimator):
             **report,
             "training_rmse": rmse.tolist(),
         }
-        warn_at_cap(self.report_)
+        warn_at_cap(self, "Training was still gaining")
         return self
 
     def _gains(self) -> tuple[float | None, float | None]:

@@ -1,13 +1,12 @@
 """Choosing a rule, holding rows out, restarting and reporting: what the two regressors share."""
 
-import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
@@ -91,6 +90,8 @@ def train(
     differ = alphas[0] != alphas[1] or choices[0].gain != choices[1].gain
     if differ and best.errors[-1] > _WELL_EXPLAINED and (rival := best_of(*bold)).merit < best.merit / 2:
         best, coordinates = rival, choices[1]
+    if is_auto(model.alpha) and not held_error:
+        best = _unless_noise(best, InCoordinates(error, coordinates), count)
     model.loss_curve_ = [float(error) for error in best.errors]
     model.validation_loss_curve_ = [float(error) for error in best.validation_errors] or None
     model.n_iter_ = len(best.errors)
@@ -110,10 +111,17 @@ def train(
     return coordinates.weights(best.weights), report
 
 
-def warn_at_cap(report: dict[str, Any]) -> None:
-    if report["stopped"] == "max_iter":
-        cause = f"Training by {report['solver']} was still gaining at max_iter={report['iterations']}"
-        warnings.warn(f"{cause}; raise max_iter, or loosen tol.", ConvergenceWarning, stacklevel=3)
+def _unless_noise(best: Outcome, problem: Problem, count: float) -> Outcome:
+    """The evidence can settle on a fit to the noise. If, by Akaike's corrected criterion, the gain does not
+    pay for the effective parameters, the free weights go back to zero."""
+    effective, nothing = best.memory.get("effective_parameters", 0), np.zeros_like(best.weights)
+    if effective < 1 or best.errors[-1] <= _WELL_EXPLAINED:
+        return best
+    plain = problem.error(nothing)
+    if np.log(plain / best.errors[-1]) * (count - effective - 1) > 2 * effective:
+        return best
+    errors, memory = [*best.errors[:-1], plain], {"effective_parameters": 0.0}
+    return replace(best, weights=nothing, loss=plain, errors=errors, memory=memory, stopped="no gain")
 
 
 def _held_out(fraction: Any, rule: Rule, groups: Indices, rng: np.random.Generator) -> Mask:

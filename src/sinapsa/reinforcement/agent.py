@@ -5,19 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.estimators import Model
 from sinapsa.reinforcement import rules
 from sinapsa.reinforcement.episodes import FAULTS, RECENT, Run, reset, uniforms
 from sinapsa.reinforcement.policy import Policy, Spaces, Workspace
 from sinapsa.selforganizing.checks import count, generator, is_auto, number
 
 
-class Agent(BaseEstimator):
+class Agent(Model):
     """A stochastic policy over numbered actions, which learns while it acts."""
 
     hidden_units: int
@@ -38,15 +38,12 @@ class Agent(BaseEstimator):
     def _spaces(self, env: Any, observation: Any) -> Spaces:
         return Spaces.of(env, observation)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "report_")
-
     def fit(self, env: Any) -> Self:
         """Learn from nothing, for `steps` steps or until the last 100 episodes average `goal`.
 
         `env` needs `action_space.n`, `reset(seed=...)` and `step(action)`, as in Gymnasium.
         """
-        self.__dict__.pop("report_", None)
+        self._forget()
         self._play(env)
         if self.report_["stopped"] == "steps" and self.report_["goal"] is not None:
             warnings.warn(
@@ -79,7 +76,7 @@ class Agent(BaseEstimator):
             returns, taken, reached = run.episodes(observation, steps, goal)
         self.policy_ = self._learned(policy, workspace)
         self.returns_ = np.r_[self.returns_ if resumed else [], returns]
-        self.report_: dict[str, Any] = {
+        self.report_ = {
             "solver": rule.__name__.replace("_", "-"),
             "iterations": done + taken,
             "episodes": len(self.returns_),
