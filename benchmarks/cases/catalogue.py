@@ -124,7 +124,7 @@ def catalogue_density(data):
 @case
 def catalogue_filters(data):
     """Fit beside PCA. The error is the RMSE of 2,000 unseen rows after filtering, from noise of 1."""
-    for rows, inputs, rank in (10_000, 64, 8), (5000, 1000, 20):
+    for rows, inputs, rank in (10_000, 64, 8), (5000, 1000, 20), (200, 5000, 5):
         clean, noisy = _noisy(rows + 2000, inputs, rank)
 
         def judged(model, clean=clean, noisy=noisy):

@@ -42,6 +42,12 @@ def test_the_cascade_stops_before_it_learns_noisy_labels():
     assert model.score(X[300:], y[300:]) > 0.89
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_the_cascade_adds_no_unit_for_labels_that_are_all_noise(seed):
+    rng = np.random.default_rng(seed)
+    assert CascadeCorrelation().fit(rng.normal(size=(200, 2)), rng.integers(2, size=200)).n_units_ == 0
+
+
 def test_the_regressor_nears_the_noise_and_knows_its_error():
     X, y = make_friedman1(2400, 5, noise=1, random_state=0)
     model = CascadeRegressor().fit(X[:400], y[:400])
@@ -82,6 +88,15 @@ def test_the_prediction_is_the_vote_of_the_published_weights():
     votes = np.sum((10 * X + 5) @ model.coef_[0].T + model.intercept_[0] > 0, axis=1)
     np.testing.assert_array_equal(model.predict(10 * X + 5), votes >= 5)
     assert np.mean((votes >= 5) == y) > 0.97
+
+
+def test_madaline_knows_its_doubt():
+    X, y = make_moons(5000, noise=0.35, random_state=0)
+    model = Madaline().fit(X[:1000], y[:1000])
+    chances, accuracy = model.predict_proba(X[1000:]), model.score(X[1000:], y[1000:])
+    np.testing.assert_array_equal(chances.argmax(axis=1), model.predict(X[1000:]))
+    assert chances.max(axis=1).mean() == pytest.approx(accuracy, abs=0.05)
+    assert model.report_["expected_accuracy"] == pytest.approx(accuracy, abs=0.05)
 
 
 def test_madaline_with_three_classes():

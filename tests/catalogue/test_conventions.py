@@ -56,7 +56,8 @@ def test_a_file_a_pickle_and_the_same_seed_give_the_same_answers(model, tmp_path
     assert {"solver", "iterations", "loss", "stopped"} <= json.loads(json.dumps(fitted.report_)).keys()
     sinapsa.save(fitted, tmp_path / "model.npz")
     twins = sinapsa.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(fitted))
-    for twin in *twins, seeded(model, verbose=True).fit(frame, Y):
+    loud = {"verbose": True} if hasattr(model, "verbose") else {}
+    for twin in *twins, seeded(model, **loud).fit(frame, Y):
         np.testing.assert_array_equal(answer(twin, frame), expected)
 
 
@@ -130,7 +131,6 @@ def test_a_bad_setting_is_named(kind, name, value):
     [
         ProbabilisticClassifier(max_iter=1),
         Madaline(max_iter=1),
-        Infomax(max_iter=1),
         CascadeRegressor(max_units=1),
     ],
 )
@@ -139,9 +139,7 @@ def test_reaching_a_cap_warns(model):
         assert model.fit(X, Y).report_["stopped"].startswith("max_")
 
 
-@pytest.mark.parametrize(
-    ("model", "inputs"), [(Infomax(), 10**6), (Madaline(10**10), 2), (CascadeCorrelation(10**7), 2)]
-)
+@pytest.mark.parametrize(("model", "inputs"), [(Madaline(10**10), 2), (CascadeCorrelation(10**7), 2)])
 def test_a_job_too_large_for_memory_is_refused(model, inputs):
     with pytest.raises(MemoryError, match="GB"):
         model.fit(np.eye(2, inputs), [0, 1])

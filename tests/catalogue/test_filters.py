@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
-from scipy.optimize import approx_fprime
+from scipy.optimize import minimize
 from sklearn.decomposition import PCA
 
 from sinapsa import Infomax, Recirculation
-from sinapsa.selforganizing.infomax import Channel
 from sinapsa.selforganizing.presentation import presentations
 from sinapsa.selforganizing.recirculation import train
 
@@ -60,12 +59,28 @@ def test_one_unit_carries_shannons_information():
     assert model.information_ == pytest.approx(0.5 * np.log(1 + signal / (1 + 4)), rel=1e-4)
 
 
-def test_the_informations_gradient_matches_differences():
-    channel = Channel(np.array([5.0, 3, 1, 0.2]), np.eye(4), (0.5, 0.3), 2)
-    point = np.random.default_rng(0).normal(size=8)
-    np.testing.assert_allclose(
-        channel.error_and_gradient(point)[1], approx_fprime(point, channel.error), atol=1e-6
-    )
+@pytest.mark.parametrize("output_noise", [0.1, 3, 20])
+@pytest.mark.parametrize("rows", [8, 200])
+def test_no_search_finds_more_information(rows, output_noise):
+    X = waves(rows, 0)[1][:, ::4]
+    variances, axes = np.linalg.eigh(np.cov(X.T, bias=True))
+    signal, noise = axes * (variances - 1).clip(0) @ axes.T, output_noise**2 * np.eye(3)
+
+    def information(W):
+        W = W.reshape(3, -1) / np.linalg.norm(W.reshape(3, -1), axis=1, keepdims=True)
+        return 0.5 * np.log(np.linalg.det(W @ (signal @ W.T + W.T) + noise) / np.linalg.det(W @ W.T + noise))
+
+    model = Infomax(3, input_noise=1, output_noise=output_noise, random_state=0).fit(X)
+    W, searched = model.weights_, minimize(lambda W: -information(W), np.sin(np.arange(30.0) ** 2), tol=1e-8)
+    assert model.information_ == pytest.approx(information(W)) == pytest.approx(-searched.fun, rel=1e-5)
+    np.testing.assert_allclose((W @ (signal @ W.T + W.T) + noise) @ model.decoder_, W @ signal, atol=1e-8)
+
+
+@pytest.mark.parametrize("settings", [{}, {"output_noise": 0}, {"output_noise": 1e99}, {"input_noise": 1e99}])
+@pytest.mark.parametrize("units", [2, 7])
+def test_infomax_on_a_few_long_rows_at_any_noise(units, settings):
+    model = Infomax(units, random_state=0, **settings).fit(np.random.default_rng(0).normal(size=(5, 100_000)))
+    np.testing.assert_allclose(np.linalg.norm(model.weights_, axis=1), 1, rtol=1e-6)
 
 
 @pytest.mark.parametrize("symmetric", [True, False])

@@ -12,7 +12,8 @@ from scipy.stats import norm
 
 from sinapsa import ProbabilisticClassifier
 from sinapsa.rbf import probabilistic
-from sinapsa.rbf.parzen import LeaveOneOut, Windows
+from sinapsa.rbf.parzen import Windows
+from sinapsa.rbf.parzen_widths import LeaveOneOut
 
 
 def gaussians(rows, seed, inputs=2):
@@ -85,3 +86,11 @@ def test_repeated_trials_at_few_settings_give_their_frequencies():
     X = rng.integers(2, size=(2000, 2))
     model = ProbabilisticClassifier().fit(X, X.sum(axis=1) % 2 ^ (rng.random(2000) < 0.1))
     np.testing.assert_allclose(model.predict_proba([[0, 0], [0, 1]])[:, 1], [0.1, 0.9], atol=0.04)
+
+
+def test_many_widths_on_few_rows_do_not_learn_the_noise():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 50)), rng.integers(2, size=600)
+    model = ProbabilisticClassifier().fit(X[:100], y[:100])
+    assert model.report_["expected_accuracy"] < 0.65
+    assert np.mean((model.predict_proba(X[100:])[:, 1] - y[100:]) ** 2) < 0.3

@@ -75,3 +75,10 @@ def test_a_rare_class_does_not_claim_half_of_the_overlap():
     y = (rng.random(6000) < 0.1).astype(int)
     X = rng.normal(size=(6000, 2)) + y[:, None]
     assert CategoricalLearning(random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.85
+
+
+def test_copies_of_rows_do_not_vouch_for_their_twins():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.normal(size=(100, 4)), (3, 1)), np.tile(rng.integers(2, size=100), 3)
+    assert CategoricalLearning(random_state=0).fit(X, y).report_["expected_accuracy"] < 0.7
+    assert Counterpropagation(random_state=0).fit(X, y).n_units_ <= 8

@@ -1,21 +1,19 @@
 """Fahlman and Lebiere's cascade-correlation."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import row_blocks, serial_blas
+from sinapsa.estimators import draw_seed, warn_at_cap
 from sinapsa.optimize.problem import check_whole
 from sinapsa.perceptrons.growth import Growth, Size, held_out_size, signals
-from sinapsa.perceptrons.labels import SumClassifier
+from sinapsa.perceptrons.labels import SumClassifier, commonest_share
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
 from sinapsa.perceptrons.scaling import Encoding, moments
@@ -60,7 +58,7 @@ class _Cascade(RowModel):
 
     def _grow(self, given: Examples, examples: Examples, labels: bool) -> tuple[dict[str, Any], float | None]:
         """On the distinct rows with scaled targets. Returns the report, and any held-out error."""
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         self.encoding_ = Encoding(*moments(examples.inputs, examples.importance))
         examples = Examples(self.encoding_(examples.inputs), examples.targets, examples.importance)
         with serial_blas(), showing_progress(self.verbose):
@@ -73,11 +71,12 @@ class _Cascade(RowModel):
         self.hidden_weights_, self.output_weights_ = growth.hidden, growth.output
         self.loss_curve_, stopped = growth.errors, "goal" if growth.is_exact else size.reason
         self._remember_region(given.inputs)
-        if stopped == "max_units":
-            message = f"The cascade was still improving at max_units={self.max_units}. Raise it."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         report = {"rows": len(given), "solver": "cascade-correlation", "iterations": self.n_units_}
         return report | {"loss": growth.errors[-1], "stopped": stopped}, size.held_out_error
+
+    def _report(self, report: dict[str, Any]) -> None:
+        self.report_ = report
+        warn_at_cap(self, "The cascade was still improving", "max_units", stacklevel=4)
 
     def _sums(self, X: Array) -> Array:
         blocks = (self.encoding_(X[rows]) for rows in row_blocks(len(X), _BLOCK_ROWS))
@@ -100,7 +99,8 @@ class CascadeCorrelation(_Cascade, SumClassifier):
     Parameters
     ----------
     n_units : the hidden units; growth ends sooner if every row is right. "auto" finds the number on up to
-        five held-out folds, or with under 20 distinct rows, grows until all are right.
+        five held-out folds, or with under 20 distinct rows, grows until all are right. Labels that
+        look like noise get none.
     max_units : a cap for "auto".
     n_candidates : the size of the pool.
 
@@ -123,10 +123,8 @@ class CascadeCorrelation(_Cascade, SumClassifier):
         given = self._examples(X, y, sample_weight)
         report, error = self._grow(given, merged(given), labels=True)
         if error is not None:
-            shares = np.average(given.targets, 0, given.importance)
-            report["expected_accuracy"] = 1 - error
-            report["baseline_accuracy"] = float(max(shares.max(), 1 - shares.sum()))
-        self.report_ = report
+            report |= {"expected_accuracy": 1 - error, "baseline_accuracy": commonest_share(given)}
+        self._report(report)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -158,7 +156,7 @@ class CascadeRegressor(NumericTargets, _Cascade):
         report["target_std"] = (self.size_ * (np.ptp(distinct.targets, axis=0) > 0)).tolist()
         if error is not None and len(self.size_) == 1:
             report["expected_rmse"] = (self.size_ * np.sqrt(error)).tolist()
-        self.report_ = report
+        self._report(report)
         return self
 
     def predict(self, X: ArrayLike) -> Array:

@@ -8,12 +8,14 @@ from scipy.linalg import orth
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
+from sinapsa.estimators import enough_folds
 from sinapsa.optimize import LBFGS, Problem, Rprop, Stopping, minimize
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.errors import Loss
-from sinapsa.perceptrons.labels import mistaken_share
+from sinapsa.perceptrons.labels import commonest_share, mistaken_share
 from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.objective import Examples, Objective
+from sinapsa.perceptrons.pattern import neighbour_score
 
 # Penalties on squared weights, each divided by the rows.
 _CANDIDATE_DECAY, _ENTROPIC_DECAY, _SQUARED_DECAY = 0.05, 0.1, 1e-6
@@ -22,7 +24,9 @@ _LEAST_VARIANCE = 1e-4
 # Rows that are classified with confidence keep some say.
 _LEAST_CURVATURE = 0.02
 _CANDIDATE_ROWS, _STEEPEST, _EXACT = 4000, 10.0, 1e-7
-_FOLDS, _ENOUGH_HELD_OUT, _PATIENCE, _LATE, _BLIND_UNITS = 5, 1000, 8, 6, 25
+_PATIENCE, _LATE, _BLIND_UNITS = 8, 6, 25
+# In standard errors. The best of many sizes often beats chance by two.
+_SIGNIFICANT = 3.0
 
 
 def signals(inputs: Array, hidden: Sequence[Array]) -> Array:
@@ -147,10 +151,9 @@ def held_out_size(
     examples: Examples, labels: bool, candidates: int, most: int, rng: np.random.Generator
 ) -> Size:
     """Grow a cascade for each fold in step, until their error on held-out rows stops falling."""
-    order, rows = np.lexsort((rng.random(len(examples)), *examples.targets.T)), len(examples)
-    folds = [order[k::_FOLDS] for k in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // rows)))]
-    held = [examples[fold] for fold in folds]
-    growths = [Growth(examples[np.setdiff1d(order, fold)], labels, candidates, rng) for fold in folds]
+    folds = enough_folds(np.lexsort((rng.random(len(examples)), *examples.targets.T)))
+    held = [examples[rows] for _, rows in folds]
+    growths = [Growth(examples[rows], labels, candidates, rng) for rows, _ in folds]
     errors, improved = [], 0
     with stage("Trying sizes on held-out rows") as advance:
         for units in range(most + 1):
@@ -165,7 +168,9 @@ def held_out_size(
                 if not own.is_exact:
                     own.add_unit()
             advance((units + 1) / most)
-    least, count = min(errors), sum(map(len, folds))
+    least, count = min(errors), sum(map(len, held))
+    if labels and _look_like_noise(examples, least, count):
+        return Size(0, "validation", errors[0])
     noise = np.sqrt(least * (1 - least) / count) if labels else least * np.sqrt(2 / count)
     best = next(size for size, error in enumerate(errors) if error <= least + noise / 4)
     # Held-out rows gained late, and lost little as the last training rows were learned: those are no noise.
@@ -173,3 +178,11 @@ def held_out_size(
     if exact and late and errors[-1] <= least + 2 * noise and errors[-1] < errors[0]:
         return Size(most, "max_units", errors[-1])
     return Size(best, "max_units" if best == most else "validation", errors[best])
+
+
+def _look_like_noise(examples: Examples, least_error: float, held_out: int) -> bool:
+    """Held-out rows of a sparse spiral do no better than chance either; but there, neighbours agree."""
+    chance = 1 - commonest_share(examples)
+    if least_error < chance - _SIGNIFICANT * np.sqrt(chance * (1 - chance) / held_out):
+        return False
+    return neighbour_score(examples.inputs, examples.targets, examples.importance) < _SIGNIFICANT

@@ -22,6 +22,12 @@ def mistaken_share(sums: Array, examples: Examples) -> float:
     return float(np.average(decided(sums) != decided(examples.targets), weights=examples.importance))
 
 
+def commonest_share(examples: Examples) -> float:
+    """The accuracy of always naming the commonest class."""
+    shares = np.average(examples.targets, 0, examples.importance)
+    return float(max(shares.max(), 1 - shares.sum()))
+
+
 class SumClassifier(ClassifierMixin, RowModel):
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
         """Targets of 0 and 1: one column for two classes, else one for each."""

@@ -1,12 +1,10 @@
 """Widrow's Madaline: many Adalines and a fixed vote."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from scipy.special import softmax
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
@@ -14,17 +12,20 @@ from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.estimators import draw_seed, warn_at_cap
 from sinapsa.optimize.problem import check_number, check_whole
-from sinapsa.perceptrons.labels import SumClassifier, decided, mistaken_share
+from sinapsa.perceptrons.labels import SumClassifier, commonest_share, mistaken_share
 from sinapsa.perceptrons.objective import Examples
-from sinapsa.perceptrons.rows import merged
+from sinapsa.perceptrons.rows import merged, split
 from sinapsa.perceptrons.scaling import moments
+from sinapsa.rbf.calibration import fit_softmax
 
 # A vote counts as sure once its sum is this far on the way to its target of 1.
 MARGIN = 0.5
 # Large random weights would outlast training, and add noise to the vote.
 _START = 0.1
 _PATIENCE, _LEAST_STEPS, _HALVINGS = 5, 2000, 7
+_HELD_OUT, _LEAST_TO_HOLD_OUT = 0.25, 20
 
 
 @compiled
@@ -100,6 +101,8 @@ class Madaline(SumClassifier):
     ----------
     coef_, intercept_ : (votes, units, inputs) and (votes, units), in the user's units.
     report_ : solver, iterations, loss (the training error), and stopped, "converged" if every vote is sure.
+        With 20 or more distinct rows, one more start trains without a quarter of them. Those give
+        expected_accuracy, and calibrate `predict_proba`.
 
     Examples
     --------
@@ -150,15 +153,13 @@ class Madaline(SumClassifier):
         origin, scales = moments(examples.inputs, examples.importance)
         rows = np.ones((len(examples), size))
         rows[:, :-1] = (examples.inputs - origin) / scales
-        rng, results = np.random.default_rng(check_random_state(self.random_state).randint(2**31)), []
-        with showing_progress(self.verbose), stage("Training the Madaline") as advance:
-            for members in examples.targets.T:
-                results.append(self._best_start(Examples(rows, 2 * members - 1, examples.importance), rng))
-                advance(len(results) / votes)
-        weights, epochs, reasons = zip(*results, strict=True)
-        self.coef_ = np.array(weights)[:, :, :-1] / scales
-        self.intercept_ = np.array(weights)[:, :, -1] - self.coef_ @ origin
-        self.n_iter_, stopped = max(epochs), min(reasons, key=("max_iter", "settled", "converged").index)
+        scaled = Examples(rows, examples.targets, examples.importance)
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        with showing_progress(self.verbose):
+            weights, self.n_iter_, stopped = self._trained(scaled, self.n_init, rng)
+            estimates = self._calibrate(scaled, weights, rng)
+        self.coef_ = weights[:, :, :-1] / scales
+        self.intercept_ = weights[:, :, -1] - self.coef_ @ origin
         self._remember_region(given.inputs)
         self.report_ = {
             "rows": len(given),
@@ -166,15 +167,46 @@ class Madaline(SumClassifier):
             "iterations": self.n_iter_,
             "loss": mistaken_share(self._sums(examples.inputs), examples),
             "stopped": stopped,
+            **estimates,
         }
-        if stopped == "max_iter":
-            message = f"The Madaline was still changing after max_iter={self.max_iter} epochs. Raise it."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_at_cap(self, "The Madaline was still changing")
         return self
 
-    def _best_start(self, examples: Examples, rng: np.random.Generator) -> tuple[Array, int, str]:
+    def _trained(self, examples: Examples, starts: int, rng: np.random.Generator) -> tuple[Array, int, str]:
+        """The weights (votes, units, inputs), the most epochs of a vote, and the worst reason to stop."""
+        results = []
+        with stage("Training the Madaline") as advance:
+            for members in examples.targets.T:
+                signed = Examples(examples.inputs, 2 * members - 1, examples.importance)
+                results.append(self._best_start(signed, starts, rng))
+                advance(len(results) / examples.targets.shape[1])
+        weights, epochs, reasons = zip(*results, strict=True)
+        return np.array(weights), max(epochs), min(reasons, key=("max_iter", "settled", "converged").index)
+
+    def _calibrate(self, examples: Examples, weights: Array, rng: np.random.Generator) -> dict[str, float]:
+        """Training rows are pushed past the margin, so only others show how far a sum can be trusted."""
+        judged = examples
+        if len(examples) >= _LEAST_TO_HOLD_OUT:
+            training, held = split(examples, _HELD_OUT, rng)
+            weights, judged = self._trained(examples[training], 1, rng)[0], examples[held]
+        sums = np.column_stack([self._casting(judged.inputs @ own.T) for own in weights])
+        labels = judged.targets if len(weights) > 1 else np.hstack([1 - judged.targets, judged.targets])
+        # Offsets are left out, so that the likeliest class is always the one voted for.
+        self.sharpness_ = fit_softmax(_by_class(sums), labels, judged.importance / judged.importance.mean())[
+            0
+        ]
+        if judged is examples:
+            return {}
+        return {
+            "expected_accuracy": 1 - mistaken_share(sums, judged),
+            "baseline_accuracy": commonest_share(examples),
+        }
+
+    def _best_start(
+        self, examples: Examples, starts: int, rng: np.random.Generator
+    ) -> tuple[Array, int, str]:
         size, tries = examples.inputs.shape[1], []
-        for _ in range(self.n_init):
+        for _ in range(starts):
             start = rng.normal(0, _START / size**0.5, (self.n_units, size))
             result = train_committee(examples, start, self.quorum_, self.learning_rate, self.max_iter, rng)
             wrong = self._casting(examples.inputs @ result[0].T) * examples.targets <= 0
@@ -192,6 +224,10 @@ class Madaline(SumClassifier):
         return np.column_stack([self._casting(X @ coef.T + intercept) for coef, intercept in votes])
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Only 0 and 1, as for a `Perceptron`: a vote knows no doubt."""
-        codes = decided(self._sums(self._queries(X)))
-        return (codes[:, None] == np.arange(len(self.classes_))).astype(float)
+        """A softmax of the deciding units' sums, (rows, classes)."""
+        scores = _by_class(self._sums(self._queries(X)))
+        return np.asarray(softmax(self.sharpness_ * scores, axis=1))
+
+
+def _by_class(sums: Array) -> Array:
+    return sums if sums.shape[1] > 1 else np.hstack([np.zeros_like(sums), sums])

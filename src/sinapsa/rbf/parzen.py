@@ -1,6 +1,6 @@
-"""Parzen's estimate of each class's density, and the widths under which it predicts the labels best."""
+"""Parzen's estimate of each class's density."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -15,14 +15,9 @@ from sinapsa.compute.prototypes.steps import least, measure, padding
 from sinapsa.compute.threads import for_rows
 from sinapsa.kernels.direct import DirectSum
 from sinapsa.kernels.kernel import Kernel
-from sinapsa.optimize import LBFGS, Outcome, Problem, Stopping, minimize
-from sinapsa.solvers.system import sample_rows
 
-MOST_TUNING_CENTERS, MOST_TUNING_QUERIES = 20_000, 2000
 # Below this sum the kernel's own underflow could decide. Beyond this many widths, squares lose their digits.
 _FAINT, _FARTHEST = 1e-100, 1e12
-# Prior deviations of log widths: their mean about Scott's rule, and each input's about that mean.
-_COMMON_DOUBT, _OWN_DOUBT = 1.5, 0.4
 
 
 @compiled
@@ -117,58 +112,3 @@ class Windows(Record):
         for members in self._classes:
             add(*members)
         return logs.T, 2 * spreads.transpose(1, 0, 2)
-
-
-class LeaveOneOut(Problem):
-    """Minus the mean log probability of a centre's own class, with one of its `counts` observations left out.
-
-    The weights are log widths relative to those of `windows`: one for each input, or one for all.
-    """
-
-    def __init__(self, windows: Windows, counts: Array, seed: int) -> None:
-        self.windows, self.own = windows, sample_rows(len(counts), MOST_TUNING_QUERIES, seed)
-        masses = windows.masses[self.own]
-        self.kept, self.shares = masses * (1 - 1 / counts[self.own]), masses / masses.sum()
-        self.codes = np.searchsorted(windows.starts, self.own, side="right") - 1
-        self.observations = float(counts[self.own].sum())
-
-    def _held_out(self, weights: Array, slopes: bool) -> tuple[Array, Array]:
-        windows = replace(self.windows, widths=self.windows.widths * np.exp(weights))
-        logs, derivatives = windows.log_sums(windows.centers[self.own], self.own, self.kept, slopes)
-        return softmax(logs, axis=1), derivatives
-
-    def accuracy(self, weights: Array) -> float:
-        return float(self.shares @ (self._held_out(weights, False)[0].argmax(axis=1) == self.codes))
-
-    def error_and_gradient(self, weights: Array, batch: Indices | None = None) -> tuple[float, Array]:
-        return self._judge(weights, True)
-
-    def error(self, weights: Array) -> float:
-        return self._judge(weights, False)[0]
-
-    def _judge(self, weights: Array, slopes: bool) -> tuple[float, Array]:
-        (chances, derivatives), rows = self._held_out(weights, slopes), np.arange(len(self.codes))
-        # One imagined stray label, so that a single far row cannot widen every window.
-        right, stray = chances[rows, self.codes], 1 / (self.observations * chances.shape[1])
-        common = weights.mean()
-        pull = common / _COMMON_DOUBT**2 / len(weights) + (weights - common) / _OWN_DOUBT**2
-        error = self.shares @ np.log((1 + stray) / (right + stray)) + weights @ pull / 2 / self.observations
-        if not slopes:
-            return float(error), pull
-        change = derivatives[rows, self.codes] - np.einsum("ic,ick->ik", chances, derivatives)
-        gradient = -(self.shares * right / (right + stray)) @ change
-        return float(error), gradient.reshape(len(weights), -1).sum(axis=1) + pull / self.observations
-
-    def minimized(self, widths: int, max_iter: int) -> Outcome:
-        """Fine structure, such as a spiral, looks like noise from wide windows; so the start is a scan."""
-        start = min(np.log(2) * np.arange(-6.0, 2.0), key=lambda step: self.error(np.array([step])))
-        return minimize(self, np.full(widths, start), LBFGS(), Stopping(max_iter, tol=2e-3, patience=2))
-
-
-def scott_widths(centers: Array, masses: Array) -> Array:
-    """Each input's standard deviation times centres^(-1 / (varying inputs + 4)); 1 for a constant input."""
-    span = np.ptp(centers, axis=0)
-    unit = (centers - centers[0]) / np.where(span > 0, span, 1)
-    variances = np.average((unit - np.average(unit, 0, masses)) ** 2, 0, masses)
-    widths = span * np.sqrt(variances) * len(centers) ** (-1 / (np.count_nonzero(span) + 4))
-    return np.where(widths > 0, widths, 1.0)

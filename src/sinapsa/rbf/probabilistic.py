@@ -1,24 +1,22 @@
 """Specht's probabilistic neural network."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import check_sample_weight
+from sinapsa.estimators import check_sample_weight, draw_seed, warn_at_cap
 from sinapsa.optimize.problem import check_whole
 from sinapsa.rbf.interface import NetworkEstimator
 from sinapsa.rbf.merging import merge_rows
-from sinapsa.rbf.parzen import MOST_TUNING_CENTERS, MOST_TUNING_QUERIES, LeaveOneOut, Windows, scott_widths
+from sinapsa.rbf.parzen import Windows
+from sinapsa.rbf.parzen_widths import MOST_TUNING_CENTERS, MOST_TUNING_QUERIES, LeaveOneOut, scott_widths
 from sinapsa.rbf.region import Region
 from sinapsa.solvers.system import sample_rows
 
@@ -54,8 +52,9 @@ class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
     Attributes
     ----------
     width_, class_prior_ : (inputs,) and (classes,).
-    report_ : solver, iterations, stopped and, if tuned, loss and loo_accuracy. The widths were chosen on the
-        same rows, so these two flatter a small table.
+    report_ : solver, iterations, stopped and, if tuned, loss and expected_accuracy. With under 25 rows for
+        each input, own widths could learn the noise; so folds then judge them, and widen them or draw them
+        towards the shared one as far as that helps.
 
     Examples
     --------
@@ -110,9 +109,7 @@ class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
         self.report_, self.n_iter_ = {"rows": int(np.count_nonzero(weights)), **report}, report["iterations"]
         masses = masses * self.class_prior_[codes] / totals[codes]
         self.network_ = Windows(centers, masses, self._starts(codes), widths)
-        if report["stopped"] == "max_iter":
-            message = f"The widths were still changing after max_iter={self.max_iter} steps. Raise it."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_at_cap(self, "The widths were still changing")
         return self
 
     def _starts(self, codes: Indices) -> Indices:
@@ -122,21 +119,15 @@ class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
         classes, inputs = len(self.classes_), centers.shape[1]
         needed = 24.0 * min(len(codes), MOST_TUNING_QUERIES) * classes * inputs
         require_memory(needed, f"Tuning the widths for {classes:,} classes", "Give width as a number.")
-        seed = int(check_random_state(self.random_state).randint(2**31))
+        seed = draw_seed(self.random_state)
         used = sample_rows(len(centers), MOST_TUNING_CENTERS, seed)
         some = centers[used], masses[used]
         problem = LeaveOneOut(
             Windows(*some, self._starts(codes[used]), scott_widths(*some)), counts[used], seed
         )
-        outcome = problem.minimized(inputs if self.width == "auto" else 1, self.max_iter)
+        weights, report = problem.tuned(self.width == "auto", self.max_iter)
         # Scott's rule carries the result from the sample to all the rows.
-        return scott_widths(centers, masses) * np.exp(outcome.weights), {
-            "solver": "lbfgs",
-            "iterations": len(outcome.errors),
-            "loss": outcome.loss,
-            "loo_accuracy": problem.accuracy(outcome.weights),
-            "stopped": outcome.stopped,
-        }
+        return scott_widths(centers, masses) * np.exp(weights), report
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Shape (rows, classes). Far from all rows, the class of the nearest takes all."""

@@ -1,13 +1,12 @@
 """What linear networks that squeeze rows through a few units share."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators import Model
 from sinapsa.selforganizing import checks
 
 
@@ -22,14 +21,13 @@ def signal_rank(variances: Array, rows: int, inputs: int) -> int:
     return max(1, int(np.sum(variances > max(threshold, 1e-12 * variances[0]))))
 
 
-class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """h = weights_ (x - mean_), restored as mean_ + h decoder_. Both matrices are (components, inputs)."""
 
     n_components: int | str
     mean_: Array
     weights_: Array
     decoder_: Array
-    report_: dict[str, Any]
 
     def _centered(self, X: ArrayLike) -> tuple[Array, float, int]:
         """The rows about their mean with a mean square length of 1, their length, and the units or 0."""
@@ -38,12 +36,17 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             raise ValueError(
                 f"n_components={units} is more than the inputs of X, n_features={rows.shape[1]}."
             )
-        self.mean_ = np.where(np.ptp(rows, axis=0) > 0, rows.mean(axis=0), rows[0])
-        rows = rows - self.mean_
-        peak = float(max(rows.max(), -rows.min())) or 1.0
-        rows /= peak
-        length = float(np.sqrt(np.vdot(rows, rows) / len(rows))) or 1.0
-        rows /= length
+        # Measuring from the first row leaves a constant column exactly zero.
+        first, rows = rows[0], rows - rows[0]
+        shift = np.ones(len(rows)) @ rows / len(rows)
+        self.mean_, peak = first + shift, 1.0
+        rows -= shift
+        if (squares := np.vdot(rows, rows)) < 1e-200:
+            peak = float(np.abs(rows).max()) or 1.0
+            rows /= peak
+            squares = np.vdot(rows, rows)
+        length = float(np.sqrt(squares / len(rows))) or 1.0
+        rows *= 1 / length
         return rows, peak * length, units
 
     def transform(self, X: ArrayLike) -> Array:
@@ -52,7 +55,7 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The rows that these outputs stand for."""
-        check_is_fitted(self, "report_")
+        check_is_fitted(self)
         codes = check_array(X, dtype=np.float64, input_name="X")
         if codes.shape[1] != self.n_components_:
             raise ValueError(

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
+from sinapsa.perceptrons.rows import merged, observations_per_row, weighted_examples
 from sinapsa.perceptrons.scaling import moments
 from sinapsa.selforganizing import checks
-from sinapsa.selforganizing.codebook import SIZES, Codebook, Recipe, sharpness
+from sinapsa.selforganizing.codebook import SIZES, Codebook, Recipe, Trial, sharpness
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 from sinapsa.selforganizing.lvq import LVQClassifier
 from sinapsa.selforganizing.lvq_rules import Rule
@@ -40,6 +41,18 @@ class _EachClassAlone(Recipe):
             groups.append(layer.weights_[np.unique(layer.labels_)])
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         return Codebook(np.vstack(groups) * spread, owners, 1 / spread), np.ones(len(spread)), epochs
+
+
+def _winner(
+    recipes: list[_EachClassAlone], X: Array, codes: Indices, sizes: tuple[int, ...], seed: int
+) -> tuple[_EachClassAlone, Trial | None]:
+    """On the distinct rows, since a copy in training would vouch for its held-out twin."""
+    distinct = merged(weighted_examples(X, codes[:, None].astype(float), None))
+    # Where one input has several labels, its repeats are separate trials, and their numbers are the evidence.
+    if len(distinct) < len(X) and observations_per_row(distinct) == 1:
+        X, codes = distinct.inputs, distinct.targets[:, 0].astype(np.intp)
+    trials = [(recipe, recipe.race(X, codes, sizes, np.random.default_rng(seed))) for recipe in recipes]
+    return max(trials, key=lambda entry: entry[1].right.sum() if entry[1] else 0)
 
 
 class CategoricalLearning(LVQClassifier):
@@ -95,12 +108,10 @@ class CategoricalLearning(LVQClassifier):
         recipes = [_EachClassAlone(Rule.named("lvq1"), epochs, False, scale, not size) for scale in scales]
         rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
         self.classes_, codes = checks.class_codes(self, rows, y)
-        recipe, trial, seed = recipes[0], None, rng.integers(2**31)
+        recipe, trial, seed = recipes[0], None, int(rng.integers(2**31))
         with serial_blas(), showing_progress(self.verbose):
-            for entrant in recipes if either or not size else ():
-                found = entrant.race(rows, codes, (size,) if size else SIZES, np.random.default_rng(seed))
-                if found and (not trial or found.right.sum() > trial.right.sum()):
-                    recipe, trial = entrant, found
+            if either or not size:
+                recipe, trial = _winner(recipes, rows, codes, (size,) if size else SIZES, seed)
             size = trial.size if trial else size or 1
             self.codebook_ = recipe.train(rows, codes, size, rng)[0]
         self._remember_region(rows)

@@ -10,33 +10,34 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes.search import nearest
-from sinapsa.perceptrons.rows import RowModel
+from sinapsa.estimators import enough_folds
+from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
 from sinapsa.perceptrons.scaling import moments
 from sinapsa.rbf.interface import NumericTargets
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 
 MOST_AUTO_UNITS = 1024
-_FOLDS, _ENOUGH_HELD_OUT, _MOST_TRIAL_ROWS = 5, 1000, 20_000
+_LEAST_TRIAL_ROWS, _MOST_TRIAL_ROWS = 10, 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Outstars(Record):
-    """A row's answer is the value of the key nearest to (row - origin) / scales."""
+    """A row's answer is the weights of the key nearest to (row - origin) / scales."""
 
     origin: Array
     scales: Array
     keys: Array
-    values: Array
+    weights: Array
 
     def __post_init__(self) -> None:
         check_shape("scales", self.scales, len(self.origin))
-        check_shape("keys", self.keys, len(self.values), len(self.origin))
+        check_shape("keys", self.keys, len(self.weights), len(self.origin))
 
     def __call__(self, rows: Array) -> Array:
         with np.errstate(over="ignore"):
             scaled = ((rows - self.origin) / self.scales).clip(-1e12, 1e12)
-        return self.values[nearest(scaled, self.keys)]
+        return self.weights[nearest(scaled, self.keys)]
 
 
 def _taught(keys: Array, winners: Indices, answers: Array) -> tuple[Array, Array]:
@@ -64,11 +65,12 @@ def train(X: Array, Y: Array, units: int, epochs: int, seed: int) -> tuple[Outst
 
 def best_size(X: Array, Y: Array, epochs: int, rng: np.random.Generator) -> int:
     """Double the units until three sizes in a row predict held-out rows no better."""
+    distinct = merged(weighted_examples(X, Y, None))
+    X, Y = distinct.inputs, distinct.targets
     rows, seed = rng.permutation(len(X))[:_MOST_TRIAL_ROWS], int(rng.integers(2**31))
-    if len(rows) < 2 * _FOLDS:
+    if len(rows) < _LEAST_TRIAL_ROWS:
         return len(rows)
-    folds = [rows[k::_FOLDS] for k in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(rows))))]
-    splits, spread = [(np.setdiff1d(rows, held), held) for held in folds], moments(Y, np.ones(len(Y)))[1]
+    splits, spread = enough_folds(rows), moments(Y, np.ones(len(Y)))[1]
     sizes = 2 ** np.arange(int(np.log2(min(MOST_AUTO_UNITS, len(rows)))) + 1)
     errors: list[float] = []
     with stage("Trying sizes on held-out rows") as advance:
@@ -157,7 +159,7 @@ class Counterpropagation(NumericTargets, RowModel):
     def predict_inverse(self, y: ArrayLike) -> Array:
         """An input that gives each y, (rows, inputs). Where several do, it is one of them, not their mean."""
         check_is_fitted(self)
-        targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        targets = check_array(np.atleast_1d(y), ensure_2d=False, dtype=np.float64, input_name="y")
         targets, outputs = targets.reshape(len(targets), -1), len(self.backward_.origin)
         if targets.shape[1] != outputs:
             raise ValueError(f"y has {targets.shape[1]} columns, but the model was fitted to {outputs}.")

@@ -1,16 +1,14 @@
 """Linsker's Infomax principle, for a linear layer with Gaussian signal and noise."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
+from scipy.optimize import brentq
+from scipy.stats import random_correlation
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
-from sinapsa.compute.progress import showing_progress
-from sinapsa.optimize import LBFGS, Problem, Stopping, minimize
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 
@@ -18,40 +16,39 @@ from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 _LEAST_NOISE = 1e-5
 
 
-class Channel(Problem):
-    """y = W (signal + input noise) + output noise, with rows of W of length 1. The noises are variances.
+def principal_axes(rows: Array) -> tuple[Array, Array]:
+    """Of centred rows: every variance, descending, and a column along each of the first min(rows, inputs)."""
+    (count, inputs), size = rows.shape, min(rows.shape)
+    require_memory(40.0 * size * inputs, f"The principal axes of {inputs:,} inputs", "Use Recirculation.")
+    variances, axes = np.linalg.eigh((rows.T @ rows if count >= inputs else rows @ rows.T) / count)
+    axes = axes[:, ::-1] if count >= inputs else rows.T @ axes[:, ::-1]
+    return np.pad(variances[::-1].clip(0), (0, inputs - size)), axes
 
-    The error is the information that is lost: what the best `units` directions hold, less what y tells.
+
+def best_powers(ratios: Array, output_noise: float) -> Array:
+    """Water-filling: the p, with a mean of 1, that maximise sum log(1 + p r / (p + output_noise)).
+
+    `ratios` r are signal to input noise, descending, and `output_noise` is in units of input noise too.
     """
+    if not ratios[0]:
+        return np.ones(len(ratios))
 
-    def __init__(self, variances: Array, axes: Array, noises: tuple[float, float], units: int) -> None:
-        """`variances`, descending, and the columns of `axes` describe the rows as observed."""
-        (self.input_noise, self.output_noise), self.axes, self.units = noises, axes, units
-        self.signal = np.maximum(variances - self.input_noise, 0)
-        self.available = 0.5 * float(np.log1p(self.signal[:units] / self.input_noise).sum())
+    def powers(log_level: float) -> Array:
+        # Equal gains at the margin make a quadratic in each p; this is its root, free of cancellation.
+        excess = (ratios / ratios[0] * np.exp(log_level) + (ratios / ratios[0] - 1)).clip(0)
+        root = np.sqrt((ratios + 2) ** 2 + 4 * (ratios + 1) * excess)
+        return np.asarray(output_noise * 2 * excess / (ratios + 2 + root))
 
-    def _covariance(self, W: Array, variances: Array | float) -> Array:
-        """Of y, for inputs with these variances. W acts on the principal axes, which keeps all diagonal."""
-        return np.asarray((W * variances) @ W.T + self.output_noise * np.eye(self.units))
+    found = powers(brentq(lambda level: np.log(powers(level).mean()), -300, 100, xtol=1e-9))
+    return found / found.mean()
 
-    def _rows(self, weights: Array) -> tuple[Array, Array]:
-        lengths = np.linalg.norm(weights.reshape(self.units, -1), axis=1, keepdims=True)
-        return weights.reshape(self.units, -1) / lengths, lengths
 
-    def error_and_gradient(self, weights: Array, batch: Indices | None = None) -> tuple[float, Array]:
-        (W, lengths), observed = self._rows(weights), self.signal + self.input_noise
-        total, noise = self._covariance(W, observed), self._covariance(W, self.input_noise)
-        information = 0.5 * (np.linalg.slogdet(total)[1] - np.linalg.slogdet(noise)[1])
-        # Hebbian learning on signal and noise, and anti-Hebbian learning on noise alone.
-        rise = np.linalg.solve(total, W * observed) - np.linalg.solve(noise, W * self.input_noise)
-        rise -= W * np.sum(rise * W, axis=1, keepdims=True)
-        return self.available - float(information), -(rise / lengths).ravel()
-
-    def filters(self, weights: Array) -> tuple[Array, Array]:
-        """W on the user's inputs, and Wiener's estimate of the signal from y; both (units, inputs)."""
-        W = self._rows(weights)[0]
-        decoder = np.linalg.solve(self._covariance(W, self.signal + self.input_noise), W * self.signal)
-        return W @ self.axes.T, decoder @ self.axes.T
+def unit_mixtures(powers: Array, rng: np.random.Generator) -> Array:
+    """A square W whose rows have length 1, with W'W = diag(powers), which descend."""
+    if len(powers) == 1:
+        return np.ones((1, 1))
+    products = random_correlation.rvs(powers, rng, tol=1e-8)
+    return np.asarray(np.linalg.eigh(products)[1][:, ::-1] * np.sqrt(powers))
 
 
 class Infomax(Bottleneck):
@@ -61,7 +58,8 @@ class Infomax(Bottleneck):
     the inputs' covariance, a the noise in each input and b that in each output. With little output noise the
     units span the principal subspace; with much, they repeat its strongest directions. `denoise` is the
     least-squares estimate of the signal from y, which shrinks weak directions as a projection does not.
-    The fit costs (rows + inputs) x inputs^2, and holds a few matrices of inputs^2 numbers.
+    The maximum is found exactly: the principal directions share the units' power by water-filling. With m the
+    lesser of rows and inputs, the fit costs rows x inputs x m.
 
     Parameters
     ----------
@@ -69,13 +67,13 @@ class Infomax(Bottleneck):
         most half the inputs.
     input_noise : a, a standard deviation in the data's units. "auto" takes it from the weakest directions.
     output_noise : b, likewise. "auto" is a / 10. `transform` adds no noise.
-    max_iter : a cap on the steps of L-BFGS.
+    random_state : picks among the mixtures of those directions, which all tell as much.
 
     Attributes
     ----------
     weights_, decoder_, mean_ : W and the decoder, both (components, inputs), and the mean row.
     information_, input_noise_ : I in nats, and a.
-    report_ : solver, iterations, loss (the nats lost to output noise or a poor W), stopped.
+    report_ : solver, iterations, loss (the nats lost to output noise), stopped.
 
     Examples
     --------
@@ -92,16 +90,12 @@ class Infomax(Bottleneck):
         *,
         input_noise: float | str = "auto",
         output_noise: float | str = "auto",
-        max_iter: int = 5000,
         random_state: Any = None,
-        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.input_noise = input_noise
         self.output_noise = output_noise
-        self.max_iter = max_iter
         self.random_state = random_state
-        self.verbose = verbose
 
     def _variance(self, name: str, auto: float, length: float, least: float) -> float:
         """In units of the rows' `length`."""
@@ -110,30 +104,22 @@ class Infomax(Bottleneck):
         return max(given, least)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        stopping = Stopping(checks.count("max_iter", self.max_iter), tol=1e-3, patience=10, goal=1e-6)
         rows, length, units = self._centered(X)
-        inputs = rows.shape[1]
-        require_memory(40.0 * inputs**2, f"The covariance of {inputs:,} inputs", "Use Recirculation.")
-        variances, axes = (part[..., ::-1] for part in np.linalg.eigh(rows.T @ rows / len(rows)))
+        variances, axes = principal_axes(rows)
         rank = signal_rank(variances, *rows.shape)
         units = units or rank
         weakest = variances[max(rank, units) :]
         noise = self._variance("input_noise", weakest.sum() / max(len(weakest), 1), length, _LEAST_NOISE**2)
-        noises = noise, self._variance("output_noise", noise / 100, length, 1e-6 * noise)
-        channel = Channel(variances, axes, noises, units)
-        start = checks.generator(self.random_state).normal(size=units * inputs)
-        with showing_progress(self.verbose):
-            outcome = minimize(channel, start, LBFGS(), stopping)
-        self.weights_, self.decoder_ = channel.filters(outcome.weights)
-        self.information_, self.input_noise_ = channel.available - outcome.loss, float(length * noise**0.5)
-        self.n_iter_ = len(outcome.errors)
-        self.report_ = {
-            "solver": "lbfgs",
-            "iterations": self.n_iter_,
-            "loss": outcome.loss,
-            "stopped": outcome.stopped,
-        }
-        if outcome.stopped == "max_iter":
-            message = f"The information was still rising after max_iter={self.max_iter} steps. Raise it."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        output_noise = self._variance("output_noise", noise / 100, length, 1e-6 * noise) / noise
+        ratios = (variances[:units] / noise - 1).clip(0)
+        powers = best_powers(ratios, output_noise)
+        # More units than rows get directions without variance.
+        axes = np.linalg.qr(np.pad(axes[:, :units], ((0, 0), (0, max(0, units - axes.shape[1])))))[0].T
+        mixtures = unit_mixtures(powers, checks.generator(self.random_state))
+        self.weights_ = mixtures @ axes
+        self.decoder_ = mixtures * (ratios / (powers * (ratios + 1) + output_noise)) @ axes  # Wiener's
+        self.information_ = 0.5 * float(np.log1p(powers * ratios / (powers + output_noise)).sum())
+        self.input_noise_ = float(length * noise**0.5)
+        lost = 0.5 * float(np.log1p(ratios).sum()) - self.information_
+        self.report_ = {"solver": "water-filling", "iterations": 1, "loss": lost, "stopped": "solved"}
         return self
