@@ -177,7 +177,11 @@ def try_model(chance):
     rows = released()["TABLE"] if source.stem == "table" else pd.DataFrame(released()["X"]).add_prefix("c")
     rows[:5].to_csv("rows.csv", index=False, header=source.stem == "table")
     predict = ["predict", "model.npz", "rows.csv", "--out", "out.csv"]
-    for command in ["info", "model.npz"], predict, [*predict, "--gradient"], [*predict, "--std"]:
+    others = (
+        ["grid", "model.npz", "--size", "3", "--out", "out.csv"],
+        ["export", "model.npz", "--out", "out.c"],
+    )
+    for command in ["info", "model.npz"], predict, [*predict, "--gradient"], [*predict, "--std"], *others:
         said = io.StringIO()
         with (
             contextlib.redirect_stderr(said),

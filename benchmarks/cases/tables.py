@@ -14,6 +14,7 @@ import sinapsa
 from benchmarks.harness import Row, Run, case, measure
 from sinapsa.tables import values
 from sinapsa.tables.reader import read_table
+from sinapsa.tables.table import ReadOptions
 
 # Prints the seconds and the peak resident megabytes of a command. A small parent keeps its own out of it.
 _WATCH = """
@@ -33,9 +34,9 @@ def _write_csv(frame, path):
     pyarrow.csv.write_csv(pa.table(frame), path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
-def _reading(label, path, truth, **options):
+def _reading(label, path, truth, labels=(), missing=(), **options):
     def ours():
-        table = read_table(str(path))
+        table = read_table(str(path), ReadOptions(missing=missing), labels=labels)
         return [values.numbers(table, i) for i in range(truth.shape[1])]
 
     run, peer = measure(ours, enough=2), measure(lambda: pd.read_csv(path, **options), enough=2)
@@ -60,6 +61,8 @@ def tables_read(data):
         ):
             _write_csv(pd.DataFrame(truth, columns=list("abcdefgh")), path)
             yield _reading(label, path, truth)
+        yield _reading("--groups on one column", path, short, labels=["h"])
+        yield _reading("--missing", path, short, missing=("-999",))
         content = path.read_bytes()
         path.write_bytes(content.replace(b",", b";").replace(b".", b","))
         yield _reading("decimal commas", path, short, sep=";", decimal=",")

@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import json
 import os
@@ -12,6 +13,7 @@ import pytest
 
 import sinapsa
 from sinapsa.cli import predict
+from sinapsa.cli.console import write_text
 from sinapsa.tables import decoding
 
 
@@ -158,3 +160,30 @@ def test_a_late_fault_leaves_the_old_output(cli, fitted, write, in_pieces):
     assert "row 702, column 'b'" in cli("predict", fitted / "y.npz", data, "-o", out).error
     assert sorted(os.listdir()) == [data, out]
     assert Path(out).read_text() == "old"
+
+
+def test_a_pipe_closed_as_on_windows_is_a_broken_pipe(monkeypatch):
+    class Closed(io.BytesIO):
+        def write(self, content):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Closed()))
+    with pytest.raises(BrokenPipeError):
+        write_text(["a,b\n"], None)
+
+
+def test_a_file_held_by_a_spreadsheet_is_refused_before_the_work(cli, write, monkeypatch):
+    def held(*arguments):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    out = write("old", "out.csv")
+    monkeypatch.setattr(os, "open", held)
+    assert "another program has the file open" in cli("predict", write("", "m.npz"), "-", "-o", out).error
+
+
+@pytest.mark.parametrize("command", [["info"], ["grid"], ["export", "-o", "m.c"]])
+def test_an_altered_model_is_named_as_the_cause(cli, fitted, write, command):
+    model = sinapsa.load(fitted / "y.npz")
+    model.estimator.network_ = None
+    sinapsa.save(model, "m.npz")
+    assert "the model in m.npz does not work" in cli(*command, "m.npz").error

@@ -12,8 +12,7 @@ import pandas as pd
 import pytest
 
 import sinapsa
-from sinapsa.cli.report import held_out
-from sinapsa.cli.report import page
+from sinapsa.cli.report import held_out, page
 from sinapsa.cli.summary import rounded
 
 pytestmark = pytest.mark.filterwarnings("default::sklearn.exceptions.ConvergenceWarning")

@@ -198,6 +198,26 @@ def test_the_quick_path_agrees_with_the_careful_one(read, monkeypatch, row):
     assert list(values.labels(quick, 2)) == list(values.labels(careful, 2))
 
 
+@pytest.mark.usefixtures("_either_way")
+@pytest.mark.parametrize("piped", [False, True])
+def test_only_labels_keep_their_spelling(tmp_path, monkeypatch, piped):
+    content = "x,Site (code),y\n" + "1.5,01,2\nnone,1,\n" * SAMPLE_ROWS
+    (path := tmp_path / "data.csv").write_text(content)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    table = read_table("-" if piped else str(path), ReadOptions(missing=("none",)), labels=["site"])
+    assert list(values.labels(table, 1)) == ["01", "1"] * SAMPLE_ROWS
+    np.testing.assert_array_equal(values.numbers(table, 0), [1.5, np.nan] * SAMPLE_ROWS)
+    # A short pipe is not worth a copy on disk.
+    assert (table.cells[0].dtype == float) == (not piped or len(content) > decoding.READ_BYTES)
+
+
+def test_a_typed_name_may_leave_out_its_brackets(read):
+    table = read("Age (day),t [s],T (K),x,x (m),1 (old)\n1,2,3,4,5,6\n")
+    assert table.find_all(["age,x", "1"]) == [0, 3]
+    with pytest.raises(ValueError, match="no column 't'; did you mean"):
+        table.find("t")
+
+
 @pytest.mark.parametrize("row", ["7,8", "7,8,a,b", "7,x8,a", "7,inf,a", "7,True,a"])
 @pytest.mark.usefixtures("_either_way")
 def test_a_late_fault_is_found(read, row):

@@ -40,7 +40,8 @@ def read_choices(
     rule: Annotated[str | None, Option(metavar="NAME", help="For lvq: such as lvq1 or glvq.")] = None,
     seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="Seed of random choices.")] = None,
 ) -> Choices:
-    choices = {option: value for option, value in locals().items() if value is not None}
+    arguments = dict(locals())
+    choices = {option: value for option, value in arguments.items() if value is not None}
     if width is not None:
         widths = _numbers(width, float, "--width takes numbers")
         choices["width"] = widths if len(widths) > 1 else widths[0]

@@ -94,6 +94,8 @@ def text_columns(cells: pd.DataFrame) -> dict[int, pd.Series]:
 
 def match_name(wanted: str, names: Sequence[str], owner: str) -> int | None:
     """The exact name, else the only one that differs just in letter case or spacing."""
+    if names.count(wanted) == 1:  # the usual case, at a speed that suits thousands of columns
+        return names.index(wanted)
     for spelling in (str, _folded):
         found = [i for i, name in enumerate(names) if spelling(name) == spelling(wanted)]
         if len(found) > 1:
@@ -110,7 +112,7 @@ def find_name(wanted: str, names: Sequence[str], owner: str) -> int:
         return found
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
-    stems = [_folded(re.split(r"[(\[]", name)[0]) for name in names]
+    stems = [re.split(r" ?[(\[]", _folded(name))[0] for name in names]
     if wanted.strip() and stems.count(_folded(wanted)) == 1:
         return stems.index(_folded(wanted))
     raise unknown_name(wanted, names, owner)

@@ -107,9 +107,10 @@ def _targets(table: Table, columns: Sequence[int], classify: bool) -> tuple[np.n
         raise ValueError(
             f"{name!r} has {len(classes):,} different labels in {known.sum():,} rows: too many to learn"
         )
-    if labels[known].str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
-        return labels.where(known, "0").astype(int).to_numpy(), known, True
-    return labels.to_numpy(object), known, True
+    codes, distinct = pd.factorize(labels)
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes)
+    spelled = np.array([int(label or 0) for label in distinct]) if whole else distinct.to_numpy(object)
+    return spelled[codes], known, True
 
 
 def learn_input(table: Table, column: int, categorical: bool, insisted: bool) -> Input | str:
