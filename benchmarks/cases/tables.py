@@ -61,13 +61,15 @@ def tables_read(data):
         ):
             _write_csv(pd.DataFrame(truth, columns=list("abcdefgh")), path)
             yield _reading(label, path, truth)
-        yield _reading("--groups on one column", path, short, labels=["h"])
         yield _reading("--missing", path, short, missing=("-999",))
         content = path.read_bytes()
         path.write_bytes(content.replace(b",", b";").replace(b".", b","))
         yield _reading("decimal commas", path, short, sep=";", decimal=",")
         path.write_bytes(content.replace(b",", b"  "))
         yield _reading("aligned with spaces", path, short, sep=r"\s+")
+        grouped = np.column_stack([short[:, :-1], (100 * full[:, -1]).round()])
+        _write_csv(pd.DataFrame(grouped, columns=list("abcdefgh")), path)
+        yield _reading("--groups on one column", path, grouped, labels=["h"])
 
 
 def _watched(*arguments):

@@ -186,4 +186,4 @@ def test_an_altered_model_is_named_as_the_cause(cli, fitted, write, command):
     model = sinapsa.load(fitted / "y.npz")
     model.estimator.network_ = None
     sinapsa.save(model, "m.npz")
-    assert "the model in m.npz does not work" in cli(*command, "m.npz").error
+    assert cli(*command, "m.npz").err.startswith("Error: the model in m.npz does not work")
