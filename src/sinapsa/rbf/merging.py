@@ -55,7 +55,7 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indic
     owners, records = np.cumsum(new_point)[new_record] - 1, targets[rows[new_record]]
     record_weights = np.add.reduceat(weights[rows], np.flatnonzero(new_record))
 
-    categorical = _takes_few_values(X, rows[new_point])
+    categorical = takes_few_values(X, rows[new_point])
     counted = _ties_are_chance(contents[new_record], owners, record_weights, categorical)
     counts = record_weights.copy() if counted else np.ones(len(owners))
     record_weights *= counts.sum() / record_weights.sum()
@@ -103,7 +103,7 @@ def _lexical_order(keys: NDArray[np.uint64]) -> Indices:
     return to_host(np.lexsort(to_device(keys)))
 
 
-def _takes_few_values(X: Array, rows: Indices) -> bool:
+def takes_few_values(X: Array, rows: Indices) -> bool:
     """Whether every input is a category or a setting, so that new rows will land on the old points."""
     points = np.sort(X[rows[sample_rows(len(rows), 500)]], axis=0)
     levels = 1 + np.count_nonzero(np.diff(points, axis=0), axis=0)
