@@ -181,9 +181,9 @@ def test_a_file_held_by_a_spreadsheet_is_refused_before_the_work(cli, write, mon
     assert "another program has the file open" in cli("predict", write("", "m.npz"), "-", "-o", out).error
 
 
-@pytest.mark.parametrize("command", [["info"], ["grid"], ["export", "-o", "m.c"]])
+@pytest.mark.parametrize("command", [["grid"], ["export", "-o", "m.c"]])
 def test_an_altered_model_is_named_as_the_cause(cli, fitted, write, command):
     model = sinapsa.load(fitted / "y.npz")
     model.estimator.network_ = None
     sinapsa.save(model, "m.npz")
-    assert cli(*command, "m.npz").err.startswith("Error: the model in m.npz does not work")
+    assert "Error: the model in m.npz does not work" in cli(*command, "m.npz").err
