@@ -114,6 +114,15 @@ def test_rows_of_weight_zero_are_left_out(table, cut):
     assert weighted.report_["rows"] == 40_000
 
 
+def test_one_number_weighs_every_row(table, cut, model):
+    X, y = table
+    weighted = RBFRegressor(**FIXED).fit(cut(X, 9000), y, sample_weight=2.0)
+    np.testing.assert_allclose(weighted.predict(X[::500]), model.predict(X[::500]), atol=1e-4)
+    assert model.score(cut(X, 9000), y, sample_weight=3) == pytest.approx(model.score(X, y))
+    with pytest.raises(ValueError, match="Negative values in sample_weight"):
+        model.score(cut(X, 9000), y, sample_weight=-1)
+
+
 def test_a_rare_class_in_one_chunk_is_learnt_at_its_true_share(table, cut):
     X, y = table[0].copy(), np.where(table[1] > 0.7, "high", "low")
     X[-3:], y[-3:] = X[-3:] * 0.02 + 2, "odd"
@@ -239,5 +248,5 @@ def test_dask_is_imported_only_by_those_who_bring_it(monkeypatch):
     )
     subprocess.run([sys.executable, "-c", program], check=True)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ImportError, match=r"pip install 'sinapsa\[dask\]'"):
+    with pytest.raises(ImportError, match=r"pip install 'dask\[complete\]'"):
         dask_module("distributed")

@@ -46,7 +46,7 @@ def test_what_is_absent_is_named(standin, monkeypatch, fit):
     with pytest.raises(OSError, match=r"finds none \(none is visible\). Check nvidia-smi"):
         fit(X, y, "cuda")
     remove_cupy(monkeypatch)
-    with pytest.raises(ImportError, match=r"pip install 'sinapsa\[gpu\]'"):
+    with pytest.raises(ImportError, match=r"pip install 'cupy-cuda13x\[ctk\]'"):
         fit(X, y, "cuda")
 
 

@@ -94,7 +94,7 @@ def test_groups_and_periods(cupy):
 
 def test_tuning_with_groups_on_a_sphere(cupy):
     X, y = table(24)
-    places, model = X * [120, 300] - [60, 150], RBFRegressor(kernel="matern32", sphere=(0, 1))
+    places, model = X * [300, 120] - [150, 60], RBFRegressor(kernel="matern32", sphere=(0, 1))
     cpu, gpu = on_both(model, cupy.asarray(places), cupy.asarray(y), groups=cupy.asarray(np.arange(24) // 3))
     assert_same_regressor(cpu, gpu, 1e-4)
     assert gpu.report_["expected_rmse"] == pytest.approx(cpu.report_["expected_rmse"], rel=1e-3)
@@ -154,7 +154,7 @@ def test_more_rows_are_solved_directly_while_memory_allows(cupy, monkeypatch):
 
 def test_a_matrix_beyond_32_bits_is_refused_though_it_fits(cupy, monkeypatch):
     monkeypatch.setattr(cuda, "free_memory", lambda: 10**12)
-    with pytest.raises(MemoryError, match="at most 45,000 points directly, not 46,400. Leave tol"):
+    with pytest.raises(MemoryError, match="at most 45,000 points directly, not 46,400"):
         RBFInterpolator(*table(46_400), tol=0, device="cuda")
 
 

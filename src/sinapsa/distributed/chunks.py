@@ -12,10 +12,10 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from sinapsa.distributed.graphs import by_rows, dask_module
 
 from sinapsa.compute.arrays import Indices
 from sinapsa.distributed import graphs
+from sinapsa.distributed.graphs import by_rows, dask_module
 
 _FAN_IN = 8
 
@@ -61,6 +61,8 @@ class Chunks:
         graphs.require_cpu()
         if isinstance(X, Chunks):
             return X
+        if np.isscalar(sample_weight):
+            return cls.of(X, y).then(partial(_weigh, sample_weight))
         given = {"X": by_rows("X", X)}
         for name, part, dimensions in ("y", y, (1, 2)), ("sample_weight", sample_weight, (1,)):
             if part is not None:
@@ -120,6 +122,10 @@ class Chunks:
             for key, group in zip(level, groups, strict=True):
                 graph[key] = spec.Task(key, _add_up, add, *map(spec.TaskRef, group))
         return graphs.compute(graph, level[0])
+
+
+def _weigh(weight: Any, chunk: Chunk) -> Chunk:
+    return chunk._replace(weights=np.full(len(chunk.rows), weight))
 
 
 def _call(visit: Callable[..., Any], *arguments: Any) -> Any:

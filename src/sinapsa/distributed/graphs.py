@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+
 from sinapsa.compute.gpu.devices import on_gpu
 
 _MOST_OWN_TASKS = 32

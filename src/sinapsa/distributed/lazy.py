@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.graphs import by_rows, dask_module, is_frame, require_cpu
 

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sinapsa.distributed.chunks import Chunk, Chunks
 from sklearn.utils import check_array
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
+from sinapsa.distributed.chunks import Chunk, Chunks
 from sinapsa.estimators import check_sample_weight
 
 MOST_CLASSES = 2000
