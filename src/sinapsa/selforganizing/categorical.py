@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
-from sinapsa.perceptrons.rows import merged, observations_per_row, weighted_examples
 from sinapsa.perceptrons.scaling import moments
 from sinapsa.selforganizing import checks
-from sinapsa.selforganizing.codebook import SIZES, Codebook, Recipe, Trial, sharpness
+from sinapsa.selforganizing.codebook import SIZES, Codebook, Labelled, Recipe, Trial
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 from sinapsa.selforganizing.lvq import LVQClassifier
 from sinapsa.selforganizing.lvq_rules import Rule
@@ -28,31 +27,25 @@ class _EachClassAlone(Recipe):
     by_share: bool
     """A rare class with as many units as a common one would claim as much of their overlap."""
 
-    def train(
-        self, X: Array, codes: Indices, size: int, rng: np.random.Generator
-    ) -> tuple[Codebook, Array, int]:
+    def train(self, rows: Labelled, size: int, rng: np.random.Generator) -> tuple[Codebook, Array, int]:
+        _, X, codes = rows
         spread = moments(X, np.ones(len(X)))[1] if self.scale else np.ones(X.shape[1])
         groups, epochs = [], self.epochs or 1
         counts = np.bincount(codes)
         sizes = np.rint(size * counts / counts.max()) if self.by_share else size
         for code, units in enumerate(np.clip(sizes, 1, counts).astype(int)):
-            rows, seed = X[codes == code] / spread, int(rng.integers(2**31))
-            layer = CompetitiveLearning(units, epochs=epochs, random_state=seed).fit(rows)
+            own, seed = X[codes == code] / spread, int(rng.integers(2**31))
+            layer = CompetitiveLearning(units, epochs=epochs, random_state=seed).fit(own)
             groups.append(layer.weights_[np.unique(layer.labels_)])
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         return Codebook(np.vstack(groups) * spread, owners, 1 / spread), np.ones(len(spread)), epochs
 
 
 def _winner(
-    recipes: list[_EachClassAlone], X: Array, codes: Indices, sizes: tuple[int, ...], seed: int
+    recipes: list[_EachClassAlone], rows: Labelled, sizes: tuple[int, ...], seed: int
 ) -> tuple[_EachClassAlone, Trial | None]:
-    """On the distinct rows, since a copy in training would vouch for its held-out twin."""
-    distinct = merged(weighted_examples(X, codes[:, None].astype(float), None))
-    # Where one input has several labels, its repeats are separate trials, and their numbers are the evidence.
-    if len(distinct) < len(X) and observations_per_row(distinct) == 1:
-        X, codes = distinct.inputs, distinct.targets[:, 0].astype(np.intp)
-    trials = [(recipe, recipe.race(X, codes, sizes, np.random.default_rng(seed))) for recipe in recipes]
-    return max(trials, key=lambda entry: entry[1].right.sum() if entry[1] else 0)
+    trials = [(recipe, recipe.race(rows, sizes, np.random.default_rng(seed))) for recipe in recipes]
+    return max(trials, key=lambda entry: entry[1].accuracy if entry[1] else 0)
 
 
 class CategoricalLearning(LVQClassifier):
@@ -99,7 +92,7 @@ class CategoricalLearning(LVQClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # type: ignore[override]
         size = checks.count("prototypes_per_class", self.prototypes_per_class, 0)
         epochs, either = checks.count("epochs", self.epochs), checks.is_auto(self.scale)
         if not either and not isinstance(self.scale, bool | np.bool_):
@@ -108,32 +101,14 @@ class CategoricalLearning(LVQClassifier):
         recipes = [_EachClassAlone(Rule.named("lvq1"), epochs, False, scale, not size) for scale in scales]
         rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
         self.classes_, codes = checks.class_codes(self, rows, y)
+        everything = Labelled(np.ones(len(rows)), rows, codes)
         recipe, trial, seed = recipes[0], None, int(rng.integers(2**31))
         with serial_blas(), showing_progress(self.verbose):
             if either or not size:
-                recipe, trial = _winner(recipes, rows, codes, (size,) if size else SIZES, seed)
+                recipe, trial = _winner(recipes, everything, (size,) if size else SIZES, seed)
             size = trial.size if trial else size or 1
-            self.codebook_ = recipe.train(rows, codes, size, rng)[0]
-        self._remember_region(rows)
-        some = sample_rows(len(rows), _CALIBRATION_ROWS)
-        judged = (
-            (trial.evidence, trial.codes) if trial else (self.codebook_.evidence(rows[some]), codes[some])
-        )
-        self.sharpness_ = sharpness(*judged)
-        self.report_ = {
-            "rows": len(rows),
-            "prototypes_per_class": size,
-            "prototypes": len(self.weights_),
-            "scale": recipe.scale,
-            "solver": "winner-take-all",
-            "iterations": epochs,
-            "loss": float(np.mean(self.codebook_.classify(rows) != codes)),
-            "stopped": "end of the schedule",
-        }
-        if trial:
-            self.report_ |= {
-                "expected_accuracy": float(trial.right.mean()),
-                "baseline_accuracy": float(np.bincount(codes).max() / len(rows)),
-                "error_method": f"{len(trial.right):,} rows held out of training",
-            }
+            self.codebook_ = recipe.train(everything, size, rng)[0]
+        some = everything.only(sample_rows(len(rows), _CALIBRATION_ROWS))
+        self._conclude(everything, some, trial, size, "winner-take-all", epochs)
+        self.report_["scale"] = recipe.scale
         return self

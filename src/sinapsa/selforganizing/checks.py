@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.prototypes.search import plain_rows
+from sinapsa.estimators import check_sample_weight
 
 # Fourth powers of distances must stay finite.
 LARGEST_VALUE = 1e60
@@ -73,6 +74,23 @@ def class_codes(model: Any, X: Any, y: Any) -> tuple[np.ndarray, Indices]:
     if len(classes) < 2:
         raise ValueError(f"y holds only one class, {classes[0]}; classifying needs two or more.")
     return classes, codes
+
+
+def counted(sample_weight: ArrayLike | None, *parts: Any) -> tuple[Any, ...]:
+    """The weights and each of the `parts`, without the rows of weight zero."""
+    shares = check_sample_weight(sample_weight, len(parts[0]))
+    if sample_weight is None or shares.all():
+        return plain_rows(shares), *parts
+    return tuple(part[shares > 0] for part in (shares, *parts))
+
+
+def labelled_rows(model: Any, X: Array, y: Any, sample_weight: ArrayLike | None) -> tuple[Any, ...]:
+    """The classes, then the weights, inputs and class codes of the rows that count."""
+    classes, codes = class_codes(model, X, y)
+    shares, rows, codes = counted(sample_weight, X, codes)
+    if len(rows) < len(X):
+        classes, codes = class_codes(model, rows, classes[codes])
+    return classes, shares, rows, codes
 
 
 def given_weights(init: Any, units: int, inputs: int) -> Array:

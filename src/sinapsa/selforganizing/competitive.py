@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices, check_shape
@@ -15,6 +15,7 @@ from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.prototypes.search import distance_table, nearest, squared_distances
 from sinapsa.compute.prototypes.steps import least, measure, move, padding
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import Model
 from sinapsa.selforganizing import checks, start
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
@@ -54,7 +55,7 @@ def _compete(
             move(packs, unit, X, row, rate if unit == winner else leak * rate)
 
 
-class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Model):
     """Clustering in which only the nearest unit learns from each row: w += rate (x - w).
 
     With the default rate, one over the unit's wins, this is online k-means. Choose it for streams, or
@@ -86,8 +87,6 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
     [0.0, 10.0]
     """
 
-    report_: dict[str, Any]
-
     def __init__(
         self,
         n_clusters: int = 8,
@@ -109,13 +108,18 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
-        self._start(rows, rng)
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train from the start. Rows are drawn in proportion to their weights."""
+        given, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        shares, rows = checks.counted(sample_weight, given)
+        self._start(rows, rng, shares)
         epochs = checks.count("epochs", self.epochs, epochs_for(500 * len(self.weights_), len(rows), 3))
         with showing_progress(self.verbose):
-            runs = presentations(len(rows), epochs, rng, self.weights_.size)
-            return self._learn(rows, (order for order, _ in runs), epochs, "end of the schedule")
+            runs = presentations(len(rows), epochs, rng, self.weights_.size, shares)
+            self._learn(rows, (order for order, _ in runs), epochs, "end of the schedule", shares)
+        if len(rows) < len(given):
+            self.labels_ = nearest(given, self.weights_)
+        return self
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
         """One step for each row, in the order given. The units start among the rows of the first call."""
@@ -126,7 +130,7 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         calls = 1 if first else self.report_["iterations"] + 1
         return self._learn(rows, [np.arange(len(rows))], calls, "end of the rows given")
 
-    def _start(self, X: Array, rng: np.random.Generator) -> None:
+    def _start(self, X: Array, rng: np.random.Generator, shares: Array | None = None) -> None:
         units = checks.count("n_clusters", self.n_clusters)
         require_memory(32 * units * X.shape[1], "This many units", "Lower n_clusters.")
         if isinstance(self.init, str):
@@ -134,12 +138,14 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
                 checks.one_of("init", self.init, ("k-means++", "sample"))
             ]
             with serial_blas():
-                self.weights_ = place(X, units, rng)
+                self.weights_ = place(X, units, rng, shares)
         else:
             self.weights_ = checks.given_weights(self.init, units, X.shape[1])
         self.state_ = np.repeat([[0.0], [1 / units], [0.0]], units, axis=1)
 
-    def _learn(self, X: Array, runs: Iterable[Indices], iterations: int, stopped: str) -> Self:
+    def _learn(
+        self, X: Array, runs: Iterable[Indices], iterations: int, stopped: str, shares: Array | None = None
+    ) -> Self:
         rate = self.learning_rate
         settings = (
             0.0 if checks.is_auto(rate) else checks.number("learning_rate", rate, 1e-9, 1),
@@ -156,7 +162,7 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         self.report_ = {
             "solver": "winner-take-all",
             "iterations": iterations,
-            "loss": float(squared_distances(X, self.weights_, self.labels_).mean()),
+            "loss": float(np.average(squared_distances(X, self.weights_, self.labels_), weights=shares)),
             "dead_units": int(np.sum(state[0] == 0)),
             "stopped": stopped,
         }

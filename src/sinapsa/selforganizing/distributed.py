@@ -19,7 +19,7 @@ from sinapsa.selforganizing import checks, kohonen, start
 
 class ChunkedRows:
     def __init__(self, model: Any, X: Any, sample_weight: Any, rng: np.random.Generator) -> None:
-        vars(model).pop("report_", None)
+        model._forget()
         chunks = Chunks.of(X, sample_weight=sample_weight)
         self.survey = survey = Survey.of(checked(chunks, partial(_check, model.metric)))
         # The rows that a fit in memory would take for its plane, so that both start alike.

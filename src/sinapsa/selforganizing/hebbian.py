@@ -5,17 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.progress import showing_progress
+from sinapsa.estimators import Model
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.hebbian_rules import RULES, YUILLE, principal_steps
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
 
-class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """Linear units y = W x that learn the principal components of centred rows.
 
     A step costs components x inputs, and no covariance matrix is formed. Choose it for streams; for a
@@ -45,8 +46,6 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
 
-    report_: dict[str, Any]
-
     def __init__(
         self,
         n_components: int | None = None,
@@ -64,13 +63,15 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train from the start. Rows are drawn in proportion to their weights."""
+        shares, rows = checks.counted(sample_weight, checks.training_rows(self, X)[0])
+        rng = checks.generator(self.random_state)
         epochs = checks.count("epochs", self.epochs, epochs_for(50_000, len(rows), 2))
         self._start(rows.shape[1], rng)
         with showing_progress(self.verbose):
-            runs = presentations(len(rows), epochs, rng, 10 * self.weights_.size)
-            return self._learn(rows, (order for order, _ in runs), epochs, "end of the schedule")
+            runs = presentations(len(rows), epochs, rng, 10 * self.weights_.size, shares)
+            return self._learn(rows, shares, (order for order, _ in runs), epochs, "end of the schedule")
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
         """One step for each row, in the order given, about the mean of all rows so far."""
@@ -79,7 +80,7 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if first:
             self._start(rows.shape[1], checks.generator(self.random_state))
         calls = 1 if first else self.report_["iterations"] + 1
-        return self._learn(rows, [np.arange(len(rows))], calls, "end of the rows given")
+        return self._learn(rows, np.ones(len(rows)), [np.arange(len(rows))], calls, "end of the rows given")
 
     def _start(self, inputs: int, rng: np.random.Generator) -> None:
         units = (
@@ -92,18 +93,17 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.explained_variance_, self.total_variance_ = np.zeros(units), 0.0
         self.n_samples_seen_ = self.steps_ = 0
 
-    def _learn(self, X: Array, runs: Iterable[Indices], iterations: int, stopped: str) -> Self:
+    def _learn(self, X: Array, shares: Array, runs: Iterable[Indices], iterations: int, stopped: str) -> Self:
         kind, auto = checks.one_of("rule", self.rule, RULES), checks.is_auto(self.learning_rate)
         rate = 0.0 if auto else checks.number("learning_rate", self.learning_rate, 1e-300)
-        seen, steps = self.n_samples_seen_ + len(X), self.steps_
-        mean = self.mean_ + (X.mean(axis=0) - self.mean_) * (len(X) / seen)
-        X, (weights, average, power) = (
-            X - mean,
-            (a.copy() for a in (self.weights_, self.average_, self.power_)),
-        )
+        seen, steps, mass = self.n_samples_seen_ + len(X), self.steps_, shares.sum()
+        # Not by BLAS, whose sums depend on the number of threads.
+        mean = self.mean_ + (np.einsum("i,ij->j", shares, X) / mass - self.mean_) * (len(X) / seen)
+        X = X - mean
+        weights, average, power = self.weights_.copy(), self.average_.copy(), self.power_.copy()
         check_shape("weights_", weights, len(power), X.shape[1])
         check_shape("average_", average, *weights.shape)
-        variance = float(np.einsum("ij,ij->", X, X)) / len(X)
+        variance = float(np.einsum("i,i->", np.einsum("ij,ij->i", X, X), shares) / mass)
         if kind == YUILLE and not self.total_variance_ and variance:
             weights *= np.sqrt(variance / X.shape[1])  # these weights carry the data's units
         for order in runs if variance else ():
@@ -118,7 +118,7 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.weights_, self.average_, self.power_, self.mean_ = weights, average, power, mean
         # Early batches met poorer components, so they count for less.
         recent = 1 - (self.n_samples_seen_ / seen) ** 2
-        explained = np.mean((X @ self.components_.T) ** 2, axis=0)
+        explained = np.einsum("i,ij->j", shares, (X @ self.components_.T) ** 2) / mass
         self.explained_variance_ = self.explained_variance_ + recent * (explained - self.explained_variance_)
         self.total_variance_ += recent * (variance - self.total_variance_)
         self.n_samples_seen_, self.steps_ = seen, steps
@@ -128,11 +128,15 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def transform(self, X: ArrayLike) -> Array:
         """Coordinates along the components, (rows, components)."""
-        return np.asarray((checks.query_rows(self, X) - self.mean_) @ self.components_.T)
+        rows = checks.query_rows(self, X)
+        # Centring afterwards spares a copy of the rows, but far from the origin it would cost digits.
+        if self.mean_ @ self.mean_ > 1e6 * self.total_variance_:
+            return np.asarray((rows - self.mean_) @ self.components_.T)
+        return np.asarray(rows @ self.components_.T - self.components_ @ self.mean_)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The rows that these coordinates stand for."""
-        check_is_fitted(self, "report_")
+        check_is_fitted(self)
         scores = check_array(X, dtype=np.float64)
         if scores.shape[1] != len(self.components_):
             raise ValueError(

@@ -5,18 +5,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import get_tags
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.estimators import Model
 from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.reading import class_votes
 from sinapsa.selforganizing.som import SOM
 
 
-class _OnMap(BaseEstimator):
+class _OnMap(Model):
     som: SOM | None
     random_state: Any
 
@@ -58,13 +59,14 @@ class SOMClassifier(ClassifierMixin, _OnMap):
         self.som = som
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows = checks.training_rows(self, X, blanks=True)[0]
-        self.classes_, codes = checks.class_codes(self, rows, y)
-        self.som_ = self._part(self.som, SOM()).fit(rows)
-        winners = self.som_.predict(rows)
-        self.votes_ = class_votes(self.som_.weights_, winners, codes)
-        error = float(np.mean(self.votes_.argmax(axis=1)[winners] != codes))
+        self.classes_, shares, rows, codes = checks.labelled_rows(self, rows, y, sample_weight)
+        self.som_ = self._part(self.som, SOM()).fit(rows, sample_weight=shares)
+        # Small weights must not leave the probabilities to the one imagined vote.
+        winners, votes = self.som_.predict(rows), shares / min(1.0, shares.mean())
+        self.votes_ = class_votes(self.som_.weights_, winners, codes, votes)
+        error = float(np.average(self.votes_.argmax(axis=1)[winners] != codes, weights=shares))
         self.report_ = self.som_.report_ | {"training_error": error}
         return self
 
@@ -91,12 +93,13 @@ class _MapFeedingNetwork(_OnMap):
         self.mlp = mlp
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows = checks.training_rows(self, X, blanks=True)[0]
-        self.som_ = self._part(self.som, SOM((5, 5))).fit(rows)
+        weighing = {} if sample_weight is None else {"sample_weight": sample_weight}
+        self.som_ = self._part(self.som, SOM((5, 5))).fit(rows, **weighing)
         require_memory(32 * len(rows) * len(self.som_.weights_), "The map's activations", "Use fewer units.")
         self.width_ = float(self.som_.u_matrix().mean()) or 1.0
-        self.mlp_ = self._part(self.mlp, self._network()).fit(self._activations(rows), y)
+        self.mlp_ = self._part(self.mlp, self._network()).fit(self._activations(rows), y, **weighing)
         self.report_ = self.mlp_.report_ | {"map": self.som_.report_}
         return self
 

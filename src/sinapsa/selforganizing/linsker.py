@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import Model
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.kohonen import GAUSSIAN, neighborhood
 from sinapsa.selforganizing.lattice import Lattice
@@ -41,7 +42,7 @@ def grow_layer(
     return weights, change
 
 
-class LinskerNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class LinskerNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """Layers of linear cells over a retina, trained one after another by Linsker's clipped Hebbian rule.
 
     Each cell's synapses thin out around it as a Gaussian density a. Their weights follow the averaged rule

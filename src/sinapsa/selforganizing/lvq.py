@@ -12,7 +12,7 @@ from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
 from sinapsa.perceptrons.rows import RowModel
 from sinapsa.selforganizing import checks
-from sinapsa.selforganizing.codebook import SIZES, Recipe, sharpness
+from sinapsa.selforganizing.codebook import CALIBRATION_ROWS, SIZES, Labelled, Recipe, Trial
 from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 
 
@@ -81,44 +81,48 @@ class LVQClassifier(ClassifierMixin, RowModel):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Rows are drawn in proportion to their weights, which also count in the accuracy."""
         rule = Rule.named(self.rule, self.learning_rate, self.window, self.epsilon)
         from_samples = bool(checks.one_of("init", self.init, ("k-means", "sample")))
         recipe = Recipe(rule, checks.count("epochs", self.epochs, 0) or None, from_samples, self.scale)
         size = checks.count("prototypes_per_class", self.prototypes_per_class, 0)
-        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
-        classes, codes = checks.class_codes(self, rows, y)
-        some = rng.permutation(len(rows))[:5000]
+        given, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        classes, shares, inputs, codes = checks.labelled_rows(self, given, y, sample_weight)
+        rows = Labelled(shares, inputs, codes)
+        some = rows.only(rng.permutation(len(codes))[:CALIBRATION_ROWS])
         with serial_blas(), showing_progress(self.verbose):
-            trial = (
-                recipe.race(rows, codes, (size,) if size else SIZES, rng)
-                if self.validate or not size
-                else None
-            )
+            trial = recipe.race(rows, (size,) if size else SIZES, rng) if self.validate or not size else None
             size = trial.size if trial else size or 1
-            self.codebook_, relevance, epochs = recipe.train(rows, codes, size, rng)
-            self._remember_region(rows)
-        judged = (
-            (trial.evidence, trial.codes) if trial else (self.codebook_.evidence(rows[some]), codes[some])
-        )
-        self.classes_, self.sharpness_ = classes, sharpness(*judged)
+            self.codebook_, relevance, epochs = recipe.train(rows, size, rng)
+        self.classes_ = classes
         if rule.kind == GRLVQ:
             self.relevance_ = relevance
         elif hasattr(self, "relevance_"):
             del self.relevance_
+        return self._conclude(rows, some, trial, size, self.rule, epochs)
+
+    def _conclude(
+        self, rows: Labelled, some: Labelled, trial: Trial | None, size: int, solver: str, epochs: int
+    ) -> Self:
+        """Calibrate the probabilities on the `trial`, or failing that on `some` training rows, and report."""
+        shares, X, codes = rows
+        with serial_blas():
+            self._remember_region(X)
+        self.sharpness_ = (trial or Trial(size, some, self.codebook_.evidence(some.X))).sharpness()
         self.report_ = {
-            "solver": self.rule,
+            "solver": solver,
             "iterations": epochs,
-            "loss": float(np.mean(self.codebook_.classify(rows) != codes)),
+            "loss": float(np.average(self.codebook_.classify(X) != codes, weights=shares)),
             "stopped": "end of the schedule",
-            "rows": len(rows),
+            "rows": len(codes),
             "prototypes": len(self.codebook_.weights),
             "prototypes_per_class": size,
         }
         if trial:
-            self.report_["expected_accuracy"] = float(trial.right.mean())
-            self.report_["baseline_accuracy"] = float(np.bincount(codes).max() / len(codes))
-            self.report_["error_method"] = f"{len(trial.right):,} rows held out of training"
+            self.report_["expected_accuracy"] = trial.accuracy
+            self.report_["baseline_accuracy"] = float(np.bincount(codes, shares).max() / shares.sum())
+            self.report_["error_method"] = f"{len(trial.evidence):,} rows held out of training"
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:

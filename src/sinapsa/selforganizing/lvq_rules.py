@@ -157,7 +157,14 @@ class Rule:
         return units * (1000 if self.kind >= GLVQ else 200)
 
     def train(
-        self, weights: Array, owners: Indices, X: Array, codes: Indices, epochs: int, rng: np.random.Generator
+        self,
+        weights: Array,
+        owners: Indices,
+        X: Array,
+        codes: Indices,
+        epochs: int,
+        rng: np.random.Generator,
+        shares: Array | None = None,
     ) -> tuple[Array, Array]:
         """The prototypes and the relevances. `owners`, their classes, ascend and miss no class."""
         units, inputs = weights.shape
@@ -174,7 +181,7 @@ class Rule:
         rule = self.kind, (1 - self.window) / (1 + self.window), self.epsilon
         # Relevances learn from every row, and a prototype only from its own few.
         relevance_rate = min(1.0, inputs / units) * (self.kind == GRLVQ)
-        for order, done in presentations(len(X), epochs, rng, weights.size):
+        for order, done in presentations(len(X), epochs, rng, weights.size, shares):
             run = X, codes[order], order, checks.decayed(self.rates, done)
             _steps(
                 packs, handicap, *scratch, owners, starts, *run, own_rates, relevance, relevance_rate, rule

@@ -4,15 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators import Model
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.hebbian_rules import plain_steps
 from sinapsa.selforganizing.presentation import presentations
 
 
-class HebbianNeuron(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class HebbianNeuron(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """A neuron y = w . x under the rules that `HebbianPCA` improves on. Choose it to study or teach them.
 
     Rows are not centred, so the weights follow the matrix of second moments. A step costs one pass over

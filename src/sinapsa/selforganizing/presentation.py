@@ -14,6 +14,11 @@ def epochs_for(steps: float, rows: int, least: int) -> int:
     return max(least, math.ceil(steps / rows))
 
 
+def odds(shares: Array | None) -> Array | None:
+    """The chance of drawing each row, or None if all are equal: even weights must change nothing."""
+    return None if shares is None or shares.min() == shares.max() else shares / shares.sum()
+
+
 @compiled
 def _shuffles(draws: Array) -> Indices:
     """A permutation for each row of uniform draws, end to end. NumPy's shuffle would slow short steps."""
@@ -34,14 +39,14 @@ def presentations(
     Runs are short enough for Ctrl-C and a progress bar. With `shares`, rows are drawn in proportion.
     """
     run, last = min(max(10**9 // step_cost, 16), 2**14), max(rows * epochs - 1, 1)
-    together = max(1, run // rows)
+    together, chances = max(1, run // rows), odds(shares)
     with stage("Training") as advance:
         for epoch in range(0, epochs, together):
             shape = min(together, epochs - epoch), rows
-            if shares is None:
+            if chances is None:
                 order = _shuffles(rng.random(shape))
             else:
-                order = rng.choice(rows, math.prod(shape), p=shares / shares.sum())
+                order = rng.choice(rows, math.prod(shape), p=chances)
             for start in range(0, len(order), run):
                 part, done = order[start : start + run], epoch * rows + start
                 yield part, np.arange(done, done + len(part), dtype=float) / last

@@ -1,5 +1,7 @@
 """What a trained map shows: borders, labels and clusters."""
 
+from functools import lru_cache
+
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
@@ -43,6 +45,14 @@ def unit_clusters(weights: Array, hits: Array, clusters: int | None) -> Indices:
 
     Without a number of `clusters`, the one from 2 to 10 with the best silhouette.
     """
+    return _remembered_clusters(*(np.asarray(a, float).tobytes() for a in (weights, hits)), clusters).copy()
+
+
+@lru_cache(maxsize=2)
+def _remembered_clusters(weight_bytes: bytes, hit_bytes: bytes, clusters: int | None) -> Indices:
+    """The search takes a thousand times as long as placing a row, so it is kept for the next call."""
+    hits = np.frombuffer(hit_bytes)
+    weights = np.frombuffer(weight_bytes).reshape(len(hits), -1)
     points, inverse = np.unique(weights[hits > 0], axis=0, return_inverse=True)
     mass = np.bincount(inverse.ravel(), hits[hits > 0])
     if clusters is not None and clusters > len(points):

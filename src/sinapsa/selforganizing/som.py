@@ -6,25 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.gpu.devices import to_device
 from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.compute.memory import require_memory, stays_on_gpu
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.compute.prototypes.search import distance_table, nearest, ranked, squared_distances
 from sinapsa.compute.threads import serial_blas
 from sinapsa.distributed.chunks import is_chunked
-from sinapsa.distributed.lazy import chunkwise
-from sinapsa.estimators import check_sample_weight
-from sinapsa.selforganizing import checks, kohonen, reading, start
+from sinapsa.selforganizing import checks, kohonen, start
 from sinapsa.selforganizing.lattice import Lattice
 from sinapsa.selforganizing.presentation import epochs_for, presentations
+from sinapsa.selforganizing.trained import METRICS, TrainedMap
 
 _BATCH_EPOCHS, _STEPS_A_UNIT, _LAST_SIGMA, _RATES = 30, 200, 0.7, (0.5, 0.01)
-_METRICS = ("euclidean", "cosine")
 # So that a small first batch still gets a map of about 100 units.
 _SHORTEST_STREAM = 400
 # Gives the sum of function(rows, shares) over all the rows, wherever they lie.
@@ -35,7 +30,7 @@ Summed = Callable[[Callable[[Array, Array], Array]], Array]
     "fit", "partial_fit", "fit_predict", "predict", "transform", "winner_distances", "quantization_error",
     "topographic_error", "impute", "hits", "label_units", "predict_cluster",
 )  # fmt: skip
-class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class SOM(TrainedMap):
     """Kohonen's map: prototypes on a lattice, ordered so that neighbouring units stand for similar rows.
 
     Each row x pulls its nearest unit c and those around it, w_i += rate h(r_ic) (x - w_i), where r is the
@@ -74,8 +69,6 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ((100, 2), (10, 10), True)
     """
 
-    report_: dict[str, Any]
-
     def __init__(
         self,
         shape: Any = "auto",
@@ -110,16 +103,14 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. A row of weight 2 counts as two rows."""
         online = checks.one_of("algorithm", self.algorithm, ("batch", "online"))
-        checks.one_of("metric", self.metric, _METRICS)
+        checks.one_of("metric", self.metric, METRICS)
         if is_chunked(X):
             return self._fit_chunks(X, sample_weight)
         if online:
             self._require_cpu()
         rows, blanks = checks.training_rows(self, X, blanks=True)
-        shares, rng = check_sample_weight(sample_weight, len(rows)), checks.generator(self.random_state)
-        if sample_weight is not None and not shares.all():
-            rows, shares = rows[shares > 0], shares[shares > 0]
-        rows = self._directions(rows)
+        shares, rows = checks.counted(sample_weight, rows)
+        rows, rng = self._directions(rows), checks.generator(self.random_state)
 
         def summed(function: Callable[[Array, Array], Array]) -> Array:
             return function(rows, shares)
@@ -132,8 +123,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 epochs = checks.count(
                     "epochs", self.epochs, epochs_for(_STEPS_A_UNIT * len(lattice), len(rows), 2)
                 )
-                uneven = sample_weight is not None and np.ptp(shares)
-                order = presentations(len(rows), epochs, rng, weights.size, shares if uneven else None)
+                order = presentations(len(rows), epochs, rng, weights.size, shares)
                 runs = (
                     (run, checks.decayed(rates, done), checks.decayed(sigmas, done)) for run, done in order
                 )
@@ -143,6 +133,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 weights, epochs = self._batch(training, weights, lambda function: function(*kept), blanks)
         self._begin(lattice, weights, progress=1.0)
         return self._record(summed, len(rows), shares.sum(), self.algorithm, epochs)
+
+    def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Indices:
+        return self.fit(X, sample_weight=sample_weight).predict(X)
 
     def _require_cpu(self) -> None:
         if self.device != "cpu":
@@ -233,7 +226,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         lattice = Lattice(shape[0], shape[1], self.topology, bool(self.wrap))
         require_memory(64 * len(lattice) * X.shape[1], "This map", "Choose a smaller shape.")
         if named:
-            weights = plane.sheet(lattice) if flat else start.sampled(X, len(lattice), rng)
+            weights = plane.sheet(lattice) if flat else start.sampled(X, len(lattice), rng, shares)
         else:
             weights = checks.given_weights(self.init, len(lattice), X.shape[1])
         return lattice, kohonen.unit_length(weights, X[0]) if self.metric == "cosine" else weights
@@ -269,108 +262,3 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             "rows": rows,
         }
         return self
-
-    def _directions(self, X: Array) -> Array:
-        checks.one_of("metric", self.metric, _METRICS)
-        return kohonen.directions(X, self.metric)
-
-    def _queries(self, X: ArrayLike) -> Array:
-        return self._directions(checks.query_rows(self, X, blanks=True))
-
-    @chunkwise
-    def predict(self, X: ArrayLike) -> Indices:
-        """Each row's winning unit. `np.divmod(units, som.shape_[1])` gives its row and column."""
-        return nearest(self._queries(X), self.weights_)
-
-    def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Indices:
-        return self.fit(X, sample_weight=sample_weight).predict(X)
-
-    @chunkwise
-    def transform(self, X: ArrayLike) -> Array:
-        """Distances to every unit, (rows, units). Under the cosine metric, 1 - cos."""
-        return kohonen.distances(distance_table(self._queries(X), self.weights_), self.metric)
-
-    @chunkwise
-    def winner_distances(self, X: ArrayLike) -> Array:
-        """Each row's distance from its winner, over the inputs it has. Large for an unusual row."""
-        rows = self._queries(X)
-        squares = squared_distances(rows, self.weights_, nearest(rows, self.weights_))
-        return kohonen.distances(squares, self.metric)
-
-    def quantization_error(self, X: ArrayLike) -> float:
-        """The mean distance from a row to its winner."""
-        return float(self.winner_distances(X).mean())
-
-    def score(self, X: ArrayLike, y: Any = None) -> float:
-        """Minus the quantization error."""
-        return -self.quantization_error(X)
-
-    def topographic_error(self, X: ArrayLike) -> float:
-        """The share of rows whose two nearest units do not touch. Squares touch at corners too."""
-        return float(self._torn(X).mean())
-
-    @chunkwise
-    def _torn(self, X: ArrayLike) -> np.ndarray:
-        return ~self.lattice_.touch(*ranked(self._queries(X), self.weights_, 2).T)
-
-    @chunkwise
-    def impute(self, X: ArrayLike) -> Array:
-        """A copy of X whose blanks hold the winner's weights."""
-        rows = checks.query_rows(self, X, blanks=True)
-        return np.where(np.isnan(rows), self.weights_[nearest(self._directions(rows), self.weights_)], rows)
-
-    def u_matrix(self) -> Array:
-        """Each unit's mean distance from the units it touches, in the map's shape. Ridges part clusters."""
-        shape = self.shape_
-        return reading.neighbor_distances(self.weights_, self.lattice_).reshape(shape)
-
-    def hits(self, X: ArrayLike | None = None) -> np.ndarray:
-        """The rows that each unit wins, in the map's shape; without X, the training rows."""
-        shape = self.shape_
-        counts = self.hits_ if X is None else np.bincount(self.predict(X), minlength=len(self.weights_))
-        return np.asarray(counts).reshape(shape)
-
-    def label_units(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
-        """Each unit's commonest label, (units,). Rows labelled NaN or None have no vote.
-
-        A unit that wins no labelled row follows the nearest that does.
-        """
-        if is_chunked(X):
-            from sinapsa.selforganizing.distributed import label_counts
-
-            return reading.commonest_labels(self.weights_, *label_counts(self.predict(X), y))
-        check_consistent_length(X, y)
-        winners = self.predict(X)
-        return reading.commonest_labels(self.weights_, winners, column_or_1d(y), np.ones(len(winners)))
-
-    def cluster_units(self, n_clusters: int | str = "auto") -> Indices:
-        """Each unit's cluster, (units,), by k-means on the units weighted by their hits.
-
-        "auto" takes the number from 2 to 10 with the best silhouette. Cluster 0 has the most rows.
-        """
-        check_is_fitted(self, "report_")
-        return reading.unit_clusters(
-            self.weights_, self.hits_, checks.count("n_clusters", n_clusters, 0) or None
-        )
-
-    def predict_cluster(self, X: ArrayLike, n_clusters: int | str = "auto") -> Indices:
-        """The cluster of each row's winner."""
-        return self._of_winners(X, self.cluster_units(n_clusters))
-
-    @chunkwise
-    def _of_winners(self, X: ArrayLike, by_unit: Indices) -> Indices:
-        return by_unit[self.predict(X)]
-
-    @property
-    def shape_(self) -> tuple[int, int]:
-        check_is_fitted(self, "report_")
-        return self.lattice_.rows, self.lattice_.columns
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.weights_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.metric != "cosine"
-        return tags

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn import config_context
 from sklearn.cluster import kmeans_plusplus
 from sklearn.utils.extmath import randomized_svd, svd_flip
 
@@ -11,6 +12,7 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.threads import serial_blas
 from sinapsa.selforganizing.kohonen import winner_sums
 from sinapsa.selforganizing.lattice import Lattice
+from sinapsa.selforganizing.presentation import odds
 
 _SAMPLE_ROWS, _MOST_DEFAULT_UNITS, _MOST_EXACT_INPUTS = 2000, 2500, 64
 
@@ -21,22 +23,27 @@ def _filled(rows: Array, X: Array) -> Array:
     return np.where(blank, np.nanmean(X, axis=0), rows) if blank.any() else rows
 
 
-def sampled(X: Array, units: int, rng: np.random.Generator) -> Array:
-    return _filled(X[rng.choice(len(X), units, replace=units > len(X))], X)
+def sampled(X: Array, units: int, rng: np.random.Generator, shares: Array | None = None) -> Array:
+    return _filled(X[rng.choice(len(X), units, replace=units > len(X), p=odds(shares))], X)
 
 
-def spread_out(X: Array, units: int, rng: np.random.Generator) -> Array:
+def spread_out(X: Array, units: int, rng: np.random.Generator, shares: Array | None = None) -> Array:
     """k-means++ seeds, from a bounded sample."""
     if len(X) <= units:
         return X[np.arange(units) % len(X)]
-    rows = sampled(X, min(len(X), max(_SAMPLE_ROWS, 10 * units)), rng)
-    return rows[kmeans_plusplus(rows - rows[0], units, random_state=int(rng.integers(2**31)))[1]]
+    size, chances = min(len(X), max(_SAMPLE_ROWS, 10 * units)), odds(shares)
+    used, seed = rng.choice(len(X), size, replace=False, p=chances), int(rng.integers(2**31))
+    rows = X[used]
+    # A small sample has its weights in it already.
+    own = chances[used] if chances is not None and 2 * size > len(X) else None
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return rows[kmeans_plusplus(rows - rows[0], units, sample_weight=own, random_state=seed)[1]]
 
 
-def k_means(X: Array, units: int, rng: np.random.Generator) -> Array:
+def k_means(X: Array, units: int, rng: np.random.Generator, shares: Array) -> Array:
     """A few of Lloyd's steps. scikit-learn's own depend on the number of threads in their last digits."""
-    weights, shares = spread_out(X, units, rng), np.ones(len(X))
-    for _ in range(5):
+    weights = spread_out(X, units, rng, shares) if units > 1 else X[:1].copy()
+    for _ in range(5 if 1 < units < len(X) else 1):
         sums = winner_sums(X, shares, weights)
         np.divide(sums[:, :-1], sums[:, -1:], out=weights, where=sums[:, -1:] > 0)
     return weights

@@ -1,0 +1,127 @@
+"""What a trained map answers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.prototypes.search import distance_table, nearest, ranked, squared_distances
+from sinapsa.distributed.chunks import is_chunked
+from sinapsa.distributed.lazy import chunkwise
+from sinapsa.estimators import Model
+from sinapsa.selforganizing import checks, kohonen, reading
+from sinapsa.selforganizing.lattice import Lattice
+
+METRICS = ("euclidean", "cosine")
+
+
+class TrainedMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+    metric: str
+    lattice_: Lattice
+    weights_: Array
+    hits_: Array
+
+    def _directions(self, X: Array) -> Array:
+        checks.one_of("metric", self.metric, METRICS)
+        return kohonen.directions(X, self.metric)
+
+    def _queries(self, X: ArrayLike) -> Array:
+        return self._directions(checks.query_rows(self, X, blanks=True))
+
+    @chunkwise
+    def predict(self, X: ArrayLike) -> Indices:
+        """Each row's winning unit. `np.divmod(units, som.shape_[1])` gives its row and column."""
+        return nearest(self._queries(X), self.weights_)
+
+    @chunkwise
+    def transform(self, X: ArrayLike) -> Array:
+        """Distances to every unit, (rows, units). Under the cosine metric, 1 - cos."""
+        return kohonen.distances(distance_table(self._queries(X), self.weights_), self.metric)
+
+    @chunkwise
+    def winner_distances(self, X: ArrayLike) -> Array:
+        """Each row's distance from its winner, over the inputs it has. Large for an unusual row."""
+        rows = self._queries(X)
+        squares = squared_distances(rows, self.weights_, nearest(rows, self.weights_))
+        return kohonen.distances(squares, self.metric)
+
+    def quantization_error(self, X: ArrayLike) -> float:
+        """The mean distance from a row to its winner."""
+        return float(self.winner_distances(X).mean())
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Minus the quantization error."""
+        return -self.quantization_error(X)
+
+    def topographic_error(self, X: ArrayLike) -> float:
+        """The share of rows whose two nearest units do not touch. Squares touch at corners too."""
+        return float(self._torn(X).mean())
+
+    @chunkwise
+    def _torn(self, X: ArrayLike) -> np.ndarray:
+        return ~self.lattice_.touch(*ranked(self._queries(X), self.weights_, 2).T)
+
+    @chunkwise
+    def impute(self, X: ArrayLike) -> Array:
+        """A copy of X whose blanks hold the winner's weights."""
+        rows = checks.query_rows(self, X, blanks=True)
+        return np.where(np.isnan(rows), self.weights_[nearest(self._directions(rows), self.weights_)], rows)
+
+    def u_matrix(self) -> Array:
+        """Each unit's mean distance from the units it touches, in the map's shape. Ridges part clusters."""
+        shape = self.shape_
+        return reading.neighbor_distances(self.weights_, self.lattice_).reshape(shape)
+
+    def hits(self, X: ArrayLike | None = None) -> np.ndarray:
+        """The rows that each unit wins, in the map's shape; without X, the training rows."""
+        shape = self.shape_
+        counts = self.hits_ if X is None else np.bincount(self.predict(X), minlength=len(self.weights_))
+        return np.asarray(counts).reshape(shape)
+
+    def label_units(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+        """Each unit's commonest label, (units,). Rows labelled NaN or None have no vote.
+
+        A unit that wins no labelled row follows the nearest that does.
+        """
+        if is_chunked(X):
+            from sinapsa.selforganizing.distributed import label_counts
+
+            return reading.commonest_labels(self.weights_, *label_counts(self.predict(X), y))
+        check_consistent_length(X, y)
+        winners = self.predict(X)
+        return reading.commonest_labels(self.weights_, winners, column_or_1d(y), np.ones(len(winners)))
+
+    def cluster_units(self, n_clusters: int | str = "auto") -> Indices:
+        """Each unit's cluster, (units,), by k-means on the units weighted by their hits.
+
+        "auto" takes the number from 2 to 10 with the best silhouette. Cluster 0 has the most rows.
+        """
+        check_is_fitted(self)
+        return reading.unit_clusters(
+            self.weights_, self.hits_, checks.count("n_clusters", n_clusters, 0) or None
+        )
+
+    def predict_cluster(self, X: ArrayLike, n_clusters: int | str = "auto") -> Indices:
+        """The cluster of each row's winner."""
+        return self._of_winners(X, self.cluster_units(n_clusters))
+
+    @chunkwise
+    def _of_winners(self, X: ArrayLike, by_unit: Indices) -> Indices:
+        return by_unit[self.predict(X)]
+
+    @property
+    def shape_(self) -> tuple[int, int]:
+        check_is_fitted(self)
+        return self.lattice_.rows, self.lattice_.columns
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.weights_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.metric != "cosine"
+        return tags
