@@ -38,6 +38,15 @@ def test_it_counts_the_components_and_denoises_unseen_rows(model):
         model.inverse_transform(np.ones((2, 3)))
 
 
+@pytest.mark.parametrize("kind", [Recirculation, Infomax])
+def test_a_wide_table_gives_its_principal_subspace_too(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 3)) @ rng.normal(size=(3, 900)) + rng.normal(size=(40, 900))
+    weights = kind(random_state=0).fit(X).weights_
+    assert weights.shape == (3, 900)
+    assert np.degrees(subspace_angles(weights.T, PCA(3, svd_solver="full").fit(X).components_.T)).max() < 4
+
+
 def test_infomax_beats_a_projection_in_heavy_noise():
     (clean, noisy), X = waves(1000, 1, noise=4), waves(4000, 0, noise=4)[1]
     infomax, projection = (kind(4, random_state=0).fit(X) for kind in (Infomax, Recirculation))

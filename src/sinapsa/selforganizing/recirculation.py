@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import qr
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
@@ -133,13 +134,20 @@ class Recirculation(Bottleneck):
         rates = checks.schedule("learning_rate", self.learning_rate, _RATES, 1.0)
         (rows, _, units), rng = self._centered(X), checks.generator(self.random_state)
         epochs = checks.count("epochs", self.epochs, epochs_for(_STEPS, len(rows), 2))
+        # Every change lies in the span of the rows, so a wide table learns the same there, in fewer numbers.
+        span = None
+        if units < len(rows) < rows.shape[1] / 2:
+            span, triangle = qr(rows.T, mode="economic", check_finite=False)
+            rows = np.ascontiguousarray(triangle.T)
         if not units:
             some = rows[rng.permutation(len(rows))[:_RANK_ROWS]]
-            units = signal_rank(np.linalg.svd(some, compute_uv=False) ** 2, *some.shape)
+            units = signal_rank(np.linalg.svd(some, compute_uv=False) ** 2, len(some), self.n_features_in_)
         start = rng.normal(0, 0.01 / np.sqrt(rows.shape[1]), (units, rows.shape[1]))
         with showing_progress(self.verbose):
             self.weights_, self.decoder_ = train(rows, start, self.symmetric, regression, rates, epochs, rng)
         rows -= rows @ self.weights_.T @ self.decoder_
+        if span is not None:
+            self.weights_, self.decoder_ = self.weights_ @ span.T, self.decoder_ @ span.T
         loss = float(np.vdot(rows, rows) / len(rows))
         self.report_ = {
             "solver": "recirculation",
