@@ -200,6 +200,19 @@ def memory_art(data):
                 yield Row(f"{rows:,} x {2 * bits}", ours, error, name, peer, peer_error, note)
 
 
+@case
+def memory_art_small(data):
+    """A hundred whole fits of 200 x 32 in a row, so that the processor's caches stay warm."""
+    from artlib.optimized.backends.cpp.ART1 import ART1 as CompiledART1
+
+    noisy = _cues(4, 16, 200, 0.02)[1]
+    X = np.hstack([noisy > 0, noisy < 0]).astype(np.int16)
+    ours = measure(lambda: [sinapsa.ART1(0.5).fit(X) for _ in range(100)])
+    peers = {"artlib, C++": lambda: CompiledART1(0.25, 2.0).fit(X), PLAIN: lambda: _plain_art(X > 0, 0.5)}
+    for name, work in peers.items():
+        yield Row("200 x 32", ours, np.nan, name, measure(lambda work=work: [work() for _ in range(100)]))
+
+
 def _geographic(cities):
     """TSPLIB's GEO distances: whole kilometres between places given as degrees.minutes."""
     north, east = (3.141592 * (np.trunc(cities) + 5 * np.modf(cities)[0] / 3) / 180).T
