@@ -73,9 +73,11 @@ def test_a_gaussian_too_flat_for_cholesky_is_solved(neighbors):
 def test_nan_spreads_as_in_scipy(size, spoiled):
     arrays = {"y": MANY[:size].copy(), "d": MANY[:size] ** 2, "x": MANY[-4:].copy()}
     arrays[spoiled][1, 0] = np.nan
-    found, expected = (
-        kind(arrays["y"], arrays["d"])(arrays["x"]) for kind in (RBFInterpolator, interpolate.RBFInterpolator)
-    )
+    found = RBFInterpolator(arrays["y"], arrays["d"])(arrays["x"])
+    if spoiled == "y":  # SciPy answers NaN or fails in an SVD, as its LAPACK has it
+        expected = np.full((4, 2), np.nan)
+    else:
+        expected = interpolate.RBFInterpolator(arrays["y"], arrays["d"])(arrays["x"])
     assert np.isnan(expected).any()
     np.testing.assert_allclose(found, expected, atol=1e-9)
 

@@ -38,7 +38,7 @@ def forecaster():
     [
         ({}, 50),
         ({"lags": 1}, 30),
-        ({"feedback": "jordan"}, 10),
+        ({"feedback": "jordan"}, 5),
         ({"solver": "lbfgs"}, 5),
         ({"hidden_units": 48}, 5),
     ],

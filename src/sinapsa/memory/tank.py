@@ -194,7 +194,7 @@ class HopfieldTankTour(_Network):
         # usual one keeps a remote city from being cheaper to skip.
         tolls = np.sort(distances + distances.T, axis=1)[:, 1:3].mean(axis=1) / 4
         reduced = (distances - tolls - tolls[:, None]) * (1 - np.eye(count))
-        legs = sparse.kron(reduced, np.roll(np.eye(count), 1, axis=1), "csr")
+        legs = sparse.kron(sparse.csr_array(reduced), np.roll(np.eye(count), 1, axis=1), "csr")
         once = sparse.vstack([sparse.kron(same, every, "csr"), sparse.kron(every, same, "csr")])
         problem = sparse.csr_array(legs + legs.T), np.zeros(count**2), sparse.csr_array(once)
         corner, report = self._solve(*problem, np.ones(2 * count))
