@@ -139,6 +139,18 @@ def mlp_adam(data):
         yield _against_sklearn(name, "adam")
 
 
+@case
+def mlp_long_lbfgs(data):
+    """As mlp-lbfgs, on 50,000 rows."""
+    yield _against_sklearn("Franke", "lbfgs")
+
+
+@case
+def mlp_long_adam(data):
+    """As mlp-adam, on 50,000 rows."""
+    yield _against_sklearn("Franke", "adam")
+
+
 def torch_marquardt(name, steps):
     """Its least test error, and the time that it took to get there, without the testing."""
     import torch
@@ -272,6 +284,37 @@ def _defaults(name, splits):
     report = models[0].report_
     note = f"lower on {(ours < peer)[:, 1].sum()} of {len(ours)} splits; {report['members']} members"
     return Row(name, runs[0], ours[:, 1].mean(), "scikit-learn", runs[1], peer[:, 1].mean(), note)
+
+
+# Name -> rows, inputs, function, the noise's deviation.
+SCANT = {
+    "noise": (14, 2, lambda x: 0 * x[:, 0], 1.0),
+    "noise, more inputs": (28, 6, lambda x: 0 * x[:, 0], 1.0),
+    "a bump": (24, 2, lambda x: 3 * np.exp(-(x[:, 0] ** 2)), 0.3),
+    "a weak trend": (120, 25, lambda x: x[:, 0] - x[:, 1], 2.5),
+    "a trend and a bend": (160, 15, lambda x: x[:, 0] + np.maximum(0, 2 * x[:, 1]), 0.7),
+    "a weak trend, large": (4000, 150, lambda x: x[:, 0] - x[:, 1], 2.5),
+}
+
+
+def _draws(rows, inputs, function, noise):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(rows + 2000, inputs))
+        y = function(X) + noise * rng.normal(size=len(X))
+        yield X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+@case
+def mlp_scant(data):
+    """Defaults on few rows and weak signals; means over 10 draws. Goal: no worse than ridge regression."""
+    from sklearn.linear_model import RidgeCV
+
+    for name, problem in SCANT.items():
+        row, ridge = _defaults(name, _draws(*problem)), RidgeCV(np.logspace(-2, 5, 15))
+        errors = [rmse(ridge.fit(X, y).predict(queries), truth) for X, y, queries, truth in _draws(*problem)]
+        row.work, row.note = f"{name}, {problem[0]:,} rows of {problem[1]}", f"RidgeCV {np.mean(errors):.3g}"
+        yield row
 
 
 def _random_splits(X, y, count):

@@ -1,12 +1,15 @@
 """The compiled loops against plain NumPy and against differences."""
 
+import sys
+import time
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
-from sinapsa.optimize import GradientDescent, Stopping, minimize
+from sinapsa.optimize import GradientDescent, Problem, Stopping, minimize
 from sinapsa.perceptrons import Activation, Loss
-from sinapsa.perceptrons.committee import side_by_side
+from sinapsa.perceptrons.committee import linear_member, side_by_side
 from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
 from sinapsa.perceptrons.objective import Examples, Objective
@@ -143,4 +146,48 @@ def test_a_committee_is_the_mean_of_its_members():
         for w in np.random.default_rng(0).normal(size=(3, problem.layout.weight_count))
     ]
     mean = np.mean([member.values(problem.inputs) for member in members], axis=0)
-    np.testing.assert_allclose(side_by_side(members).values(problem.inputs), mean, atol=1e-12)
+    np.testing.assert_allclose(
+        side_by_side(members, np.full((3, 1), 1 / 3)).values(problem.inputs), mean, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize(("unit", "within"), [(Activation("silu", 6.0), 1e-12), (Activation(), 0.02)])
+def test_hidden_layers_can_carry_a_linear_map(unit, within):
+    layout, rng = Layout((3, 5, 5, 2), (unit, unit, Activation("linear"))), np.random.default_rng(0)
+    matrix, X = rng.normal(size=(4, 2)) / 2, rng.normal(size=(40, 3))
+    member = linear_member(matrix, network_of(layout, np.zeros(layout.weight_count)))
+    np.testing.assert_allclose(member.values(X), X @ matrix[:-1] + matrix[-1], atol=within)
+
+
+@pytest.fixture
+def partnered(monkeypatch):
+    """A problem whose batches are shared between two threads, even on one processor."""
+    monkeypatch.setattr("sinapsa.perceptrons.objective._WORTH_A_PARTNER", (0, np.inf))
+    monkeypatch.setattr("sinapsa.compute.threads.thread_count", lambda: 2)
+    return setting(rows=4010, decay=0.01)
+
+
+def test_a_partner_changes_nothing_but_the_time(partnered, monkeypatch):
+    def trained():
+        return minimize(*partnered, GradientDescent(0.05, 200), Stopping(8))
+
+    shared = trained()
+    monkeypatch.setattr("sinapsa.compute.threads.thread_count", lambda: 1)
+    np.testing.assert_array_equal(trained().weights, shared.weights)
+    monkeypatch.setattr(Objective, "in_batches", Problem.in_batches)
+    plain = trained()
+    np.testing.assert_allclose(shared.weights, plain.weights, atol=1e-12)
+    np.testing.assert_allclose(shared.errors, plain.errors)
+
+
+def test_an_interrupted_epoch_lets_the_partner_go(partnered):
+    def walk(error_and_gradient):
+        error_and_gradient(np.arange(200))
+        raise KeyboardInterrupt
+
+    def serving():
+        return any(frame.f_code.co_name == "play" for frame in sys._current_frames().values())
+
+    with pytest.raises(KeyboardInterrupt):
+        partnered[0].in_batches(partnered[1], 200, walk)
+    assert any(time.sleep(0.02) or not serving() for _ in range(1000))

@@ -8,7 +8,15 @@ import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled
-from sinapsa.optimize.problem import Memory, Problem, Rule, check_number, check_whole, remembered
+from sinapsa.optimize.problem import (
+    BatchGradient,
+    Memory,
+    Problem,
+    Rule,
+    check_number,
+    check_whole,
+    remembered,
+)
 
 # The running mean of a gradient that has become zero would decay into slow subnormal numbers.
 NEGLIGIBLE = 1e-100
@@ -35,13 +43,18 @@ class _InBatches(Rule):
 
     def _epoch(self, problem: Problem, weights: Array, memory: Memory, order: Indices) -> float:
         """The mean of the errors met on the way."""
-        size, total = len(order) if self.batch_size == "all" else int(self.batch_size), 0.0
-        for first in range(0, len(order), size):
-            batch = order[first : first + size]
-            error, gradient = problem.error_and_gradient(weights, batch)
-            self._update(weights, gradient, problem.decay, memory)
-            total += error * len(batch)
-        return total / len(order)
+        size = len(order) if self.batch_size == "all" else int(self.batch_size)
+
+        def walk(error_and_gradient: BatchGradient) -> float:
+            total = 0.0
+            for first in range(0, len(order), size):
+                batch = order[first : first + size]
+                error, gradient = error_and_gradient(batch)
+                self._update(weights, gradient, problem.decay, memory)
+                total += error * len(batch)
+            return total / len(order)
+
+        return problem.in_batches(weights, size, walk)
 
 
 @dataclass(frozen=True)

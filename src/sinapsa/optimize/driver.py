@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -63,12 +64,17 @@ class _Watch:
         self.tol = rule.tol if stopping.tol is None else stopping.tol
         self.goal = stopping.goal
         self.annealing = self.max_iter // 2 if problem.anneals else 0
-        self.ceiling = _BLOWN_UP * max(1.0, problem.loss(outcome.weights))
+        self.start = outcome.weights.copy()
         self.records: list[float] = []
         self.best: Array | None = None
 
+    @cached_property
+    def first_loss(self) -> float:
+        return self.problem.loss(self.start)
+
     def check(self, weights: Array, loss: float) -> None:
-        if loss <= self.ceiling and np.isfinite(weights).all() and math.isfinite(loss):
+        bounded = loss <= _BLOWN_UP or loss <= _BLOWN_UP * self.first_loss
+        if bounded and np.isfinite(weights).all() and math.isfinite(loss):
             return
         rate = getattr(self.rule, "rate", None)
         remedy = f"the learning rate {rate:g} is too large; lower it, or scale" if rate else "scale"

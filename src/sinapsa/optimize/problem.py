@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -14,6 +15,9 @@ Memory = dict[str, Any]
 
 Watcher = Callable[[Array, float, float | None], bool]
 """Takes the weights, the loss, and the rule's own measure of progress if any. True means stop."""
+
+BatchGradient = Callable[[Indices], tuple[float, Array]]
+"""The error and gradient of these rows, at the present weights."""
 
 
 class Problem:
@@ -58,6 +62,10 @@ class Problem:
 
     def anneal(self, progress: float, rng: np.random.Generator) -> None:
         """Move from an easier problem, at 0, to the real one, at 1."""
+
+    def in_batches(self, weights: Array, size: int, walk: Callable[[BatchGradient], float]) -> float:
+        """Lend `walk` a function for one epoch, in which it changes `weights` in place."""
+        return walk(partial(self.error_and_gradient, weights))
 
     def online_epoch(
         self, weights: Array, velocity: Array, order: Indices, rate: float, momentum: float

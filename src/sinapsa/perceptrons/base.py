@@ -1,23 +1,22 @@
 """What the estimators that train a `Network` share."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
+from sinapsa.estimators import draw_seed, warn_at_cap
 from sinapsa.optimize.problem import Memory
 from sinapsa.perceptrons.activations import Activation
+from sinapsa.perceptrons.blending import PARTS
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.recipe import Recipe
-from sinapsa.perceptrons.rows import RowModel, weighted_examples
-from sinapsa.perceptrons.training import Training, train, train_further, untrained
+from sinapsa.perceptrons.rows import RowModel, is_plain, weighted_examples
+from sinapsa.perceptrons.training import FITTED_ROWS, Training, train, train_further, untrained
 
 
 class NetworkEstimator(RowModel):
@@ -28,7 +27,7 @@ class NetworkEstimator(RowModel):
     solver_memory_: Memory
 
     def _recipe(self) -> Recipe:
-        return Recipe(**self.get_params(deep=False))
+        raise NotImplementedError
 
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
         raise NotImplementedError
@@ -47,7 +46,7 @@ class NetworkEstimator(RowModel):
         seed = self.random_state
         # Seeding a RandomState takes longer than an update by a few rows.
         whole = isinstance(seed, int) and seed >= 0
-        return np.random.default_rng([seed if whole else check_random_state(seed).randint(2**31), done])
+        return np.random.default_rng([seed if whole else draw_seed(seed), done])
 
     def fit(
         self,
@@ -73,10 +72,8 @@ class NetworkEstimator(RowModel):
         self._remember_region(examples.inputs)
         self._keep(training, len(examples))
         self.report_ |= self._scores(examples, training.validation)
-        if training.outcome.stopped == "max_iter":
-            message = f"The {training.rule.name} solver stopped at max_iter={self.n_iter_} before converging."
-            level = 2 + hasattr(self, "device")  # `on_its_device` adds a frame
-            warnings.warn(f"{message} Raise max_iter, or loosen tol or goal.", ConvergenceWarning, level)
+        level = 3 + hasattr(self, "device")  # `on_its_device` adds a frame
+        warn_at_cap(self, f"The {training.rule.name} solver stopped before converging,", stacklevel=level)
         return self
 
     def _update(self, examples: Examples, first: bool) -> Self:
@@ -89,7 +86,10 @@ class NetworkEstimator(RowModel):
             training = train_further(recipe, network, examples, {}, rng)
             self.loss_curve_, self.n_iter_ = [], 0
         else:
-            training = train_further(recipe, self.network_, examples, self.solver_memory_, rng)
+            memory = self.solver_memory_
+            if recipe.solver == "auto" and self.report_["stopped"] not in ("partial_fit", "max_iter"):
+                memory = {FITTED_ROWS: self.report_["rows"]}
+            training = train_further(recipe, self.network_, examples, memory, rng)
         self._remember_region(examples.inputs, extend=not first)
         self._keep(training, len(examples) + (0 if first else self.report_["rows"]))
         return self
@@ -118,6 +118,8 @@ class NetworkEstimator(RowModel):
                 "best_iteration": outcome.best_iteration,
                 "validation_loss": float(outcome.merit),
             }
+        if training.shares is not None:
+            self.report_["shares"] = dict(zip(PARTS, training.shares.mean(axis=1).tolist(), strict=True))
         if "effective_parameters" in outcome.memory:
             self.report_["effective_parameters"] = float(outcome.memory["effective_parameters"])
 
@@ -144,7 +146,10 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
         return tags
 
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
-        X, y = validate_data(self, X, y, reset=reset, dtype=np.float64, multi_output=True, y_numeric=True)
+        if self._is_plain(X, reset) and is_plain(y) and y.ndim in (1, 2) and len(y) == len(X):
+            self.n_features_in_ = X.shape[1]
+        else:
+            X, y = validate_data(self, X, y, reset=reset, dtype=np.float64, multi_output=True, y_numeric=True)
         targets = np.asarray(y, dtype=float).reshape(len(X), -1)
         if not np.isfinite(targets).all():
             raise ValueError("Input y contains NaN or infinity.")

@@ -54,6 +54,10 @@ class Loss:
     def of(cls, given: Any) -> "Loss":
         return given if isinstance(given, cls) else cls(given)
 
+    def kind(self, output: Activation) -> int:
+        """Its number in the compiled loops. Entropic error on linear outputs means softmax."""
+        return SOFTMAX if self.name == "entropic" and output.name == "linear" else NAMES.index(self.name)
+
     @property
     def anneals(self) -> bool:
         return self.name == "sign-first" or self.input_noise > 0

@@ -14,6 +14,7 @@ from sinapsa.perceptrons.activations import Activation
 
 # The columns of a table, which has a row for each layer of weights.
 FAN_IN, FAN_OUT, WEIGHTS, STRIDE, SOURCE, TARGET = range(6)
+_STEEPEST_START = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +87,11 @@ class Layout(Record):
         parts = np.split(weights, self.by_pack[1:, WEIGHTS])
         return [part.reshape(-1, size) for part, size in zip(parts, self.sizes[1:], strict=True)]
 
-    def random_weights(self, rng: np.random.Generator, rows: float = np.inf) -> Array:
-        """For standardised inputs, each unit's sum varies about as far as its activation bends."""
+    def random_weights(self, rng: np.random.Generator, rows: float = np.inf, spread: bool = False) -> Array:
+        """For standardised inputs, each unit's sum varies about as far as its activation bends.
+
+        With `spread`, sigmoid units on a single input divide its range among them, as Nguyen and Widrow's do.
+        """
         weights = rng.uniform(-1, 1, self.weight_count)
         for layer, (matrix, unit) in enumerate(zip(self.matrices(weights), self.activations, strict=True)):
             reach = {"logistic": 2.0, "cosine": 0.2, "exponential": 0.4, "product": 0.4}.get(unit.name, 1.0)
@@ -98,6 +102,11 @@ class Layout(Record):
             elif layer:
                 matrix[-1] *= 0.3
             else:
+                if spread and len(matrix) == 2 and unit.name in ("tanh", "logistic"):
+                    matrix[0] = np.sign(matrix[0]) * np.clip(matrix.shape[1] / 4, 1, _STEEPEST_START)
+                    matrix[1] = (
+                        matrix[0] * np.linspace(-1.7, 1.7, matrix.shape[1] + 2)[1:-1] + 0.2 * matrix[1]
+                    )
                 # With fewer rows than weights, training would leave a rough start's wiggles between the rows.
                 matrix *= np.clip(rows / self.weight_count, 0.3, 1.0)
             matrix *= reach / unit.slope

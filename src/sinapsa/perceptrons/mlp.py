@@ -1,5 +1,6 @@
 """Multilayer perceptrons."""
 
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -71,7 +72,7 @@ class _Multilayer(NetworkEstimator):
 
     def _recipe(self) -> Recipe:
         loss = self._default_loss if self.loss == "auto" else self.loss
-        return Recipe(**self.get_params(deep=False) | {"loss": loss})
+        return Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)} | {"loss": loss})
 
     def _learns_in_parts(self) -> bool:
         if self.solver != "auto" and not rule_named(self.solver).incremental:
@@ -86,7 +87,8 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
     The loss is the mean over the rows of |target - output|^2 / 2 in scaled units, plus
     alpha |w|^2 / (2 rows). By default a small problem gets two layers of 8 to 20 tanh units and
     Levenberg-Marquardt with Bayesian regularization, or if it proves noisy, the mean of up to 12 networks
-    of that size. A large one gets 64 units a layer and Adam with early stopping. Choose it over
+    of that size. A large one gets 64 units a layer and Adam with early stopping. Where unseen rows favour
+    it, either is mixed with a linear model and a constant. Choose it over
     `RBFRegressor` for many rows or inputs, or for a model that costs one multiplication for each weight.
 
     Parameters
@@ -126,7 +128,10 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
 
     @available_if(_Multilayer._learns_in_parts)
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """One epoch on these rows; "auto" is Adam. The first rows that a model sees fix its scaling."""
+        """One epoch on these rows. The first rows that a model sees fix its scaling.
+
+        "auto" is Adam; after `fit`, with steps as small as the misfit, unless `learning_rate_init` is set.
+        """
         return self._partial_fit(X, y, sample_weight)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -10,12 +11,14 @@ from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.gpu.devices import on_gpu, to_device
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.threads import for_rows
-from sinapsa.optimize.problem import Problem
+from sinapsa.optimize.problem import BatchGradient, Problem
 from sinapsa.perceptrons import errors, online, passes
 from sinapsa.perceptrons.errors import Loss
 from sinapsa.perceptrons.layout import FAN_IN, FAN_OUT, SOURCE, TARGET, Layout
+from sinapsa.perceptrons.partner import with_partner
 
 _WORTH_THREADS = 1e6
+_WORTH_A_PARTNER = 1.5e5, 4e6
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Examples:
 
 
 class Objective(Problem):
-    """The weighted mean error of a network. Entropic error on linear outputs means softmax."""
+    """The weighted mean error of a network."""
 
     def __init__(self, layout: Layout, examples: Examples, loss: Loss, decay: float = 0.0) -> None:
         self.layout, self.rows, self.decay = layout, len(examples), float(decay)
@@ -45,8 +48,7 @@ class Objective(Problem):
         self.targets = np.require(examples.targets, requirements=["C", "W"])
         self.importance = examples.importance / examples.importance.mean()
         self.output = layout.activations[-1]
-        exclusive = loss.name == "entropic" and self.output.name == "linear"
-        self.kind = errors.SOFTMAX if exclusive else errors.NAMES.index(loss.name)
+        self.kind = loss.kind(self.output)
         self.residuals_per_row = layout.sizes[-1]
         self.is_likelihood = loss.name == "entropic" and bool(np.isin(self.targets, (-1, 0, 1)).all())
         self.anneals, self.input_noise = loss.anneals, loss.input_noise
@@ -60,36 +62,25 @@ class Objective(Problem):
             noise = (1 - progress) * self.input_noise * rng.standard_normal(self.inputs.shape)
             self._examples = self.inputs + noise, self.targets, self.importance
 
+    def _network(self, weights: Array, work: tuple[Array, ...]) -> tuple[Any, ...]:
+        if len(weights) != self.layout.weight_count:
+            raise ValueError(f"The network has {self.layout.weight_count} weights, not {len(weights)}.")
+        return self.layout.by_pack, self.layout.forms, weights, work
+
     def _sweep(
         self, weights: Array, examples: tuple[Array, ...], order: Indices, size: int
     ) -> tuple[float, Array]:
-        table, cost = self.layout.by_pack, self.layout.work_per_row * (3 if size else 1)
-        if len(weights) != self.layout.weight_count:
-            raise ValueError(f"The network has {self.layout.weight_count} weights, not {len(weights)}.")
+        """The mean error, and a gradient of `size` numbers: all the weights', or none."""
+        cost, whole = self.layout.work_per_row * (3 if size else 1), len(order)
 
         def add(rows: Indices, work: tuple[Array, ...]) -> tuple[float, Array]:
-            gradient = np.zeros(size)
-            error = passes.summed_error(
-                table,
-                self.layout.forms,
-                weights,
-                work,
-                examples,
-                self.kind,
-                self._gamma,
-                rows,
-                gradient,
-            )
-            return error / len(order), gradient
+            network, gradient = self._network(weights, work), np.zeros(size)
+            error = passes.summed_error(*network, examples, self.kind, self._gamma, rows, whole, gradient)
+            return error / whole, gradient
 
-        if len(order) * cost < _WORTH_THREADS:
+        if whole * cost < _WORTH_THREADS:
             return add(order, self._work)
-
-        def piece(rows: slice) -> tuple[float, Array]:
-            error, gradient = add(order[rows], passes.workspace(table))
-            return error, gradient * ((rows.stop - rows.start) / len(order))
-
-        parts = for_rows(piece, len(order), cost)
+        parts = for_rows(lambda rows: add(order[rows], passes.workspace(self.layout.by_pack)), whole, cost)
         return sum(error for error, _ in parts), np.sum([gradient for _, gradient in parts], axis=0)
 
     def error(self, weights: Array) -> float:
@@ -97,6 +88,14 @@ class Objective(Problem):
 
     def error_and_gradient(self, weights: Array, batch: Indices | None = None) -> tuple[float, Array]:
         return self._sweep(weights, self._examples, self._all_rows if batch is None else batch, len(weights))
+
+    def in_batches(self, weights: Array, size: int, walk: Callable[[BatchGradient], float]) -> float:
+        least, most = _WORTH_A_PARTNER
+        # The weights and the gradient cross between the processors, which a few rows do not repay.
+        if 4 * LANES <= size <= self.rows / 8 and least < 3 * size * self.layout.work_per_row < most:
+            task = self._examples, self.kind, self._gamma
+            return with_partner(walk, self._network(weights, self._work), task, size)
+        return super().in_batches(weights, size, walk)
 
     def online_epoch(
         self, weights: Array, velocity: Array, order: Indices, rate: float, momentum: float
@@ -110,7 +109,7 @@ class Objective(Problem):
 
     def _sums(self, weights: Array, X: Array, work: tuple[Array, ...]) -> Array:
         sums = np.empty((len(X), self.residuals_per_row))
-        passes.output_sums(self.layout.by_pack, self.layout.forms, weights, work, X, *self._unscaled, sums)
+        passes.output_sums(*self._network(weights, work), X, *self._unscaled, sums)
         return sums
 
     def _seeds_and_residuals(
@@ -126,12 +125,11 @@ class Objective(Problem):
             layers, residuals = self._factors(weights, rows)
             products = [to_device(signals)[:, None] * to_device(deltas) for signals, deltas in layers]
             return np.concatenate([part.reshape(-1, len(residuals)) for part in products]), residuals
-        table = self.layout.by_pack
-        work = passes.workspace(table)  # its own, since several threads call this
+        work = passes.workspace(self.layout.by_pack)  # its own, since several threads call this
         seeds, residuals = self._seeds_and_residuals(weights, rows, work)
         packs = -(-len(seeds) // LANES)
         jacobian = np.empty((len(weights), packs, self.residuals_per_row, LANES))
-        passes.derivatives(table, self.layout.forms, weights, work, self.inputs[rows], seeds, False, jacobian)
+        passes.derivatives(*self._network(weights, work), self.inputs[rows], seeds, False, jacobian)
         padded = np.zeros((packs * LANES, self.residuals_per_row))
         padded[: len(seeds)] = residuals
         return jacobian.reshape(len(weights), -1), padded.reshape(packs, LANES, -1).transpose(0, 2, 1).ravel()
@@ -152,8 +150,11 @@ class Objective(Problem):
         ]
         return layers, residuals.ravel()
 
+    def sums(self, weights: Array) -> Array:
+        return self._sums(weights, self.inputs, self._work)
+
     def outputs(self, weights: Array) -> Array:
-        sums = self._sums(weights, self.inputs, self._work)
+        sums = self.sums(weights)
         return softmax(sums, axis=1) if self.kind == errors.SOFTMAX else self.output(sums)
 
     def pulled_back(self, weights: Array) -> Callable[[Array], Array]:

@@ -13,6 +13,7 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import full, load, store, total
 from sinapsa.perceptrons.activations import activate
 from sinapsa.perceptrons.errors import output_deltas
+from sinapsa.perceptrons.instructions import TILE, turn_tile
 from sinapsa.perceptrons.layout import FAN_IN, FAN_OUT, SOURCE, TARGET, WEIGHTS
 
 
@@ -112,11 +113,9 @@ def _add_gradient(
         whole = fan_out - fan_out % LANES
         # Turned so that a pack holds units, the sums need no slow additions across the lanes.
         for first in range(0, whole, LANES):
-            for j in range(LANES):
-                for row in range(rows):
-                    spare[np.uintp(target + row * LANES + j)] = deltas[
-                        np.uintp(target + (first + j) * LANES + row)
-                    ]
+            for j in range(0, LANES, TILE):
+                for row in range(0, rows, TILE):
+                    turn_tile(deltas, target + (first + j) * LANES + row, spare, target + row * LANES + j)
             _combine(values, source, np.intp(LANES), np.intp(1), spare, target, rows, spare, source, terms)
             for i in range(terms):
                 at = start + i * fan_out + first
@@ -163,11 +162,12 @@ def summed_error(
     kind: int,
     gamma: float,
     order: Indices,
+    whole: int,
     gradient: Array,
 ) -> float:
-    """The error of the rows in `order`. Their mean gradient is added to `gradient`, unless that is empty."""
+    """The error of the rows in `order`. Their gradient / `whole` is added to `gradient`, unless empty."""
     (sums, values, slopes), (X, targets, importance) = work, examples
-    last, error, share = table[len(table) - 1, TARGET], 0.0, 1.0 / len(order)
+    last, error, share = table[len(table) - 1, TARGET], 0.0, 1.0 / whole
     for first in range(0, len(order), LANES):
         count = min(LANES, len(order) - first)
         for lane in range(count):

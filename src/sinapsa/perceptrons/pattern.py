@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.spatial import KDTree
-from scipy.special import ndtri
 
 from sinapsa.compute.arrays import Array
 from sinapsa.perceptrons.objective import Objective
@@ -31,14 +30,6 @@ def misses_pattern(problem: Objective, weights: Array) -> bool:
         return False
     residuals = problem.targets - problem.outputs(weights)
     return neighbour_score(problem.inputs, residuals, problem.importance) > _SIGNIFICANT
-
-
-def are_related(predicted: Array, targets: Array, importance: Array) -> bool:
-    """Whether any column's correlation is positive, by a test that noise passes about once in 20."""
-    shares = importance / importance.sum()
-    predicted, targets = predicted - shares @ predicted, targets - shares @ targets
-    spread = np.sqrt((shares @ predicted**2) * (shares @ targets**2) * (shares @ shares))
-    return bool((shares @ (predicted * targets) > -ndtri(0.05 / targets.shape[1]) * spread).any())
 
 
 def neighbour_score(inputs: Array, residuals: Array, importance: Array) -> float:

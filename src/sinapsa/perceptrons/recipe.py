@@ -148,7 +148,9 @@ class Recipe:
 
     def start(self, layout: Layout, rows: float, rng: np.random.Generator) -> Array:
         if self.init is None:
-            return layout.random_weights(rng, rows)
+            # First-order rules would never smooth out the steps that such a start leaves.
+            spread = self.solver != "auto" and isinstance(rule_named(self.solver), LevenbergMarquardt)
+            return layout.random_weights(rng, rows, spread)
         if isinstance(self.init, Real):
             check_number("init", self.init, zero=True)
             return float(self.init) * rng.uniform(-1, 1, layout.weight_count)

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.estimators import check_sample_weight
+from sinapsa.estimators import Model, check_sample_weight
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.rbf.region import Region
 
-_FEW_VALUES = 1000
+_FEW_VALUES = 8000
 
 
 def weighted_examples(X: Array, targets: Array, sample_weight: ArrayLike | None) -> Examples:
@@ -61,18 +60,16 @@ def split(examples: Examples, fraction: float, rng: np.random.Generator) -> tupl
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-class RowModel(BaseEstimator):
+def is_plain(values: Any) -> bool:
+    """A small array of finite doubles, on which scikit-learn's checks would be most of the work."""
+    plain = type(values) is np.ndarray and values.dtype == np.float64 and 0 < values.size < _FEW_VALUES
+    return plain and math.isfinite(np.vdot(values, values))
+
+
+class RowModel(Model):
     """An estimator that knows which region its training rows covered."""
 
     n_features_in_: int
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "report_")
-
-    def _forget(self) -> None:
-        """A fit that fails must not leave an old network beside new classes or columns."""
-        if self.__sklearn_is_fitted__():
-            delattr(self, "report_")
 
     def _remember_region(self, X: Array, extend: bool = False) -> None:
         columns = np.asfortranarray(X)
@@ -83,14 +80,16 @@ class RowModel(BaseEstimator):
             self.region_ = Region(bounds, np.zeros((len(bounds), 0)), np.zeros((0, 2)))
             return
         self.region_ = Region.around(X, bounds)
-        self.typical_ = np.quantile(X[:: len(X) // 1000 + 1], 0.5, axis=0, method="lower")
+        sample = np.sort(X[:: len(X) // 1000 + 1], axis=0)
+        self.typical_ = sample[(len(sample) - 1) // 2].copy()
+
+    def _is_plain(self, X: Any, reset: bool = False) -> bool:
+        if not is_plain(X) or X.ndim != 2 or "feature_names_in_" in vars(self):
+            return False
+        return reset or X.shape[1] == self.n_features_in_
 
     def _queries(self, X: Any) -> Array:
-        state = vars(self)
-        # scikit-learn's checks take ten times as long as a small network does.
-        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and 0 < X.size < _FEW_VALUES
-        unnamed = "report_" in state and "feature_names_in_" not in state
-        if plain and unnamed and X.shape[1] == self.n_features_in_ and math.isfinite(np.vdot(X, X)):
+        if "report_" in vars(self) and self._is_plain(X):
             return X
         check_is_fitted(self, "report_")
         return validate_data(self, X, reset=False, dtype=np.float64)

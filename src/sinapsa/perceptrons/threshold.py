@@ -15,6 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.estimators import draw_seed
 from sinapsa.optimize import DivergenceError
 from sinapsa.optimize.problem import check_number, check_whole
 from sinapsa.perceptrons.objective import Examples
@@ -155,7 +156,7 @@ class Perceptron(ClassifierMixin, RowModel):
         return self
 
     def _train(self, problems: list[Examples], rate: float) -> list[Unit]:
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         count, units = len(problems[0]), []
         with showing_progress(self.verbose), stage("Training the perceptron") as advance:
             epochs = 0

@@ -3,24 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map
-from sinapsa.optimize import LevenbergMarquardt, Outcome, Rule, Stopping, minimize
-from sinapsa.perceptrons.committee import MEMBER_ACTIVATION, committee_size, side_by_side
+from sinapsa.optimize import BayesianRegularization, LevenbergMarquardt, Outcome, Rule, Stopping, minimize
+from sinapsa.perceptrons import committee
 from sinapsa.perceptrons.errors import Loss
 from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
 from sinapsa.perceptrons.objective import Examples, Objective
-from sinapsa.perceptrons.pattern import are_related, learned_little, misses_pattern
+from sinapsa.perceptrons.pattern import learned_little
 from sinapsa.perceptrons.recipe import Recipe
 from sinapsa.perceptrons.rows import observations_per_row
 
 _FAINT, _LIGHT = 1e-3, 3e-2
-_FOLDS, _ENOUGH_TO_JUDGE = 5, 30
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Training:
     alpha: float
     validation: Examples | None = None
     members: int = 1
+    shares: Array | None = None
+
+    @property
+    def merit(self) -> float:
+        return self.outcome.merit
 
 
 @dataclass(frozen=True)
@@ -69,65 +74,30 @@ class Trainer:
         warm = minimize(self.problem(like.layout, alpha), start, LevenbergMarquardt(), Stopping(200))
         return replace(like, weights=warm.weights)
 
-    def best(self, network: Network, rng: np.random.Generator) -> Training:
-        usual = self.usual(network, rng)
-        if (
-            self.recipe.solver != "auto"
-            or self.rule.name != "bayesian"
-            or usual.outcome.stopped == "max_iter"
-        ):
-            return usual
-        if (constant := self.constant_for_noise(usual, network, rng)) is not None:
-            usual = constant
-        if not misses_pattern(self.problem(usual.network.layout), usual.network.weights):
-            return usual
-        second = self.insistent(network, rng)
-        if self.validation is not None:
-            return min(usual, second, key=_merit)
-        return (
-            usual if learned_little(self.problem(second.network.layout), second.network.weights) else second
-        )
-
     def usual(self, network: Network, rng: np.random.Generator) -> Training:
         recipe, first = self.recipe, self.attempt(network, rng, self.recipe.alpha)
-        best = min([first, *(self.afresh(network, rng) for _ in range(recipe.n_init - 1))], key=_merit)
+        best = min(
+            [first, *(self.afresh(network, rng) for _ in range(recipe.n_init - 1))], key=attrgetter("merit")
+        )
         if recipe.solver == "auto" and self.rule.name == "bayesian" and self._gave_up(best):
             # With no trend to start on, as in a quick wave, the decay can win before any feature is learned.
             second = self.attempt(self.warmed(network, _FAINT, rng), rng, _FAINT)
-            if _merit(second) < _merit(best):
+            if second.merit < best.merit:
                 return second
         if recipe.activation == "auto":
-            *hidden, output = network.layout.activations
-            layout = Layout(network.layout.sizes, (*[MEMBER_ACTIVATION] * len(hidden), output))
-            network = replace(network, layout=layout)
+            network = committee.with_member_units(network)
         return self._committee(best, partial(self.afresh, network), rng)
 
-    def constant_for_noise(self, usual: Training, like: Network, rng: np.random.Generator) -> Training | None:
-        """The evidence has local peaks at which a network learns noise by heart. If a constant has more
-        evidence, and networks predict nothing about rows that they have not seen, give the constant."""
-        recipe, rows, layout = self.recipe, len(self.scaled), like.layout
-        left_to_us = recipe.is_automatic and recipe.activation == "auto" and self.validation is None
-        if not left_to_us or rows < _ENOUGH_TO_JUDGE or usual.members == 1:
-            return None
-        if observations_per_row(self.scaled) > 1:  # a fold would take away one answer's every trial
-            return None
-        biases = Layout((1, layout.sizes[-1]), layout.activations[-1:])
-        blind = Objective(
-            biases, replace(self.scaled, inputs=np.zeros((rows, 1))), recipe.error, _FAINT / rows
-        )
-        level = minimize(blind, np.zeros(biases.weight_count), LevenbergMarquardt())
-        if _merit(usual) < level.loss:
-            return None
-        folds, unseen = rng.permutation(rows) % _FOLDS, np.empty_like(self.scaled.targets)
-        for fold in range(_FOLDS):
-            rest = replace(self, scaled=self.scaled[np.flatnonzero(folds != fold)])
-            weights = rest.afresh(like, rng).network.weights
-            unseen[folds == fold] = self.problem(layout).outputs(weights)[folds == fold]
-        if are_related(unseen, self.scaled.targets, self.scaled.importance):
-            return None
-        weights = np.zeros(layout.weight_count)
-        layout.matrices(weights)[-1][-1] = biases.matrices(level.weights)[0][-1]
-        return self.attempt(replace(like, weights=weights), rng, _FAINT)
+    def linear(self, like: Network, rng: np.random.Generator) -> Training:
+        """Ridge regression, or its like for classes, with the penalty that the evidence favours."""
+        layout = Layout((like.layout.sizes[0], like.layout.sizes[-1]), like.layout.activations[-1:])
+        start = replace(like, layout=layout, weights=np.zeros(layout.weight_count))
+        plain = replace(self, recipe=Recipe(loss=self.recipe.loss), rule=BayesianRegularization())
+        return replace(plain, scaled_validation=None).attempt(start, rng, 0.0)
+
+    def sums(self, *networks: Network) -> Array:
+        """(rows, networks, outputs)"""
+        return np.stack([self.problem(each.layout).sums(each.weights) for each in networks], axis=1)
 
     def insistent(self, network: Network, rng: np.random.Generator) -> Training:
         """For a pattern that is known to be there: its evidence can be lower than a constant's."""
@@ -142,7 +112,7 @@ class Trainer:
                 return replace(self, rule=LevenbergMarquardt()).attempt(start, rng, alpha)
             return training
 
-        best = min((member(rng) for _ in range(max(2, self.recipe.n_init))), key=_merit)
+        best = min((member(rng) for _ in range(max(2, self.recipe.n_init))), key=attrgetter("merit"))
         return self._committee(best, member, rng)
 
     def _committee(
@@ -150,12 +120,8 @@ class Trainer:
     ) -> Training:
         if not self.recipe.is_automatic or self.rule.name != "bayesian" or self.validation is not None:
             return trial
-        if not (size := committee_size(trial.network.layout, len(self.examples), trial.outcome)):
-            return trial
-        with stage(f"Training a committee of {size}"):
-            members = parallel_map(member, rng.spawn(size))
-        longest = max(members, key=lambda training: len(training.outcome.errors))
-        return replace(longest, network=side_by_side([each.network for each in members]), members=size)
+        size = committee.committee_size(trial.network.layout, len(self.examples), trial.outcome)
+        return averaged(member, size, rng) if size else trial
 
     def _gave_up(self, training: Training) -> bool:
         """Whether the network is hardly better than one with no weights at all."""
@@ -163,8 +129,15 @@ class Trainer:
         return training.outcome.errors[-1] > 0.8 * self.problem(layout).error(np.zeros(layout.weight_count))
 
 
-def _merit(training: Training) -> float:
-    return training.outcome.merit
+def averaged(
+    member: Callable[[np.random.Generator], Training], size: int, rng: np.random.Generator
+) -> Training:
+    with stage(f"Training a committee of {size}"):
+        members = parallel_map(member, rng.spawn(size))
+    longest = max(members, key=lambda training: len(training.outcome.errors))
+    network = committee.side_by_side([each.network for each in members], np.full((size, 1), 1 / size))
+    outcome = replace(longest.outcome, merit=float(np.median([each.merit for each in members])))
+    return replace(longest, network=network, outcome=outcome, members=size)
 
 
 def starting_weights(
