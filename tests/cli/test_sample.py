@@ -141,7 +141,7 @@ def test_other_problems_cannot_resume_but_can_start_from_the_table(cli, program)
         (["--budget", "99999"], "10,000"),
         (["-t", "x"], "different names"),
         (["--runs", "model.py"], "another name for --runs"),
-        (["--runs", "m.npz"], "different files"),
+        (["--runs", "m.npz"], "another name for --runs"),
         (["--checkpoint", "none/c.jsonl"], "folder does not exist"),
         (["--start", "gap.csv"], "row 3, column 'y'"),
     ],

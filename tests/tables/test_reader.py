@@ -190,7 +190,8 @@ def test_the_quick_path_agrees_with_the_careful_one(read, monkeypatch, row):
     monkeypatch.setattr(shortcut, "read_at_once", lambda *arguments: None)
     monkeypatch.setattr(delimited, "read_regular", lambda *arguments: None)
     careful = read(long_file(row))
-    assert (quick.cells[0].dtype == float, careful.cells[0].dtype == float) == (True, False)
+    if not row.startswith(","):  # the careful path also makes numbers beside empty cells
+        assert (quick.cells[0].dtype == float, careful.cells[0].dtype == float) == (shortcut.AVAILABLE, False)
     assert quick.reading == careful.reading
     assert list(quick.cells.index) == list(careful.cells.index)
     for i in 0, 1:
@@ -208,7 +209,13 @@ def test_only_labels_keep_their_spelling(tmp_path, monkeypatch, piped):
     assert list(values.labels(table, 1)) == ["01", "1"] * SAMPLE_ROWS
     np.testing.assert_array_equal(values.numbers(table, 0), [1.5, np.nan] * SAMPLE_ROWS)
     # A short pipe is not worth a copy on disk.
-    assert (table.cells[0].dtype == float) == (not piped or len(content) > decoding.READ_BYTES)
+    quick = shortcut.AVAILABLE and (not piped or len(content) > decoding.READ_BYTES)
+    assert (table.cells[0].dtype == float) == quick
+
+
+def test_leading_zeros_cost_no_digits(read):
+    table = read("x,y\n" + "0.0000000000000000123,0.00012345678901234567\n" * 3000)
+    assert matrix(table)[-1] == [1.23e-17, 0.00012345678901234567]
 
 
 def test_a_typed_name_may_leave_out_its_brackets(read):

@@ -11,7 +11,7 @@ from typing import IO
 
 import pandas as pd
 
-from sinapsa.tables import decoding, values, workbook
+from sinapsa.tables import decoding, shortcut, values, workbook
 from sinapsa.tables.rows import SheetSource, TextSource
 from sinapsa.tables.table import ReadOptions, Source, Table, counted
 
@@ -106,13 +106,14 @@ def _opened(
             # Neither format can be read from front to back.
             source = kind(path if size else _on_disk(start, stream, stack), name, options, whole)
         else:
-            file = path if size else None
-            if not size and not as_text and len(start) == decoding.READ_BYTES and b"\0" not in start:
+            quick = shortcut.AVAILABLE and not as_text
+            file = path if size and quick else None
+            if quick and not size and len(start) == decoding.READ_BYTES and b"\0" not in start:
                 file = _on_disk(start, stream, stack)  # the quick parser needs a file
                 stream = stack.enter_context(open(file, "rb"))
                 stream.seek(len(start))
             text = decoding.Text(start, stream, name, options.encoding)
-            source = TextSource(text, options, None if as_text else file)
+            source = TextSource(text, options, file)
         stack.callback(source.close)
         yield source, lambda: stream.tell() / size if size else 0.0
 

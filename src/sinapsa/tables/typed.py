@@ -168,10 +168,18 @@ def plain_cells(column: Any) -> Any:
         return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
     if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
         return pd.array([_object_text(cell) for cell in column.to_pylist()], TEXT)
-    text = column.cast(pa.large_string())
+    text = _moments(column) if pa.types.is_timestamp(kind) else column.cast(pa.large_string())
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
         text = pc.replace_substring_regex(text, r"(?: 00:00:00(?:\.0+)?$|\.0+($|[Z+-]))", r"\1")
     return pd.array(text, TEXT)
+
+
+def _moments(column: Any) -> Any:
+    try:
+        return column.cast(pa.large_string())
+    except pa.ArrowInvalid:  # Arrow does not know the zone; on Windows it may know none
+        in_utc = column.cast(pa.timestamp(column.type.unit)).cast(pa.large_string())
+        return pc.replace_substring_regex(in_utc, r"(\d)$", r"\1Z")
 
 
 def _object_text(cell: object) -> str:

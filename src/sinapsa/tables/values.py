@@ -94,10 +94,14 @@ def numbers(table: Table, column: int, remedy: str = "") -> np.ndarray:
 
 
 def plain_numbers(cells: pd.Series) -> np.ndarray | None:
-    """Text in which every cell is a finite number as programs write them, else None."""
-    text = isinstance(cells.dtype, pd.StringDtype)
-    values = _cast(cells, pa.float64()) if text else None
-    return values if values is not None and np.isfinite(values).all() else None
+    """Text in which every cell is empty or a finite number as programs write them, else None."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return None
+    text = pa.array(cells.array)
+    if pc.any(empty := pc.equal(pc.binary_length(text), 0)).as_py():
+        text = pc.if_else(empty, None, text)
+    values = _cast(text, pa.float64())
+    return values if values is not None and np.isfinite(values).sum() == len(text) - text.null_count else None
 
 
 def days(table: Table, column: int, remedy: str = "") -> np.ndarray:
@@ -145,8 +149,9 @@ def _once_each(convert: Callable[[pd.Series], pd.Series], cells: pd.Series) -> p
     return pd.Series(convert(pd.Series(distinct)).array.take(codes), cells.index)
 
 
-def _cast(text: pd.Series, kind: Any) -> np.ndarray | None:
-    array = pa.array(text.array)
+def _cast(text: Any, kind: Any) -> np.ndarray | None:
+    """From a series or an Arrow array."""
+    array = pa.array(text.array) if isinstance(text, pd.Series) else text
     try:
         if len(array) > 2000:
             array[:100].cast(kind)  # Arrow goes on after a failure, and slowly
