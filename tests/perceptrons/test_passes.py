@@ -139,16 +139,28 @@ def test_online_loop_equals_batches_of_one(momentum, loss):
     np.testing.assert_allclose(fast.errors, plain.errors)
 
 
-def test_a_committee_is_the_mean_of_its_members():
-    problem, _ = setting()
-    members = [
-        network_of(problem.layout, w)
-        for w in np.random.default_rng(0).normal(size=(3, problem.layout.weight_count))
-    ]
-    mean = np.mean([member.values(problem.inputs) for member in members], axis=0)
-    np.testing.assert_allclose(
-        side_by_side(members, np.full((3, 1), 1 / 3)).values(problem.inputs), mean, atol=1e-12
-    )
+@pytest.mark.parametrize(("output", "loss"), [("tanh", "squared"), ("linear", "entropic")])
+def test_the_delta_rule_is_online_descent(output, loss, monkeypatch):
+    rng, layout = np.random.default_rng(0), Layout((7, 3), (Activation(output),))
+    examples = Examples(rng.normal(size=(50, 7)), rng.dirichlet(np.ones(3), 50), rng.random(50))
+    arguments = Objective(layout, examples, Loss(loss)), layout.random_weights(rng), GradientDescent(0.1, 1)
+    fast = minimize(*arguments, Stopping(3))
+    monkeypatch.setattr(Objective, "online_epoch", Problem.online_epoch)
+    plain = minimize(*arguments, Stopping(3))
+    np.testing.assert_allclose(fast.weights, plain.weights, atol=1e-12)
+    np.testing.assert_allclose(fast.errors, plain.errors)
+
+
+@pytest.mark.parametrize(("widths", "steps"), [([(35, 6)] * 3, 3), ([(2, 2), (9, 9), (33, 33)], 7)])
+def test_a_committee_is_the_weighted_sum_of_its_members(widths, steps):
+    rng, units = np.random.default_rng(0), (Activation(), Activation("silu"), Activation("linear"))
+    layouts = [Layout((3, *hidden, 2), units) for hidden in widths]
+    members = [network_of(layout, rng.normal(size=layout.weight_count)) for layout in layouts]
+    X, shares = rng.normal(size=(45, 3)), rng.random((3, 2))
+    mean = sum(share * member.values(X) for member, share in zip(members, shares, strict=True))
+    whole = side_by_side(members, shares)
+    np.testing.assert_allclose(whole.values(X), mean, atol=1e-12)
+    assert len(whole.layout.by_member(whole.weights)[0]) == steps
 
 
 @pytest.mark.parametrize(("unit", "within"), [(Activation("silu", 6.0), 1e-12), (Activation(), 0.02)])

@@ -119,7 +119,9 @@ class NetworkEstimator(RowModel):
                 "validation_loss": float(outcome.merit),
             }
         if training.shares is not None:
-            self.report_["shares"] = dict(zip(PARTS, training.shares.mean(axis=1).tolist(), strict=True))
+            self.report_["shares"] = dict(
+                zip(PARTS, training.shares.mean(axis=1).round(3).tolist(), strict=True)
+            )
         if "effective_parameters" in outcome.memory:
             self.report_["effective_parameters"] = float(outcome.memory["effective_parameters"])
 

@@ -87,6 +87,32 @@ class Layout(Record):
         parts = np.split(weights, self.by_pack[1:, WEIGHTS])
         return [part.reshape(-1, size) for part, size in zip(parts, self.sizes[1:], strict=True)]
 
+    def by_member(self, weights: Array) -> tuple[Indices, Array, Array]:
+        """A table, forms and weights for the forward pass alone, without the zeros between a committee's
+        members: each member's two hidden layers get rows of their own."""
+        if len(self.sizes) != 4 or weights.all():
+            return self.by_pack, self.forms, weights
+        first, middle, last = self.matrices(weights)
+        # A member ends where none of the units so far feeds a later one, and no later unit feeds these.
+        reach = np.maximum.accumulate((middle[:-1] != 0) * np.arange(1, self.sizes[2] + 1), axis=0).max(
+            axis=1
+        )
+        ends = [i for i in range(1, len(reach)) if reach[i - 1] == i and not middle[i:-1, :i].any()]
+        if not ends or self.sizes[1] != self.sizes[2]:
+            return self.by_pack, self.forms, weights
+        own, shared = self.sizes[0] + 1, self.sizes[0] + self.sizes[1] + 2
+        steps = []
+        for start, stop in pairwise([0, *ends, self.sizes[1]]):
+            block = np.vstack([middle[start:stop, start:stop], middle[-1, start:stop]])
+            steps += [(first[:, start:stop], 0, own, 0), (block, own, shared + start, 1)]
+        steps.append((last, shared, shared + len(last), 2))
+        matrices, sources, targets, layers = zip(*steps, strict=True)
+        terms, units = np.array([matrix.shape for matrix in matrices]).T
+        starts = np.cumsum(terms * units) - terms * units
+        table = np.column_stack([terms - 1, units, starts, units, LANES * np.array([sources, targets]).T])
+        flat = np.concatenate([matrix.ravel() for matrix in matrices])
+        return np.ascontiguousarray(table, np.intp), self.forms[list(layers)], flat
+
     def random_weights(self, rng: np.random.Generator, rows: float = np.inf, spread: bool = False) -> Array:
         """For standardised inputs, each unit's sum varies about as far as its activation bends.
 

@@ -72,7 +72,8 @@ class _Multilayer(NetworkEstimator):
 
     def _recipe(self) -> Recipe:
         loss = self._default_loss if self.loss == "auto" else self.loss
-        return Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)} | {"loss": loss})
+        settings: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(Recipe)}
+        return Recipe(**settings | {"loss": loss})
 
     def _learns_in_parts(self) -> bool:
         if self.solver != "auto" and not rule_named(self.solver).incremental:
@@ -229,7 +230,7 @@ class MLPClassifier(ClassifierMixin, _Multilayer):
         """Each output as a fraction of its range, and that fraction's derivative."""
         output = self.network_.layout.activations[-1]
         if output.limits is None:
-            shares = softmax(sums, axis=1)
+            shares = softmax(np.asfortranarray(sums), axis=1)  # NumPy is slow along short rows
             return shares, shares
         if output.name in ("tanh", "logistic"):  # expit keeps the digits of a small probability
             gain = 2 * output.form[1]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.threads import for_rows, row_blocks
 from sinapsa.perceptrons import online, passes
 from sinapsa.perceptrons.layout import STRIDE, TARGET, Layout
@@ -37,6 +37,10 @@ class Network(Record):
         table = self.layout.by_row
         return self.layout.padded(self.weights), (3, int(table[-1, TARGET] + table[-1, STRIDE]))
 
+    @cached_property
+    def _by_member(self) -> tuple[Indices, Array, Array]:
+        return self.layout.by_member(self.weights)
+
     def _blocks(self, X: Array) -> list[slice]:
         if X.shape[1] != len(self.encoding.origin):
             raise ValueError(f"The network takes {len(self.encoding.origin)} inputs, not {X.shape[1]}.")
@@ -61,8 +65,10 @@ class Network(Record):
             )
             return out
 
+        table, forms, weights = self._by_member
+
         def fill(rows: slice) -> None:
-            network = layout.by_pack, layout.forms, self.weights, passes.workspace(layout.by_pack)
+            network = table, forms, weights, passes.workspace(table)
             passes.output_sums(*network, _plain(X[rows]), origin, scales, out[rows])
 
         for_rows(fill, len(X), layout.work_per_row)

@@ -17,6 +17,7 @@ from sinapsa.perceptrons.errors import Loss
 from sinapsa.perceptrons.layout import FAN_IN, FAN_OUT, SOURCE, TARGET, Layout
 from sinapsa.perceptrons.partner import with_partner
 
+_FEW_UNITS = 4
 _WORTH_THREADS = 1e6
 _WORTH_A_PARTNER = 1.5e5, 4e6
 
@@ -101,6 +102,12 @@ class Objective(Problem):
         self, weights: Array, velocity: Array, order: Indices, rate: float, momentum: float
     ) -> float:
         layout, settings = self.layout, (rate, momentum, self.decay)
+        if len(layout.sizes) == 2 and layout.sizes[1] <= _FEW_UNITS and not (momentum or self.decay):
+            matrix, task = weights.reshape(-1, layout.sizes[1]), (self._examples, self.kind, self._gamma)
+            by_unit = matrix[:-1].T.copy()
+            error = online.delta_epoch(layout.forms, by_unit, matrix[-1], self._work, task, order, rate)
+            matrix[:-1] = by_unit.T
+            return error / len(order)
         padded, moving = layout.padded(weights), layout.padded(velocity)
         network = layout.by_row, layout.forms, padded, passes.workspace(layout.by_row)
         error = online.online_epoch(*network, self._examples, self.kind, self._gamma, order, moving, settings)

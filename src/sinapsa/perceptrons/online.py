@@ -5,13 +5,28 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.jit import compiled
+from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import full, load, store, total
 from sinapsa.optimize.descent import NEGLIGIBLE
 from sinapsa.perceptrons.activations import activate
 from sinapsa.perceptrons.errors import output_deltas
 from sinapsa.perceptrons.layout import FAN_IN, FAN_OUT, SOURCE, STRIDE, TARGET, WEIGHTS
+
+
+@inline
+def weighted_sum(weights: Array, rows: Array, row: int) -> float:
+    # Four sums at a time, since one would wait for each addition.
+    first = second = third = fourth = 0.0
+    whole = len(weights) - len(weights) % 4
+    for i in range(0, whole, 4):
+        first += weights[np.uintp(i)] * rows[row, np.uintp(i)]
+        second += weights[np.uintp(i + 1)] * rows[row, np.uintp(i + 1)]
+        third += weights[np.uintp(i + 2)] * rows[row, np.uintp(i + 2)]
+        fourth += weights[np.uintp(i + 3)] * rows[row, np.uintp(i + 3)]
+    for i in range(whole, len(weights)):
+        first += weights[i] * rows[row, i]
+    return first + second + (third + fourth)
 
 
 @compiled
@@ -91,4 +106,30 @@ def online_epoch(
                     store(weights, at, old + move)
                 if layer and i < fan_in:
                     sums[np.uintp(source + i)] = total(back) * slopes[np.uintp(source + i)]
+    return error
+
+
+@compiled
+def delta_epoch(
+    forms: Array, weights: Array, biases: Array, work: Any, task: Any, order: Indices, rate: float
+) -> float:
+    """`online_epoch` for a few units and no hidden layer, where a pack of units would be nearly empty.
+
+    `weights` is (units, inputs). There is no momentum and no decay.
+    """
+    (sums, values, slopes), ((X, targets, importance), kind, gamma) = work, task
+    error, zero, one = 0.0, np.intp(0), np.intp(1)
+    for turn in range(len(order)):
+        row = order[turn]
+        for k in range(len(biases)):
+            sums[k] = weighted_sum(weights[k], X, row) + biases[k]
+        activate(forms, zero, sums, values, slopes, zero, len(biases))
+        error += output_deltas(
+            kind, gamma, forms, sums, values, slopes, zero, one, targets, importance, order, turn, one
+        )
+        for k in range(len(biases)):
+            step = rate * sums[k]
+            biases[k] -= step
+            for i in range(X.shape[1]):
+                weights[k, i] -= step * X[row, i]
     return error

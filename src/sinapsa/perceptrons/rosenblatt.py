@@ -7,8 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.jit import compiled, inline
+from sinapsa.compute.jit import compiled
+from sinapsa.compute.lanes import LANES
+from sinapsa.compute.simd import full, load, packed, total
+from sinapsa.compute.squashing import heaviside
 from sinapsa.perceptrons.objective import Examples
+from sinapsa.perceptrons.online import weighted_sum
 
 # The record that an epoch keeps up to date.
 _UPDATES, _RUN, _LONGEST_RUN, _POCKET_MISTAKES = range(4)
@@ -23,25 +27,20 @@ class Unit:
     converged: bool
 
 
-@inline
-def _sum(weights: Array, rows: Array, row: int) -> float:
-    total = 0.0
-    for i in range(len(weights)):
-        total += weights[i] * rows[row, i]
-    return total
-
-
 @compiled
 def _offer(
-    weights: Array, rows: Array, signs: Array, importance: Array, pocket: Array, record: Array
+    weights: Array, packs: Array, signs: Array, importance: Array, pocket: Array, record: Array
 ) -> None:
-    """Gallant's ratchet: the pocket takes only weights that make fewer mistakes."""
+    """Gallant's ratchet: the pocket takes only weights that make fewer mistakes. The rows come in packs."""
     mistakes = 0.0
-    for row in range(len(rows)):
-        if signs[row] * _sum(weights, rows, row) <= 0:
-            mistakes += importance[row]
-            if mistakes >= record[_POCKET_MISTAKES]:
-                return
+    for first in range(0, len(signs), LANES):
+        sums = full(0.0)
+        for i in range(len(weights)):
+            sums += load(packs, first * len(weights) + i * LANES) * weights[i]
+        wrong = heaviside(0.0 - sums * load(signs, first))
+        mistakes += total(wrong * load(importance, first))
+        if mistakes >= record[_POCKET_MISTAKES]:
+            return
     for i in range(len(weights)):
         pocket[i] = weights[i]
     record[_POCKET_MISTAKES], record[_LONGEST_RUN] = mistakes, record[_RUN]
@@ -51,6 +50,7 @@ def _offer(
 def _correct_mistakes(
     weights: Array,
     rows: Array,
+    packs: Array,
     signs: Array,
     importance: Array,
     order: Indices,
@@ -60,11 +60,11 @@ def _correct_mistakes(
 ) -> None:
     """dw = rate (z - y) x = 2 rate z x on a mistake. A sum of 0 is one, so the margin ends positive."""
     for row in order:
-        if signs[row] * _sum(weights, rows, row) > 0:
+        if signs[row] * weighted_sum(weights, rows, row) > 0:
             record[_RUN] += 1
             continue
         if len(pocket) and record[_RUN] > record[_LONGEST_RUN]:
-            _offer(weights, rows, signs, importance, pocket, record)
+            _offer(weights, packs, signs, importance, pocket, record)
         for i in range(len(weights)):
             weights[i] += 2 * rate * signs[row] * rows[row, i]
         record[_UPDATES], record[_RUN] = record[_UPDATES] + 1, 0
@@ -76,7 +76,7 @@ def _follow_mean(
 ) -> None:
     """dw = rate (z - <y>) x, where the stochastic unit's mean output is <y> = tanh(beta w . x)."""
     for row in order:
-        step = rate * importance[row] * (signs[row] - math.tanh(beta * _sum(weights, rows, row)))
+        step = rate * importance[row] * (signs[row] - math.tanh(beta * weighted_sum(weights, rows, row)))
         for i in range(len(weights)):
             weights[i] += step * rows[row, i]
 
@@ -85,12 +85,15 @@ def train_threshold_unit(
     examples: Examples, orders: Callable[[], Indices], rate: float, epochs: int, use_pocket: bool
 ) -> Unit:
     """It has converged once a whole epoch passes without a mistake."""
-    data = examples.inputs, examples.targets, examples.importance
+    padded = (
+        np.r_[column, np.zeros(-len(column) % LANES)] for column in (examples.targets, examples.importance)
+    )
+    data = packed(examples.inputs[: len(examples) * use_pocket]), *padded
     weights, pocket = np.zeros(examples.inputs.shape[1]), np.zeros(examples.inputs.shape[1] * use_pocket)
     record = np.array([0.0, 0.0, 0.0, np.inf])
     for epoch in range(1, epochs + 1):
         before = record[_UPDATES]
-        _correct_mistakes(weights, *data, orders(), rate, pocket, record)
+        _correct_mistakes(weights, examples.inputs, *data, orders(), rate, pocket, record)
         if record[_UPDATES] == before:
             return Unit(weights, epoch, int(before), True)
         if use_pocket:
