@@ -171,3 +171,14 @@ def test_processes():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         approximate(wave, SQUARE, **options)
+
+
+def test_samples_crowded_on_a_spike_are_not_lost_to_rounding(tmp_path):
+    def spike(x):
+        return x[..., 0] + 1 / (1 + ((x[..., 0] - 0.43) / 0.005) ** 2)
+
+    result, points = approximate(spike, [(0, 1)], 600, random_state=1), np.linspace(0, 1, 20_001)[:, None]
+    assert rmse(result, spike, points) < 1e-8
+    assert 0.1 < result.error / rmse(result, spike, points) < 10
+    sinapsa.save(result.model, tmp_path / "spike.npz")
+    assert np.array_equal(sinapsa.load(tmp_path / "spike.npz").predict(points), result.predict(points))

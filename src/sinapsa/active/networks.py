@@ -1,7 +1,8 @@
 """Which network suits samples that crowd around peaks and fronts.
 
 Marginal likelihood assumes a function equally rough everywhere. So its choice only enters a race, beside
-splines and multiquadrics, which is won by leave-one-out error weighted by the volume around each sample.
+splines and multiquadrics, which is won by leave-one-out error weighted by the volume around each sample,
+together with the error that rounding adds.
 """
 
 import warnings
@@ -17,12 +18,12 @@ from sinapsa.compute.arrays import Array
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import determined_powers, monomial_count, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
+from sinapsa.rbf.network import Network
 from sinapsa.rbf.regressor import RBFRegressor
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.objective import least_smoothing
-from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.dense import Cholesky, factor_with_jitter
-from sinapsa.solvers.system import System
+from sinapsa.solvers.system import System, root_mean_square, sample_rows
 
 # A spline's tail would be a polynomial in the raw inputs. On logarithmic axes a broad Matern stands in.
 _STAND_INS = {
@@ -32,6 +33,10 @@ _STAND_INS = {
     "linear": "matern12",
 }
 ROUNDING = 1e-13
+_ROUNDING_ROWS = 100
+# More samples lower a network's residuals but not its rounding. One that steers with rounding to spare
+# places them for a kernel that can still use them; one at its limit would crowd them to no effect.
+_HEADROOM = 300
 _SHAPED = "multiquadric", "inverse_quadratic"
 # The mean of |z| over the root mean square of z is 0.8 for normal noise, and far less for a missed feature.
 _EVENNESS_OF_NOISE = 0.65
@@ -61,16 +66,22 @@ class Trial:
     residuals: Array
     """In the outputs' units."""
     precisions: Array
+    rounding: Array
+    """For each output, the root mean square error of the solve and the sum, which the residuals miss."""
 
     @classmethod
     def of(cls, settings: Settings, X: Array, y: Array) -> "Trial":
         settings = replace(settings, logged=settings.logged & (y.min(axis=0) > 0))
         settings, cholesky = factor(settings, X)
-        weights = cholesky.solve(transform_targets(y, settings.logged))[0]
+        values, system = transform_targets(y, settings.logged), cholesky.system
+        weights, coefficients = cholesky.solve(values)
+        rows = sample_rows(len(X), _ROUNDING_ROWS)
+        slips = values[rows] - system.product_at(rows, weights) - system.tail[rows] @ coefficients
+        rounding = root_mean_square(np.where(settings.logged, y[rows] * slips, slips))
         precisions = cholesky.into_precisions()
         residuals = weights / np.where(precisions > 0, precisions, np.inf)[:, None]
         unlogged = -y * np.expm1(np.clip(-residuals, -30, 30))
-        return cls(settings, np.where(settings.logged, unlogged, residuals), precisions)
+        return cls(settings, np.where(settings.logged, unlogged, residuals), precisions, rounding)
 
     @cached_property
     def roughness(self) -> Array:
@@ -90,7 +101,8 @@ class Trial:
 
 
 class _Race:
-    def __init__(self, box: Box, X: Array, y: Array, shares: Array, tuned: Settings) -> None:
+    def __init__(self, box: Box, X: Array, y: Array, shares: Array, tuned: Settings, final: bool) -> None:
+        self.headroom = 1 if final else _HEADROOM
         self.box, self.X, self.y, self.shares, self.tuned = box, X, y, shares, tuned
         self.variances = output_variances(y, shares)
         rates = (box.straighten(box.high) - box.straighten(box.low)) * box.log
@@ -98,7 +110,8 @@ class _Race:
 
     def score(self, trial: Trial) -> float:
         # A sum, since in a product an easy output would buy digits at the cost of a hard one.
-        return float(self.shares @ trial.residuals**2 @ (1 / self.variances))
+        squares = self.shares @ trial.residuals**2 + (self.headroom * trial.rounding) ** 2
+        return float(squares @ (1 / self.variances))
 
     def exact(self, settings: Settings) -> Trial:
         """With less smoothing than is sure to factor: `factor` raises it where it has to."""
@@ -147,8 +160,10 @@ class _Race:
         field = [cubic, self.radial("quintic", shape)]
         if self.score(cubic) < self.score(field[1]):
             field += [self.radial("thin_plate_spline", shape), self.radial("linear", shape)]
-        for profile in _SHAPED:
-            field.append(self.best_width(profile, len(self.X) ** (1 / inputs) / 2 * shape))
+        across = len(self.X) ** (1 / inputs) / 2
+        field += [self.best_width(profile, across * shape) for profile in _SHAPED]
+        # A quintic that forgets distant samples, and so keeps more digits among close ones.
+        field.append(self.best_width("matern52", across**0.5 * shape))
         field += self.variations(min(field, key=self.score))
         standing = [Trial.of(self.tuned, self.X, self.y)]
         if incumbent:
@@ -159,9 +174,9 @@ class _Race:
         return rival if margin * self.score(rival) < self.score(best) else best
 
 
-def race(box: Box, X: Array, y: Array, shares: Array, incumbent: Trial | None) -> Trial:
-    """The best network, given the share of the box around each sample."""
-    return _Race(box, X, y, shares, _tune(box, X, y)).winner(incumbent)
+def race(box: Box, X: Array, y: Array, shares: Array, incumbent: Trial | None, final: bool) -> Trial:
+    """The best network, given the share of the box around each sample. Unless `final`, it is to steer."""
+    return _Race(box, X, y, shares, _tune(box, X, y), final).winner(incumbent)
 
 
 def _tune(box: Box, X: Array, y: Array) -> Settings:
@@ -181,4 +196,9 @@ def _tune(box: Box, X: Array, y: Array) -> Settings:
 
 def regressor(settings: Settings, X: Array, y: Array) -> RBFRegressor:
     """An ordinary fitted network with these settings."""
-    return RBFRegressor()._fit(X, y, None, Tuned(settings))
+    # `refit` takes its settings from a model, and one without centres costs no solve.
+    blank, outputs = RBFRegressor(), len(settings.logged)
+    weights, coefficients = np.zeros((0, outputs)), np.zeros((len(settings.powers), outputs))
+    blank.network_ = Network(settings, X[:0], np.zeros(0), weights, coefficients, 0, True)
+    blank.n_features_in_, blank.report_ = X.shape[1], {"optimism": 1.0}
+    return blank.refit(X, y)

@@ -29,7 +29,7 @@ def estimate_error(box: Box, X: Array, trial: Trial, probes: Probes) -> Array:
     settings, cholesky = factor(trial.settings, X)
     variances = cholesky.variance(*settings.features(box.raw(probes.points)))[:, None]
     variances = variances + settings.smoothing * ~trial.noisy
-    return np.sqrt(probes.weights @ (_roughness(trial, probes) * variances))
+    return np.sqrt(probes.weights @ (_roughness(trial, probes) * variances) + trial.rounding**2)
 
 
 def covariance(cholesky: Cholesky, points: Array, tail: Array) -> Array:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
-from sklearn.utils import check_random_state
 
 from sinapsa.active import networks
 from sinapsa.active.box import Box, usable
@@ -17,6 +16,7 @@ from sinapsa.active.planner import Planner, estimate_error
 from sinapsa.active.probes import Probes, stratified
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import draw_seed
 from sinapsa.rbf.regressor import RBFRegressor
 
 MOST_SAMPLES = 10_000
@@ -71,7 +71,7 @@ class ActiveSampler:
         self.budget = None if budget is None else check_count("budget", budget)
         if isinstance(random_state, np.random.Generator):
             random_state = random_state.integers(2**31)
-        self._seed = int(check_random_state(random_state).randint(2**31))
+        self._seed = draw_seed(random_state)
         self._rng = np.random.default_rng([self._seed, 1])
         self.X, self.failed, self.pending = np.empty((3, 0, self.box.inputs))
         self._y, self._flat = np.empty((0, 1)), True
@@ -149,7 +149,7 @@ class ActiveSampler:
         if len(self.X) < 2:
             raise ValueError(f"A model needs at least 2 successful samples; there are {len(self.X)}.")
         if self._model is None:
-            trial = self._update(thorough=True)
+            trial = self._update(final=True)
             self._model = networks.regressor(trial.settings, self.X, self.y)
             self._model.report_ |= {
                 "expected_rmse": np.atleast_1d(self.error).tolist(),
@@ -224,19 +224,17 @@ class ActiveSampler:
         waiting = X[:0] if pending is None else pending
         return Probes.among(self.box.unit(X), self.box.unit(self.failed), self.box.unit(waiting), rng)
 
-    def _update(self, thorough: bool = False) -> Trial:
+    def _update(self, final: bool = False) -> Trial:
         """The current network, solved or chosen afresh if the samples have grown enough."""
         count, answers = len(self.X), len(self.X) + len(self.failed)
-        retune = count >= _TUNE_GROWTH * self._tuned_at or (thorough and count > self._tuned_at)
+        retune = final or count >= _TUNE_GROWTH * self._tuned_at
         if self._trial and not retune and answers < _SOLVE_GROWTH * self._solved_at + 1:
             return self._trial
         with serial_blas():
             if retune or self._trial is None:
-                shares = self._probes(self.X).shares(count)
-                self._trial, self._tuned_at = (
-                    networks.race(self.box, self.X, self._y, shares, self._trial),
-                    count,
-                )
+                shares, final = self._probes(self.X).shares(count), final or self.design != "active"
+                self._trial = networks.race(self.box, self.X, self._y, shares, self._trial, final)
+                self._tuned_at = count
             else:
                 self._trial = Trial.of(self._trial.settings, self.X, self._y)
         self._solved_at, self._planner, self._error = answers, None, None
