@@ -1,13 +1,16 @@
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from sinapsa import approximate
+from sinapsa.active import checkpoint
 from sinapsa.active.box import Box
 from sinapsa.active.checkpoint import Checkpoint
 
@@ -113,9 +116,34 @@ def test_other_files_are_refused_and_left_alone(path, edit, message):
     assert path.read_text() == text
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="checkpoints are locked on POSIX only")
 def test_two_processes_cannot_share_a_checkpoint(path):
     held = Checkpoint(path, Box.read(SQUARE), None)
     other = subprocess.run([sys.executable, "-c", KILLED_IN_CALL_31, path], capture_output=True, text=True)
     held.close()
     assert "in use by another run" in other.stderr
+
+
+def test_a_checkpoint_saved_by_a_windows_editor_resumes(path):
+    approximate(Counted(), SQUARE, 5, checkpoint=path)
+    path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    calls = Counted()
+    assert len(approximate(calls, SQUARE, 6, checkpoint=path).X) == 6
+    assert len(calls) == 1
+
+
+def test_the_windows_lock_lies_past_the_text(path, monkeypatch):
+    locked = set()
+
+    def locking(descriptor, mode, count):
+        if (place := os.lseek(descriptor, 0, os.SEEK_CUR)) in locked:
+            raise PermissionError
+        locked.add(place)
+
+    monkeypatch.setattr(checkpoint, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setitem(sys.modules, "msvcrt", SimpleNamespace(locking=locking, LK_NBLCK=2))
+    held = Checkpoint(path, Box.read(SQUARE), None)
+    with pytest.raises(ValueError, match="in use by another run"):
+        Checkpoint(path, Box.read(SQUARE), None)
+    held.close()
+    assert min(locked) > checkpoint.MOST_BYTES
+    assert json.loads(path.read_text())["sinapsa_checkpoint"] == 1

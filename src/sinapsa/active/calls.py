@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from sinapsa.active.checkpoint import Run
 from sinapsa.compute.arrays import Array
 
 _LONGEST_MESSAGE = 2000
+# On Windows, Ctrl-C cannot break into a wait on a lock, and is only seen between waits.
+_SECONDS_A_WAIT = 0.2
 
 
 class FailedRunError(Exception):
@@ -84,7 +86,10 @@ class Calls:
 
     def next_finished(self) -> Run:
         """Waits. A fault of the executor or the disk is raised: it says nothing about the point."""
-        outcome = self._finished.get()
+        outcome = None
+        while outcome is None:
+            with suppress(Empty):
+                outcome = self._finished.get(timeout=_SECONDS_A_WAIT)
         self.running -= 1
         if isinstance(outcome, BaseException):
             raise outcome

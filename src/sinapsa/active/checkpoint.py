@@ -4,8 +4,9 @@ import json
 import os
 import sys
 import threading
+from codecs import BOM_UTF8
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -49,20 +50,18 @@ class Checkpoint:
             raise
 
     def _claim(self) -> None:
-        if sys.platform != "win32":
-            import fcntl
-
-            # Unlike flock, this lock does not pass to forked workers, which may outlive a killed run.
-            try:
-                fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except (BlockingIOError, PermissionError):
-                raise ValueError(f"{self.path} is in use by another run.") from None
-            except OSError:
-                pass  # some network file systems have no locks
+        try:
+            _lock(self._file)
+        except (BlockingIOError, PermissionError):
+            raise ValueError(f"{self.path} is in use by another run.") from None
+        except OSError:
+            pass  # some network file systems have no locks
 
     def _read(self, header: dict[str, Any], box: Box) -> list[Run]:
         self._file.seek(0)
-        if not _SIGNATURE.startswith(self._file.read(len(_SIGNATURE))):
+        # An editor on Windows may have added a byte-order mark, which `json` passes over.
+        opening = self._file.read(len(BOM_UTF8 + _SIGNATURE)).removeprefix(BOM_UTF8)
+        if not _SIGNATURE.startswith(opening[: len(_SIGNATURE)]):
             raise ValueError(f"{self.path} exists and is not a sinapsa checkpoint; choose another name.")
         if os.path.getsize(self.path) > MOST_BYTES:
             raise ValueError(f"{self.path} is over the limit of {MOST_BYTES // 2**20} MiB for a checkpoint.")
@@ -126,6 +125,21 @@ class Checkpoint:
     def close(self) -> None:
         with self._lock:
             self._file.close()
+
+
+def _lock(file: BinaryIO) -> None:
+    """Until the file is closed or the process ends."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        # A lock there bars reading too, so it goes on a byte far past the end.
+        file.seek(4 * MOST_BYTES)
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        # Unlike flock, this lock does not pass to forked workers, which may outlive a killed run.
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _run(record: dict[str, Any], box: Box) -> Run:

@@ -4,9 +4,9 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import sys
 import threading
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +20,11 @@ from sinapsa.compute.arrays import Array
 
 _KEPT_BYTES, _QUOTED_CHARACTERS = 2**16, 600
 _HAS_GROUPS = os.name == "posix"
+# Ctrl-C must reach only the sampler: a program that it ended first would be recorded as a failed run.
+_APART: dict[str, Any] = {
+    "start_new_session": _HAS_GROUPS,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf|infinity)", re.I)
 _LABEL = re.compile(r"\b[^\W\d]\w*\s*=")
 _COLOR = re.compile(r"\x1b\[[\d;]*m")
@@ -40,40 +45,46 @@ def read_numbers(output: str) -> list[float]:
     return [float(word.lower().replace("d", "e")) for word in words]
 
 
+def _locate(name: str) -> str:
+    """The program's path. Windows would not start `simulate.bat` by the name `simulate`."""
+    if path := shutil.which(name):
+        return path
+    problem = "was not found"
+    if shutil.which(nearby := os.path.join(os.curdir, name)):
+        problem = f"is not on the PATH; write {nearby}"
+    elif os.path.isfile(name):
+        problem = "is not executable; if it is a script, put its interpreter before it"
+    elif " " in name:
+        problem += "; there is no shell, so give its arguments as separate words"
+    raise ValueError(f"the program {name!r} {problem}")
+
+
 class _Tail(threading.Thread):
     """Drains a pipe and keeps its end, so that endless output neither blocks a program nor fills memory."""
 
     def __init__(self, pipe: Any) -> None:
         super().__init__(daemon=True)
-        self.pipe = pipe
-        self.last: deque[int] = deque(maxlen=_KEPT_BYTES)
+        self.pipe, self.last = pipe, b""
         self.start()
 
     def run(self) -> None:
         with self.pipe:
             while block := self.pipe.read(_KEPT_BYTES):
-                self.last.extend(block)
+                self.last = (self.last + block)[-_KEPT_BYTES:]
 
     def text(self) -> str:
         self.join(2)  # a daemon that the program started may hold the pipe for ever
-        return bytes(self.last.copy()).decode(errors="replace")
+        return self.last.decode(errors="replace")
 
 
 class Program:
     """Call it with a point, from any thread, inside a `with` block. Leaving the block ends every run."""
 
     def __init__(self, command: Sequence[str], names: Sequence[str], timeout: float | None) -> None:
-        self.command, self.names, self.timeout = list(command), list(names), timeout
-        if shutil.which(command[0]) is None:
-            problem = "was not found"
-            if os.path.isfile(command[0]):
-                runnable = os.access(command[0], os.X_OK)
-                problem = f"is not on the PATH; write ./{command[0]}" if runnable else "is not executable"
-            elif " " in command[0]:
-                problem += "; there is no shell, so give its arguments as separate words"
-            raise ValueError(f"the program {command[0]!r} {problem}")
+        self.path, self.arguments = _locate(command[0]), list(command[1:])
+        self.names, self.timeout = list(names), timeout
         for name in names:
-            if not any(f"{{{name}}}" in argument for argument in command[1:]):
+            if not any(f"{{{name}}}" in argument for argument in self.arguments):
                 raise ValueError(f"no argument of the program holds {{{name}}}, so it would never see {name}")
         self._placeholder = re.compile("|".join(re.escape(f"{{{name}}}") for name in names))
         self._lock, self._closed = threading.Lock(), False
@@ -83,7 +94,7 @@ class Program:
     def __enter__(self) -> Self:
         if _HAS_GROUPS:
             script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
-            self._guard = Popen(script, bufsize=0, stdin=PIPE, stdout=DEVNULL, start_new_session=True)
+            self._guard = Popen(script, bufsize=0, stdin=PIPE, stdout=DEVNULL, **_APART)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -121,18 +132,11 @@ class Program:
 
     def _start(self, x: Array) -> Popen[bytes]:
         values = {f"{{{name}}}": repr(value) for name, value in zip(self.names, x.tolist(), strict=True)}
-        arguments = [self._placeholder.sub(lambda found: values[found[0]], word) for word in self.command[1:]]
+        arguments = [self._placeholder.sub(lambda found: values[found[0]], word) for word in self.arguments]
         with self._lock:
             if self._closed:
                 raise KeyboardInterrupt
-            process = Popen(
-                [self.command[0], *arguments],
-                0,
-                stdin=DEVNULL,
-                stdout=PIPE,
-                stderr=PIPE,
-                start_new_session=True,
-            )
+            process = Popen([self.path, *arguments], 0, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, **_APART)
             self._running.add(process)
             self._tell_guard(process.pid)
         return process
