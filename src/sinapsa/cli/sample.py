@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -185,7 +185,9 @@ class _RunTable:
 
     def refresh(self) -> None:
         if time.monotonic() > self.due:
-            self.write()
+            # Windows locks a file that a spreadsheet shows, and that is no reason to stop sampling.
+            with suppress(PermissionError):
+                self.write()
             self.due = time.monotonic() + _SECONDS_BETWEEN_TABLES
 
     def write(self) -> None:
