@@ -70,6 +70,11 @@ def test_each_output_gets_its_own_mixture():
     assert (np.mean(errors, axis=0) < [0.15, 1.2, 1.2]).all()
 
 
+def test_a_table_copied_whole_is_still_noise():
+    X, y = next(draws(25, 8))
+    assert MLPRegressor().fit(X[:25].repeat(2, axis=0), y[:25].repeat(2)).predict(X[25:]).var() < 0.3
+
+
 def test_one_row_for_each_class_is_learned():
     X = np.random.default_rng(0).integers(2, size=(10, 15))
     assert MLPClassifier().fit(X, np.arange(10)).score(X, np.arange(10)) == 1

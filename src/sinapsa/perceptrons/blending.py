@@ -63,11 +63,16 @@ def _by_folds(trainer: Trainer, usual: Training, like: Network, rng: np.random.G
 
     def unseen_sums(fold: int) -> Array:
         (rest, tested), own = (replace(trainer, scaled=examples[rows]) for rows in folds[fold]), streams[fold]
-        return tested.sums(rest.linear(like, own).network, rest.afresh(like, own).network)
+        members = [rest.afresh(like, own).network for _ in range(min(2, usual.members))]
+        return tested.sums(rest.linear(like, own).network, *members)
 
     with stage("Cross-validating"):
         sums = np.concatenate(parallel_map(unseen_sums, range(len(folds))))
     held = examples[np.concatenate([rows for _, rows in folds])]
+    if (held.importance % 1 == 0).all() and np.median(held.importance) == 1:
+        # Where some rows come twice, so will some queries, and those meet a model that has seen their twin.
+        seen = replace(trainer, scaled=held).sums(linear.network, *[usual.network] * (sums.shape[1] - 1))
+        sums = np.where(held.importance[:, None, None] > 1, seen, sums)
     return _mixed(trainer, usual, linear.network, sums, held)
 
 
@@ -83,10 +88,10 @@ def _by_validation(trainer: Trainer, usual: Training, held: Examples, rng: np.ra
 
 
 def _mixed(trainer: Trainer, usual: Training, linear: Network, sums: Array, held: Examples) -> Training:
-    """One network that gives the best mixture. `sums` are the linear model's and a network's on `held`."""
+    """One network that gives the best mixture. `sums` are the linear model's, then members', on `held`."""
     output, loss = linear.layout.activations[-1], trainer.recipe.error
     constant = _constant_sums(trainer.scaled, output, loss)
-    shares = _best_shares(np.insert(sums, 0, constant, axis=1), held, output, loss)
+    shares = _best_shares(np.insert(sums, 0, constant, axis=1), held, output, loss, usual.members)
     if (shares[2] == 1).all():
         return usual
     member = committee.linear_member(linear.layout.matrices(linear.weights)[0], usual.network)
@@ -122,17 +127,26 @@ def _constant_sums(examples: Examples, output: Activation, loss: Loss) -> Array:
     return biases.matrices(minimize(blind, np.zeros(biases.weight_count), LevenbergMarquardt()).weights)[0][1]
 
 
-def _best_shares(sums: Array, held: Examples, output: Activation, loss: Loss) -> Array:
-    """The mixture (parts, outputs) with the least error, from the parts' sums (rows, parts, outputs)."""
+def _best_shares(sums: Array, held: Examples, output: Activation, loss: Loss, members: int) -> Array:
+    """The mixture (parts, outputs) with the least error.
 
-    def mixture(columns: slice) -> Array:
+    `sums` is (rows, models, outputs), for the constant, the linear model, and one or two of the `members`.
+    """
+    simple, tried = sums[:, :2], sums[:, 2:]
+
+    def errors(network: Array, columns: slice) -> Array:
         targets = held.targets[:, columns]
-        count = targets.shape[1]
-        rows = Examples(sums[:, :, columns].reshape(len(held), -1), targets, held.importance)
+        parts, count = np.hstack([simple, network[:, None]])[:, :, columns], targets.shape[1]
+        rows = Examples(parts.reshape(len(held), -1), targets, held.importance)
         problem = Objective(Layout((len(PARTS) * count, count), (output,)), rows, loss)
         mixers = np.kron(np.pad(_MIXTURES, [(0, 0), (0, 1)])[:, :, None], np.eye(count))
-        errors = [problem.error(mixer.ravel()[: problem.layout.weight_count]) for mixer in mixers]
-        return np.tile(_MIXTURES[np.argmin(errors), :, None], count)
+        return np.array([problem.error(mixer.ravel()[: problem.layout.weight_count]) for mixer in mixers])
+
+    def mixture(columns: slice) -> Array:
+        alone = np.mean([errors(member, columns) for member in tried.swapaxes(0, 1)], axis=0)
+        # The part of the error that members do not share falls as 1 / members: by half, for a pair.
+        expected = alone - 2 * (1 - 1 / members) * (alone - errors(tried.mean(axis=1), columns))
+        return np.tile(_MIXTURES[expected.argmin(), :, None], held.targets[:, columns].shape[1])
 
     if loss.kind(output) == SOFTMAX:
         return mixture(slice(None))

@@ -73,7 +73,8 @@ class _Multilayer(NetworkEstimator):
     def _recipe(self) -> Recipe:
         loss = self._default_loss if self.loss == "auto" else self.loss
         settings: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(Recipe)}
-        return Recipe(**settings | {"loss": loss})
+        settings["loss"] = loss
+        return Recipe(**settings)
 
     def _learns_in_parts(self) -> bool:
         if self.solver != "auto" and not rule_named(self.solver).incremental:
@@ -89,8 +90,8 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
     alpha |w|^2 / (2 rows). By default a small problem gets two layers of 8 to 20 tanh units and
     Levenberg-Marquardt with Bayesian regularization, or if it proves noisy, the mean of up to 12 networks
     of that size. A large one gets 64 units a layer and Adam with early stopping. Where unseen rows favour
-    it, either is mixed with a linear model and a constant. Choose it over
-    `RBFRegressor` for many rows or inputs, or for a model that costs one multiplication for each weight.
+    it, either is mixed with a linear model and a constant. Choose it over `RBFRegressor` for many rows or
+    inputs, or for a model that costs one multiplication for each weight.
 
     Parameters
     ----------
