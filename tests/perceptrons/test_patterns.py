@@ -75,6 +75,14 @@ def test_a_table_copied_whole_is_still_noise():
     assert MLPRegressor().fit(X[:25].repeat(2, axis=0), y[:25].repeat(2)).predict(X[25:]).var() < 0.3
 
 
+@pytest.mark.parametrize("factor", [0, 1])
+def test_a_constant_or_repeated_output_is_no_evidence(factor):
+    X, noise = next(draws(60, 12))
+    y = (X[:, 0] + noise)[:, None] * [1, factor]
+    predicted = MLPRegressor().fit(X[:60], y[:60]).predict(X[60:])
+    assert np.mean((predicted - y[60:])[:, 0] ** 2) < 0.9 * y[:, 0].var()
+
+
 def test_one_row_for_each_class_is_learned():
     X = np.random.default_rng(0).integers(2, size=(10, 15))
     assert MLPClassifier().fit(X, np.arange(10)).score(X, np.arange(10)) == 1

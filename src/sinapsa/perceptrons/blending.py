@@ -26,6 +26,7 @@ _MIXTURES = np.array([(10 - some - more, some, more) for more in range(11) for s
 _FAINT = 1e-3
 # A network needs no blending if the log odds favour it by this much; if exact or in few rows, by anything.
 _DECISIVE, _FEW_ROWS = 20.0, 30
+_REPEATED = 0.05
 _ENOUGH_HELD_OUT = 500
 _MOST_LINEAR_WORK = 5e9
 
@@ -47,23 +48,26 @@ def _by_folds(trainer: Trainer, usual: Training, like: Network, rng: np.random.G
     """The evidence has local peaks where a network learns noise by heart, so check it on unseen rows."""
     examples, outcome = trainer.scaled, usual.outcome
     exact = committee.is_exact(outcome)
-    if exact and outcome.memory.get("effective_parameters", 0) < len(examples) / 2:
+    roomy = outcome.memory.get("effective_parameters", 0) >= len(examples) / 2
+    if exact and not roomy:
         return usual
     linear = trainer.linear(like, rng)
     decisive = 0.0 if exact or len(examples) < _FEW_ROWS else _DECISIVE
-    odds = _log_odds(trainer.problem(like.layout), usual.merit, linear.merit)
+    problem = trainer.problem(like.layout)
+    odds = -math.inf if roomy and _repeats_outputs(problem) else _log_odds(problem, usual.merit, linear.merit)
     if odds > decisive or not _can_be_cross_validated(examples):
         return usual
     like = committee.with_member_units(like)
+    several = usual
     if usual.members == 1:
         size = committee.affordable_size(like.layout, len(examples), outcome)
-        usual = averaged(partial(trainer.afresh, like), size, rng)
+        several = averaged(partial(trainer.afresh, like), size, rng)
     folds = enough_folds(rng.permutation(len(examples)), _ENOUGH_HELD_OUT)
     streams = rng.spawn(len(folds))
 
     def unseen_sums(fold: int) -> Array:
         (rest, tested), own = (replace(trainer, scaled=examples[rows]) for rows in folds[fold]), streams[fold]
-        members = [rest.afresh(like, own).network for _ in range(min(2, usual.members))]
+        members = [rest.afresh(like, own).network for _ in range(min(2, several.members))]
         return tested.sums(rest.linear(like, own).network, *members)
 
     with stage("Cross-validating"):
@@ -71,9 +75,10 @@ def _by_folds(trainer: Trainer, usual: Training, like: Network, rng: np.random.G
     held = examples[np.concatenate([rows for _, rows in folds])]
     if (held.importance % 1 == 0).all() and np.median(held.importance) == 1:
         # Where some rows come twice, so will some queries, and those meet a model that has seen their twin.
-        seen = replace(trainer, scaled=held).sums(linear.network, *[usual.network] * (sums.shape[1] - 1))
+        seen = replace(trainer, scaled=held).sums(linear.network, *[several.network] * (sums.shape[1] - 1))
         sums = np.where(held.importance[:, None, None] > 1, seen, sums)
-    return _mixed(trainer, usual, linear.network, sums, held)
+    mixed = _mixed(trainer, several, linear.network, sums, held)
+    return usual if mixed.shares is None and exact and odds == -math.inf else mixed
 
 
 def _by_validation(trainer: Trainer, usual: Training, held: Examples, rng: np.random.Generator) -> Training:
@@ -111,6 +116,13 @@ def _can_be_cross_validated(examples: Examples) -> bool:
     bits = ((inputs == inputs.min(axis=0)) | (inputs == inputs.max(axis=0))).all()
     truth_table = bits and math.log2(len(inputs)) == inputs.shape[1]
     return not truth_table and bool(np.median(highest.sum(axis=0)) > 1)
+
+
+def _repeats_outputs(problem: Objective) -> bool:
+    """An output that is constant, or follows from others, passes for evidence once those are memorised."""
+    if problem.is_likelihood or problem.residuals_per_row == 1:
+        return False
+    return bool(np.linalg.eigvalsh(problem.targets.T @ problem.targets)[0] < _REPEATED * problem.rows)
 
 
 def _log_odds(problem: Objective, merit: float, rival: float) -> float:
