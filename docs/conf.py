@@ -16,7 +16,7 @@ MENU = {
     "Approximation": "regression interpolation many-rows compact active-sampling certified compare",
     "Spreadsheet to code": "command-line tables reports export",
     "Larger machines": "gpu cluster",
-    "Classical networks": "perceptrons self-organization memories more-networks sequences reinforcement theory",
+    "Classical": "perceptrons self-organization memories more-networks sequences reinforcement theory",
     "Moving": "from-scipy from-minisom from-matlab",
     "Reference": "api model-file limits architecture benchmarks",
 }

@@ -1,6 +1,7 @@
 """What every estimator shares: input checks, seeds, folds, and the report of a fit."""
 
 import warnings
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,13 @@ def warn_at_cap(model: Any, cause: str, cap: str = "max_iter", stacklevel: int =
 
 def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Without a seed, fresh entropy: NumPy's global state is never drawn from."""
+    if random_state is None or isinstance(random_state, Integral):
+        return np.random.default_rng(random_state)  # type: ignore[arg-type]
+    return np.random.default_rng(draw_seed(random_state))
 
 
 def check_sample_weight(sample_weight: ArrayLike | None, rows: int) -> Array:

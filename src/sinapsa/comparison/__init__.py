@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sklearn.utils import check_random_state
-
 from sinapsa.comparison.ranking import Comparison
 from sinapsa.compute.progress import showing_progress
+from sinapsa.estimators import draw_seed
 
 
 def compare(
@@ -45,7 +44,7 @@ def compare(
     >>> [score.model for score in result.scores]
     ['lagrange', 'spline']
     """
-    seed = int(check_random_state(random_state).randint(2**31))
+    seed = draw_seed(random_state)
     known = ("budget", "designs") if callable(subject) else ("folds", "max_rows", "classify", "groups")
     if unknown := sorted(set(options) - set(known)):
         kind = "function" if callable(subject) else "table"

@@ -4,7 +4,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -80,12 +79,6 @@ def chosen(built_in: Mapping[str, Any], models: Sequence[str] | None, extra: Map
     if not names and not extra:
         raise ValueError("There is nothing to compare: models and extra are both empty.")
     return {name: built_in[name] for name in names} | {str(name): model for name, model in extra.items()}
-
-
-def check_count(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}.")
-    return int(value)
 
 
 def fitted(estimator: Any, X: Any, y: Any, groups: Any = None) -> Callable[[Any], Any]:

@@ -9,7 +9,8 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from sinapsa.comparison.entrants import Attempt, attempt, check_count, chosen, fitted, networks, rivals
+from sinapsa.arguments import whole
+from sinapsa.comparison.entrants import Attempt, attempt, chosen, fitted, networks, rivals
 from sinapsa.comparison.ranking import Comparison, Score
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
@@ -41,11 +42,11 @@ def compare_on_table(
 ) -> Comparison:
     X, y, classify = _checked(X, y, classify)
     total = len(X)
-    rows = sample_rows(total, total if max_rows is None else check_count("max_rows", max_rows, 5), seed)
+    rows = sample_rows(total, total if max_rows is None else whole("max_rows", max_rows, least=5), seed)
     X, y = X[rows], y[rows]
     groups = None if groups is None else check_groups(groups, total)[rows]
     usual_folds = 5 if groups is None else int(np.clip(len(np.unique(groups)), 2, 5))
-    folds = check_count("folds", usual_folds if folds is None else folds, 2)
+    folds = whole("folds", usual_folds if folds is None else folds, least=2)
     fold_of = assign_folds(X, y if classify else np.zeros(len(X), np.intp), folds, seed, groups)
     built_in = networks(classify, seed) | rivals(classify, len(X), X.shape[1], seed)
     entrants = chosen(built_in, models, extra)

@@ -9,8 +9,9 @@ import numpy as np
 
 from sinapsa.active.box import Box
 from sinapsa.active.runner import approximate
+from sinapsa.arguments import whole
 from sinapsa.comparison.classical import METHODS, Method, Nodes
-from sinapsa.comparison.entrants import attempt, check_count, chosen, fitted, networks
+from sinapsa.comparison.entrants import attempt, chosen, fitted, networks
 from sinapsa.comparison.ranking import Comparison, Score
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
@@ -36,7 +37,7 @@ def compare_on_function(
             f"The classical methods take one or two variables, not {box.inputs}; "
             "sample the function and compare on that table instead."
         )
-    budget = _DEFAULT_BUDGET[box.inputs] if budget is None else check_count("budget", budget, 4)
+    budget = _DEFAULT_BUDGET[box.inputs] if budget is None else whole("budget", budget, least=4)
     designs = [designs] if isinstance(designs, str) else list(dict.fromkeys(designs))
     if not designs or not set(designs) <= set(DESIGNS):
         raise ValueError(f"designs must be some of {', '.join(DESIGNS)}; got {designs!r}.")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClusterMixin
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.progress import showing_progress, stage
@@ -14,7 +15,6 @@ from sinapsa.compute.threads import for_rows, row_blocks
 from sinapsa.estimators import warn_at_cap
 from sinapsa.memory import patterns
 from sinapsa.memory.base import BinaryMemory
-from sinapsa.selforganizing import checks
 
 Words = NDArray[np.int64]
 NO_CATEGORY = -1
@@ -112,7 +112,7 @@ class ART1(ClusterMixin, BinaryMemory):
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Present the rows, which are 0/1, -1/+1 or boolean, in order until the categories are stable."""
-        spins, limit = self._patterns(X).spins, checks.count("max_iter", self.max_iter)
+        spins, limit = self._patterns(X).spins, arguments.whole("max_iter", self.max_iter)
         rows, passes, stable = _words(spins), 0, False
         templates = rows[:0]
         with showing_progress(self.verbose):
@@ -149,7 +149,9 @@ class ART1(ClusterMixin, BinaryMemory):
         return given.answer(templates[categories])
 
     def _settings(self) -> tuple[float, float]:
-        return checks.number("vigilance", self.vigilance, 0, 1), checks.number("choice", self.choice, 1e-9)
+        return arguments.number("vigilance", self.vigilance, 0, 1), arguments.number(
+            "choice", self.choice, 1e-9
+        )
 
     def _templates(self) -> Words:
         if self.templates_.shape[1:] != (self.n_features_in_,):
@@ -170,7 +172,7 @@ class ART1(ClusterMixin, BinaryMemory):
         labels, settings, used = np.empty(len(rows), np.intp), self._settings(), len(templates)
         room = len(rows)
         if self.max_categories is not None:
-            room = min(room, max(0, checks.count("max_categories", self.max_categories) - used))
+            room = min(room, max(0, arguments.whole("max_categories", self.max_categories) - used))
         columns, seen, missed = _with_room(templates, room), 0, 0
         with stage("Presenting the rows") as advance:
             for own in row_blocks(len(rows), _BLOCK_ROWS):

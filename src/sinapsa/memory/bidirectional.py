@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa import arguments
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.jit import compiled, inline
@@ -16,7 +17,6 @@ from sinapsa.memory import base, patterns
 from sinapsa.memory.base import TIE, BinaryMemory
 from sinapsa.memory.changes import replace
 from sinapsa.memory.patterns import Spins
-from sinapsa.selforganizing import checks
 
 
 @inline
@@ -129,7 +129,10 @@ class BidirectionalMemory(BinaryMemory):
         """Store each row of X with the same row of y. Each is 0/1, -1/+1 or boolean."""
         first = self._patterns(X).floats()
         partners = patterns.read_partners(y, len(first))
-        projection, _ = checks.one_of("rule", self.rule, base.RULES), checks.count("max_iter", self.max_iter)
+        projection, _ = (
+            arguments.one_of("rule", self.rule, base.RULES),
+            arguments.whole("max_iter", self.max_iter),
+        )
         second, self.output_coding_ = partners.floats(), partners.coding
         self.weights_ = base.associate(first, second, self.rule)
         self.backward_weights_ = base.associate(second, first, self.rule)
@@ -148,7 +151,7 @@ class BidirectionalMemory(BinaryMemory):
 
         With `return_both`, the restored x and then y.
         """
-        given, limit = self._cues(cues), checks.count("max_iter", self.max_iter)
+        given, limit = self._cues(cues), arguments.whole("max_iter", self.max_iter)
         x, y = resonate(given.spins, self.weights_, self.backward_weights_, limit)
         partners = given.answer(y, self.output_coding_)
         return (given.answer(x), partners) if return_both else partners
@@ -157,6 +160,6 @@ class BidirectionalMemory(BinaryMemory):
         """The x of each cue for y, coded as X was."""
         check_is_fitted(self)
         given = patterns.read(cues, "The cue", self.output_coding_, self.weights_.shape[1])
-        limit = checks.count("max_iter", self.max_iter)
+        limit = arguments.whole("max_iter", self.max_iter)
         _, x = resonate(given.spins, self.backward_weights_, self.weights_, limit)
         return given.answer(x, self.coding_)

@@ -7,17 +7,17 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import for_rows, row_blocks, serial_blas
-from sinapsa.estimators import warn_at_cap
+from sinapsa.estimators import generator, warn_at_cap
 from sinapsa.memory import gibbs, patterns, phases
 from sinapsa.memory.base import BinaryMemory
 from sinapsa.memory.patterns import Spins
 from sinapsa.optimize import LBFGS, Adam, Outcome, Stopping, minimize
-from sinapsa.selforganizing import checks
 
 MAX_UNITS, MAX_ENUMERATED, MAX_SWEEPS = 2000, 20, 1000
 _RECALL_SWEEPS, _RECALL_ROWS, _FEW_STATES = 50, 256, 2**14
@@ -91,7 +91,7 @@ class BoltzmannMachine(BinaryMemory):
             self.output_coding_ = partners.coding
             self.output_shape_ = () if np.shape(y) == (len(data),) else partners.spins.shape[1:]
             data = np.hstack([data, partners.spins])
-        links, rng = self._links(inputs, data.shape[1]), checks.generator(self.random_state)
+        links, rng = self._links(inputs, data.shape[1]), generator(self.random_state)
         with showing_progress(self.verbose), serial_blas():
             problem, outcome = self._learn(data, inputs, links, rng)
         self.weights_, self.biases_ = problem.unpacked(outcome.weights)
@@ -109,10 +109,10 @@ class BoltzmannMachine(BinaryMemory):
     def _learn(
         self, data: Array, inputs: int, links: np.ndarray, rng: np.random.Generator
     ) -> tuple[phases.Phases, Outcome]:
-        checks.one_of("solver", self.solver, ("auto", "exact", "annealing"))
-        steps, decay = checks.count("max_iter", self.max_iter), checks.number("alpha", self.alpha, 0, 1)
-        rate = 0.3 / len(links) ** 0.5 if checks.is_auto(self.learning_rate) else self.learning_rate
-        rate, sweeps = checks.number("learning_rate", rate, 1e-9, 10), _sweeps(self.sweeps)
+        arguments.one_of("solver", self.solver, ("auto", "exact", "annealing"))
+        steps, decay = arguments.whole("max_iter", self.max_iter), arguments.number("alpha", self.alpha, 0, 1)
+        rate = 0.3 / len(links) ** 0.5 if arguments.is_auto(self.learning_rate) else self.learning_rate
+        rate, sweeps = arguments.number("learning_rate", rate, 1e-9, 10), _sweeps(self.sweeps)
         states = phases.states_to_sum(data, inputs, len(links))
         exact = self.solver == "exact" or (self.solver == "auto" and states <= _FEW_STATES)
         if exact and states > 2**MAX_ENUMERATED:
@@ -121,7 +121,7 @@ class BoltzmannMachine(BinaryMemory):
                 f"2^{MAX_ENUMERATED}. Use solver='annealing' or fewer hidden units."
             )
         # Without hidden units the loss has only one minimum.
-        starts = checks.count("n_init", self.n_init, 16 if exact and len(links) > data.shape[1] else 1)
+        starts = arguments.whole("n_init", self.n_init, 16 if exact and len(links) > data.shape[1] else 1)
         if exact:
             sums, stopping = phases.ExactPhases(data, inputs, links, decay), Stopping(steps, tol=1e-3)
             outcomes = [minimize(sums, sums.start(k, rng), LBFGS(), stopping) for k in range(starts)]
@@ -135,9 +135,9 @@ class BoltzmannMachine(BinaryMemory):
         return runs, min(outcomes, key=_late_error)
 
     def _links(self, inputs: int, visible: int) -> np.ndarray:
-        checks.one_of("connections", self.connections, ("full", "layered", "restricted"))
+        arguments.one_of("connections", self.connections, ("full", "layered", "restricted"))
         auto = min(max(visible, 8), 32)
-        hidden = 0 if self.hidden_units == 0 else checks.count("hidden_units", self.hidden_units, auto)
+        hidden = 0 if self.hidden_units == 0 else arguments.whole("hidden_units", self.hidden_units, auto)
         if visible + hidden > MAX_UNITS:
             raise ValueError(
                 f"The machine would have {visible + hidden:,} units; the limit is {MAX_UNITS:,}."
@@ -177,8 +177,8 @@ class BoltzmannMachine(BinaryMemory):
         self, n_samples: int = 1, *, temperature: float = 1.0, sweeps: int = 100, random_state: Any = None
     ) -> np.ndarray:
         """Rows drawn from the machine running free, each chosen by weight among 8 annealed runs."""
-        units, rng = self._joint("sample"), checks.generator(random_state)
-        count, free = checks.count("n_samples", n_samples), np.ones(units, bool)
+        units, rng = self._joint("sample"), generator(random_state)
+        count, free = arguments.whole("n_samples", n_samples), np.ones(units, bool)
         require_memory(16.0 * count * self.n_visible_, "This sample", "Draw it in parts.")
         betas = gibbs.cooling(self.weights_, _sweeps(sweeps), _temperature(temperature))
         drawn = np.empty((count, self.n_visible_), np.int8)
@@ -241,8 +241,8 @@ def _late_error(outcome: Outcome) -> float:
 
 
 def _sweeps(sweeps: Any) -> int:
-    return int(checks.number("sweeps", checks.count("sweeps", sweeps), 2, MAX_SWEEPS))
+    return int(arguments.number("sweeps", arguments.whole("sweeps", sweeps), 2, MAX_SWEEPS))
 
 
 def _temperature(temperature: Any) -> float:
-    return checks.number("temperature", temperature, 1e-9)
+    return arguments.number("temperature", temperature, 1e-9)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import orth
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa import arguments
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.jit import compiled
@@ -16,7 +17,6 @@ from sinapsa.compute.threads import for_rows
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import TIE, BinaryMemory
 from sinapsa.memory.changes import replace
-from sinapsa.selforganizing import checks
 
 _AT_REST = 1e-6
 
@@ -90,7 +90,7 @@ class BrainStateInABox(BinaryMemory):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Store the rows of X, which are 0/1, -1/+1 or boolean."""
         stored, _ = self._patterns(X).floats(), self._dynamics()
-        if checks.one_of("rule", self.rule, base.RULES):
+        if arguments.one_of("rule", self.rule, base.RULES):
             self.components_ = np.ascontiguousarray(orth(stored.T).T)
             base.warn_if_full(*self.components_.shape)
         else:
@@ -122,7 +122,9 @@ class BrainStateInABox(BinaryMemory):
         return self._settled(rows).reshape(given.shape)
 
     def _dynamics(self) -> tuple[float, int]:
-        return checks.number("feedback", self.feedback, 1e-3, 1e3), checks.count("max_iter", self.max_iter)
+        return arguments.number("feedback", self.feedback, 1e-3, 1e3), arguments.whole(
+            "max_iter", self.max_iter
+        )
 
     def _settled(self, states: Array) -> Array:
         feedback, limit = self._dynamics()

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.prototypes.search import nearest
 from sinapsa.compute.threads import for_rows, serial_blas
 from sinapsa.memory.base import BinaryMemory, stored_report
 from sinapsa.memory.patterns import Patterns, Spins
-from sinapsa.selforganizing import checks
 
 
 @compiled
@@ -94,7 +94,7 @@ class HammingNetwork(BinaryMemory):
         return given.shaped((known - given.floats() @ self.patterns_.T).astype(np.intp) // 2)
 
     def _lateral(self) -> bool:
-        return bool(checks.one_of("method", self.method, ("direct", "inhibition")))
+        return bool(arguments.one_of("method", self.method, ("direct", "inhibition")))
 
     def _winners(self, given: Patterns) -> Indices:
         # A blank is 0, which is equally far from on and off.

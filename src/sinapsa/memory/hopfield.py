@@ -5,12 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.jit import compiled
+from sinapsa.estimators import generator
 from sinapsa.memory import base
 from sinapsa.memory.base import TIE, BinaryMemory
 from sinapsa.memory.patterns import Spins, decoded
-from sinapsa.selforganizing import checks
 
 _REMEDIES = "raise max_iter", "raise max_iter, or use update='asynchronous', which cannot cycle"
 
@@ -84,14 +85,14 @@ class Hopfield(BinaryMemory):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Store the rows of X, which are 0/1, -1/+1 or boolean."""
         stored = self._patterns(X).floats()
-        projection, _ = checks.one_of("rule", self.rule, base.RULES), self._dynamics()
+        projection, _ = arguments.one_of("rule", self.rule, base.RULES), self._dynamics()
         weights = base.associate(stored, stored, self.rule)
         if projection:
             base.warn_if_full(round(weights.trace()), len(weights))
         # The energy falls only if the weights are symmetric to the last digit.
         self.weights_ = np.ascontiguousarray((weights + weights.T) / 2)
         np.fill_diagonal(self.weights_, 0)
-        self.order_ = checks.generator(self.random_state).permutation(len(weights))
+        self.order_ = generator(self.random_state).permutation(len(weights))
         self.report_ = base.stability_report(self.rule, (stored @ self.weights_ * stored >= -TIE).all(axis=1))
         return self
 
@@ -130,8 +131,8 @@ class Hopfield(BinaryMemory):
         return given.shaped(-0.5 * (given.spins @ self.weights_ * given.spins).sum(axis=1))
 
     def _dynamics(self) -> tuple[bool, int]:
-        together = checks.one_of("update", self.update, ("asynchronous", "synchronous"))
-        return bool(together), checks.count("max_iter", self.max_iter)
+        together = arguments.one_of("update", self.update, ("asynchronous", "synchronous"))
+        return bool(together), arguments.whole("max_iter", self.max_iter)
 
     def _run(self, states: Spins, held: Spins, sweeps: int) -> int:
         units, (together, _) = states.shape[1], self._dynamics()

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csc_array
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa import arguments
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
@@ -16,7 +17,6 @@ from sinapsa.compute.squashing import heaviside
 from sinapsa.compute.threads import for_rows
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import Memory
-from sinapsa.selforganizing import checks
 
 REST, FLOOR, _AT_REST, _UNKNOWN = -0.1, -0.2, 1e-4, -1
 
@@ -179,8 +179,8 @@ class InteractiveActivation(Memory):
 
     def _settings(self) -> tuple[tuple[float, ...], int]:
         names = "excitation", "inhibition", "decay", "strength"
-        rates = tuple(checks.number(name, getattr(self, name), 1e-3, 10) for name in names)
-        return rates, checks.count("max_iter", self.max_iter)
+        rates = tuple(arguments.number(name, getattr(self, name), 1e-3, 10) for name in names)
+        return rates, arguments.whole("max_iter", self.max_iter)
 
     def _pools(self) -> Indices:
         return np.cumsum([0, *map(len, self.categories_), len(getattr(self, "links_", ()))])

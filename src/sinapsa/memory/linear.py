@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import Memory
@@ -44,7 +45,7 @@ class LinearAssociator(Memory):
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Store each row of y under the same row of X. Without y, each row of X under itself."""
         self._forget()
-        checks.one_of("rule", self.rule, (*base.RULES, "willshaw"))
+        arguments.one_of("rule", self.rule, (*base.RULES, "willshaw"))
         y = X if y is None else y
         validate_data(self, X, y, multi_output=True, y_numeric=True)
         keys, values = patterns.as_numbers(X, "X"), patterns.as_numbers(y, "y")

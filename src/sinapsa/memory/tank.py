@@ -11,12 +11,13 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import parallel_map
-from sinapsa.estimators import Model
+from sinapsa.estimators import Model, generator
 from sinapsa.memory.analog import Circuit
 from sinapsa.selforganizing import checks
 
@@ -42,9 +43,12 @@ class _Network(Model):
 
     def _solve(self, Q: Any, c: Array, A: Any, b: Array) -> tuple[np.ndarray, dict[str, Any]]:
         """The best corner found, and the report. Costs and constraints are scaled to a largest term of 1."""
-        packs, sweeps = -(-checks.count("n_init", self.n_init) // LANES), checks.count("sweeps", self.sweeps)
-        auto, rng = checks.is_auto(self.penalty), checks.generator(self.random_state)
-        first = 1.0 if auto else checks.number("penalty", self.penalty, 1e-9, 1e9)
+        packs, sweeps = (
+            -(-arguments.whole("n_init", self.n_init) // LANES),
+            arguments.whole("sweeps", self.sweeps),
+        )
+        auto, rng = arguments.is_auto(self.penalty), generator(self.random_state)
+        first = 1.0 if auto else arguments.number("penalty", self.penalty, 1e-9, 1e9)
         links = min(Q.nnz + (np.diff(A.indptr).astype(float) ** 2).sum(), float(len(c)) ** 2)
         require_memory(
             80 * links + 24 * LANES * packs * len(c), "This network", "Use fewer variables or runs."

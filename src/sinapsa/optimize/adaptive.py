@@ -5,8 +5,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from sinapsa.arguments import positive
 from sinapsa.compute.arrays import Array
-from sinapsa.optimize.problem import Memory, Problem, Rule, check_number, remembered
+from sinapsa.optimize.problem import Memory, Problem, Rule, remembered
 
 _FRACTIONS = {"decrease", "smoothing", "momentum", "max_momentum", "momentum_decrease"}
 
@@ -16,9 +17,9 @@ class _Adaptive(Rule):
     rate: float = 0.01
 
     def __post_init__(self) -> None:
-        check_number("The learning rate", self.rate)
+        positive("The learning rate", self.rate)
         for name in (setting.name for setting in fields(self)):
-            check_number(name, getattr(self, name), zero=True, below=1 if name in _FRACTIONS else math.inf)
+            positive(name, getattr(self, name), zero=True, below=1 if name in _FRACTIONS else math.inf)
 
 
 @dataclass(frozen=True)

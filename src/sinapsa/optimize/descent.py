@@ -6,17 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled
-from sinapsa.optimize.problem import (
-    BatchGradient,
-    Memory,
-    Problem,
-    Rule,
-    check_number,
-    check_whole,
-    remembered,
-)
+from sinapsa.optimize.problem import BatchGradient, Memory, Problem, Rule, remembered
 
 # The running mean of a gradient that has become zero would decay into slow subnormal numbers.
 NEGLIGIBLE = 1e-100
@@ -31,9 +24,9 @@ class _InBatches(Rule):
     max_iter: ClassVar[int] = 2000
 
     def __post_init__(self) -> None:
-        check_number("The learning rate", self.rate)
+        positive("The learning rate", self.rate)
         if self.batch_size != "all":
-            check_whole("batch_size, unless it is 'all',", self.batch_size)
+            whole("batch_size, unless it is 'all',", self.batch_size)
 
     def _order(self, rows: int, rng: np.random.Generator) -> Indices:
         return rng.permutation(rows) if self.shuffle and self.batch_size != "all" else np.arange(rows)
@@ -68,7 +61,7 @@ class GradientDescent(_InBatches):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number("momentum", self.momentum, zero=True, below=1)
+        positive("momentum", self.momentum, zero=True, below=1)
 
     @property
     def name(self) -> str:
@@ -111,9 +104,9 @@ class Adam(_InBatches):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number("beta_1", self.beta_1, zero=True, below=1)
-        check_number("beta_2", self.beta_2, zero=True, below=1)
-        check_number("cooling", self.cooling, below=math.nextafter(1, 2))
+        positive("beta_1", self.beta_1, zero=True, below=1)
+        positive("beta_2", self.beta_2, zero=True, below=1)
+        positive("cooling", self.cooling, below=math.nextafter(1, 2))
 
     @property
     def name(self) -> str:

@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
-from sinapsa.optimize.problem import Memory, Problem, Rule, check_number, check_whole
+from sinapsa.optimize.problem import Memory, Problem, Rule
 
 _BLOWN_UP = 1e6
 
@@ -31,9 +32,9 @@ class Stopping:
     def __post_init__(self) -> None:
         for name, count in ("max_iter", self.max_iter), ("n_iter_no_change", self.patience):
             if count is not None:
-                check_whole(name, count)
-        check_number("tol", 0 if self.tol is None else self.tol, zero=True)
-        check_number("goal", self.goal, zero=True)
+                whole(name, count)
+        positive("tol", 0 if self.tol is None else self.tol, zero=True)
+        positive("goal", self.goal, zero=True)
 
 
 @dataclass

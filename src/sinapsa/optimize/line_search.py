@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import optimize
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
-from sinapsa.optimize.problem import Memory, Problem, Rule, Watcher, check_number, check_whole
+from sinapsa.optimize.problem import Memory, Problem, Rule, Watcher
 
 _VARIANTS = ("fletcher-reeves", "polak-ribiere", "powell-beale")
 
@@ -35,7 +36,7 @@ class ConjugateGradient(Rule):
     def __post_init__(self) -> None:
         if self.variant not in _VARIANTS:
             raise ValueError(f"variant must be one of {', '.join(_VARIANTS)}; got {self.variant!r}.")
-        check_number("flatness", self.flatness, below=1)
+        positive("flatness", self.flatness, below=1)
 
     @property
     def name(self) -> str:
@@ -116,7 +117,7 @@ class LBFGS(Rule):
     incremental: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        check_whole("history", self.history)
+        whole("history", self.history)
 
     @property
     def name(self) -> str:

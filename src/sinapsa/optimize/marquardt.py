@@ -7,11 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_matrix_memory
 from sinapsa.compute.threads import serial_blas
 from sinapsa.optimize.curvature import SMALL_ORDER, Curvature, system_order
-from sinapsa.optimize.problem import Memory, Problem, Rule, Watcher, check_number, check_whole
+from sinapsa.optimize.problem import Memory, Problem, Rule, Watcher
 
 # As fractions of the largest curvature: the shifts that hide the rounding of float32 and of float64.
 _HIDES_SINGLE, _HIDES_DOUBLE = 3e-6, 1e-15
@@ -41,9 +42,9 @@ class LevenbergMarquardt(Rule):
     incremental: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        check_number("damping", self.damping)
+        positive("damping", self.damping)
         if self.corrections != 0:
-            check_whole("corrections, unless it is 0,", self.corrections)
+            whole("corrections, unless it is 0,", self.corrections)
 
     @property
     def name(self) -> str:

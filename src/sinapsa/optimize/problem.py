@@ -1,9 +1,7 @@
 """What a rule may ask of a model, and what the driver may ask of a rule."""
 
-import math
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -119,14 +117,3 @@ def remembered(memory: Memory, key: str, weights: Array, first: float = 0.0) -> 
     if memory[key].shape != weights.shape:
         raise ValueError(f"The solver's {key} does not match the weights.")
     return memory[key]
-
-
-def check_number(name: str, value: Any, *, zero: bool = False, below: float = math.inf) -> None:
-    if not isinstance(value, Real) or not 0 <= float(value) < below or (value == 0 and not zero):
-        limit = f" and below {below:g}" if below < math.inf else ""
-        raise ValueError(f"{name} must be a number {'from' if zero else 'above'} 0{limit}; got {value!r}.")
-
-
-def check_whole(name: str, value: Any) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number from 1; got {value!r}.")

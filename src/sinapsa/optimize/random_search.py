@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from sinapsa.arguments import positive
 from sinapsa.compute.arrays import Array
-from sinapsa.optimize.problem import Memory, Problem, Rule, check_number, remembered
+from sinapsa.optimize.problem import Memory, Problem, Rule, remembered
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class RandomSearch(Rule):
     incremental: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        check_number("spread", self.spread)
+        positive("spread", self.spread)
 
     @property
     def name(self) -> str:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import full, load, store
 from sinapsa.compute.squashing import capped_exp, heaviside, quarter_cosine, quarter_sine, ramp, tanh
-from sinapsa.optimize.problem import check_number, check_whole
 
 LINEAR, TANH, RELU, RAMP, STEP, EXP, COSINE, SILU = range(8)
 
@@ -52,8 +52,8 @@ class Activation:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or self.name not in _FORMS:
             raise ValueError(f"activation must be one of {', '.join(_FORMS)}, sigma-pi; got {self.name!r}.")
-        check_number("slope", self.slope)
-        check_whole("degree", self.degree)
+        positive("slope", self.slope)
+        whole("degree", self.degree)
         if self.name == "product" and self.degree > 1:
             raise ValueError("A product unit learns its own exponents, so it takes no degree.")
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 
+from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import row_blocks, serial_blas
 from sinapsa.estimators import draw_seed, warn_at_cap
-from sinapsa.optimize.problem import check_whole
 from sinapsa.perceptrons.growth import Growth, Size, held_out_size, signals
 from sinapsa.perceptrons.labels import SumClassifier, commonest_share
 from sinapsa.perceptrons.objective import Examples
@@ -45,8 +45,8 @@ class _Cascade(RowModel):
         auto = isinstance(given, str) and given == "auto"
         if not auto and not (isinstance(given, int | np.integer) and given >= 0):
             raise ValueError(f"n_units must be 'auto' or a whole number from 0; got {given!r}.")
-        check_whole("max_units", self.max_units)
-        check_whole("n_candidates", self.n_candidates)
+        whole("max_units", self.max_units)
+        whole("n_candidates", self.n_candidates)
         width = self.n_features_in_ + (self.max_units if auto else given) + self.n_candidates
         needed = 40.0 * (len(examples) + width) * (width + examples.targets.shape[1])
         require_memory(needed, "A cascade of this size", "Use fewer units or rows.")

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
+from sinapsa.arguments import positive
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
-from sinapsa.optimize.problem import check_number
 from sinapsa.perceptrons.activations import Activation
 
 NAMES = ("squared", "entropic", "fahlman", "artanh", "sign-first")
@@ -41,7 +41,7 @@ class Loss:
     def __post_init__(self) -> None:
         if self.name not in NAMES:
             raise ValueError(f"loss must be a Loss or one of {', '.join(NAMES)}; got {self.name!r}.")
-        check_number("input_noise", self.input_noise, zero=True)
+        positive("input_noise", self.input_noise, zero=True)
         if self.output is None:
             return
         output = Activation.of(self.output)

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array, Indices, Record
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import aligned_zeros
-from sinapsa.optimize.problem import check_whole
 from sinapsa.perceptrons.activations import Activation
 
 # The columns of a table, which has a row for each layer of weights.
@@ -27,7 +27,7 @@ class Layout(Record):
 
     def __post_init__(self) -> None:
         for size in self.sizes:
-            check_whole("A layer's size", size)
+            whole("A layer's size", size)
         if not self.activations or len(self.activations) != len(self.sizes) - 1:
             raise ValueError("Each layer needs one activation.")
 

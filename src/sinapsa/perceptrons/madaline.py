@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled
@@ -13,7 +14,6 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.estimators import draw_seed, warn_at_cap
-from sinapsa.optimize.problem import check_number, check_whole
 from sinapsa.perceptrons.labels import SumClassifier, commonest_share, mistaken_share
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rows import merged, split
@@ -142,8 +142,8 @@ class Madaline(SumClassifier):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """A row's weight scales its rate. Zero leaves it out."""
         for name in "n_units", "max_iter", "n_init":
-            check_whole(name, getattr(self, name))
-        check_number("learning_rate", self.learning_rate)
+            whole(name, getattr(self, name))
+        positive("learning_rate", self.learning_rate)
         if self.learning_rate > 1:
             raise ValueError(f"learning_rate must be at most 1; got {self.learning_rate!r}.")
         quorum, given = self._quorum(), self._examples(X, y, sample_weight)

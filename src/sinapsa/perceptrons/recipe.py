@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.optimize import Adam, BayesianRegularization, LevenbergMarquardt, Rule, Stopping, rule_named
-from sinapsa.optimize.problem import check_number, check_whole
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.errors import Loss
 from sinapsa.perceptrons.layout import Layout
@@ -44,9 +44,9 @@ class Recipe:
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        check_number("alpha", self.alpha, zero=True)
-        check_number("validation_fraction", self.validation_fraction, below=1)
-        check_whole("n_init", self.n_init)
+        positive("alpha", self.alpha, zero=True)
+        positive("validation_fraction", self.validation_fraction, below=1)
+        whole("n_init", self.n_init)
         if self.early_stopping not in ("auto", True, False):
             raise ValueError(f"early_stopping must be True, False or 'auto'; got {self.early_stopping!r}.")
 
@@ -152,7 +152,7 @@ class Recipe:
             spread = self.solver != "auto" and isinstance(rule_named(self.solver), LevenbergMarquardt)
             return layout.random_weights(rng, rows, spread)
         if isinstance(self.init, Real):
-            check_number("init", self.init, zero=True)
+            positive("init", self.init, zero=True)
             return float(self.init) * rng.uniform(-1, 1, layout.weight_count)
         weights = np.array([] if isinstance(self.init, str) else self.init, dtype=float)
         if weights.shape != (layout.weight_count,) or not np.isfinite(weights).all():

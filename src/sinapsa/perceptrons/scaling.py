@@ -7,8 +7,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array, Record, check_shape
-from sinapsa.optimize.problem import check_whole
 from sinapsa.perceptrons.activations import Activation
 
 MOST_TERMS = 20_000
@@ -55,7 +55,7 @@ class Encoding(Record):
         check_shape("scales", self.scales, len(self.origin))
         if self.floor is not None:
             check_shape("floor", self.floor, len(self.origin))
-        check_whole("degree", self.degree)
+        whole("degree", self.degree)
         if self.degree > 1 and (self.degree > 100 or self.width > MOST_TERMS):
             raise ValueError(
                 f"Sigma-pi units take a degree of up to 100 and up to {MOST_TERMS:,} products, which degree "

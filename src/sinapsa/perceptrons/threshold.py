@@ -13,11 +13,11 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.estimators import draw_seed
 from sinapsa.optimize import DivergenceError
-from sinapsa.optimize.problem import check_number, check_whole
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rosenblatt import Unit, train_stochastic_unit, train_threshold_unit
 from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
@@ -113,9 +113,9 @@ class Perceptron(ClassifierMixin, RowModel):
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """A row's weight counts in the pocket's choice and in the stochastic rule. Zero leaves it out."""
-        check_number("eta0", 1 if self.eta0 is None else self.eta0)
-        check_number("temperature", self.temperature, zero=True)
-        check_whole("max_iter", self.max_iter)
+        positive("eta0", 1 if self.eta0 is None else self.eta0)
+        positive("temperature", self.temperature, zero=True)
+        whole("max_iter", self.max_iter)
         self._forget()
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
-from sklearn.utils import check_random_state
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import check_groups, check_sample_weight
+from sinapsa.estimators import check_groups, check_sample_weight, draw_seed
 from sinapsa.rbf.choices import Choices, read_choices
 from sinapsa.rbf.embedding import Embedding, read_embedding
 from sinapsa.rbf.fitting import fit_network
@@ -69,7 +68,7 @@ class BaseRBF(NetworkEstimator):
         """The choices and the seed. Sets the embedding."""
         self.embedding_ = self._read_embedding(X, weights)
         choices = read_choices(self.get_params(deep=False), X.shape[1], is_classifier(self), self.embedding_)
-        return choices, int(check_random_state(self.random_state).randint(2**31))
+        return choices, draw_seed(self.random_state)
 
     def _keep(self, fit: Fit, region: Region, typical: Array, rows: int, merged_rows: int) -> None:
         self.network_, self.region_ = fit.network, region

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.arguments import is_auto
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.kernels.polynomials import monomial_count
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
@@ -47,7 +48,7 @@ class Choices:
 def read_choices(
     parameters: dict[str, Any], inputs: int, labels: bool, embedding: Embedding | None = None
 ) -> Choices:
-    given = {name: value for name, value in parameters.items() if not _is_auto(value)}
+    given = {name: value for name, value in parameters.items() if not is_auto(value)}
     kernel = _one_of(given, "kernel", tuple(PROFILES))
     stabilizer = _one_of(given, "stabilizer", STABILIZERS)
     solver = _one_of(given, "solver", SOLVERS)
@@ -60,7 +61,7 @@ def read_choices(
     smoothing = _number(given, "smoothing", Real, 0)
     degree, centers = _number(given, "degree", Integral, -1), _number(given, "centers", Integral, 1)
     tol = None if given.get("tol") is None else _number(given, "tol", Real, 0)
-    log = None if _is_auto(parameters.get("target_transform")) else False
+    log = None if is_auto(parameters.get("target_transform")) else False
     if _one_of(given, "target_transform", ("log", None)):
         log = True
 
@@ -90,10 +91,6 @@ def read_choices(
     return Choices(
         kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol, labels, ties
     )
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
 
 
 def _one_of(given: dict[str, Any], name: str, allowed: tuple[Any, ...]) -> Any:

@@ -8,11 +8,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import check_sample_weight, draw_seed, warn_at_cap
-from sinapsa.optimize.problem import check_whole
 from sinapsa.rbf.interface import NetworkEstimator
 from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.parzen import Windows
@@ -80,7 +80,7 @@ class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        check_whole("max_iter", self.max_iter)
+        whole("max_iter", self.max_iter)
         self.__dict__.pop("network_", None)
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)

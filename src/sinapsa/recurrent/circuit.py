@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Record, check_shape
-from sinapsa.optimize.problem import check_number, check_whole
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.scaling import Encoding
 from sinapsa.recurrent.layer import Layer, padded
@@ -35,8 +35,8 @@ class Circuit(Record):
             "lags": self.lags,
         }
         for name, value in counts.items():
-            check_whole(name, value)
-        check_number("memory", self.memory, zero=True, below=1)
+            whole(name, value)
+        positive("memory", self.memory, zero=True, below=1)
         if not isinstance(self.feedback, str) or self.feedback not in _FEEDBACKS:
             raise ValueError(f"feedback must be 'elman' or 'jordan'; got {self.feedback!r}.")
         unit = self.activation

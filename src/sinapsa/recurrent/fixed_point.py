@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sinapsa.arguments import is_auto
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import row_blocks
 from sinapsa.estimators import warn_at_cap
@@ -18,7 +19,6 @@ from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates
 from sinapsa.recurrent.relaxation import GAIN, FixedPointError, settle
 from sinapsa.recurrent.training import Mask, chosen_rule, train
-from sinapsa.selforganizing.checks import is_auto
 
 _BLOCK_ROWS = 2**14
 

@@ -6,14 +6,15 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa.arguments import number, whole
 from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators import Model, warn_at_cap
+from sinapsa.estimators import Model, generator, warn_at_cap
 from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.avalanche import mismatches, recentered, resampled
 from sinapsa.recurrent.sequences import Sequences
-from sinapsa.selforganizing.checks import class_codes, count, generator, has_blanks, number
+from sinapsa.selforganizing.checks import class_codes, has_blanks
 
 _MOST_AUTO_UNITS = 100
 
@@ -74,9 +75,9 @@ class SpatioTemporalClassifier(ClassifierMixin, Model):
         self._forget()
         given = Sequences.of(X, "X", many=True)
         classes, codes = class_codes(self, given.lengths, y)
-        units = count("units", self.units, auto=min(int(np.median(given.lengths)), _MOST_AUTO_UNITS))
-        most, columns = count("chains_per_class", self.chains_per_class), given.values.shape[1]
-        cap, tol = count("max_iter", self.max_iter), number("tol", self.tol, 0, 1)
+        units = whole("units", self.units, auto=min(int(np.median(given.lengths)), _MOST_AUTO_UNITS))
+        most, columns = whole("chains_per_class", self.chains_per_class), given.values.shape[1]
+        cap, tol = whole("max_iter", self.max_iter), number("tol", self.tol, 0, 1)
         needed = (
             8.0 * units * (float(given.lengths.max()) + 4 * columns * min(len(given), most * len(classes)))
         )

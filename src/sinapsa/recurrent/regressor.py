@@ -7,11 +7,11 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa.arguments import is_auto, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.estimators import Model, warn_at_cap
 from sinapsa.optimize import Problem
-from sinapsa.optimize.problem import check_whole
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
@@ -19,7 +19,6 @@ from sinapsa.recurrent.coordinates import Coordinates, linear_baseline
 from sinapsa.recurrent.objective import SequenceError, TruncatedError, outputs
 from sinapsa.recurrent.sequences import Sequences, as_steps, holds_many
 from sinapsa.recurrent.training import Mask, chosen_rule, train
-from sinapsa.selforganizing.checks import is_auto
 
 _LONGEST_WASHOUT = 20
 
@@ -110,7 +109,7 @@ class RecurrentRegressor(RegressorMixin, Model):
         each next value of X itself, for `forecast`.
         """
         self._forget()
-        check_whole("window", self.window)
+        whole("window", self.window)
         given = Sequences.of(X, "X", holds_many(X))
         targets, flat = self._targets(given, y)
         columns, activation = given.values.shape[1], Activation.of(self.activation)
@@ -190,7 +189,7 @@ class RecurrentRegressor(RegressorMixin, Model):
         if is_auto(washout):
             washout = np.repeat(np.minimum(given.lengths // 10, _LONGEST_WASHOUT), given.lengths)
         elif washout != 0:
-            check_whole("washout, unless it is 0 or 'auto',", washout)
+            whole("washout, unless it is 0 or 'auto',", washout)
         targets[given.ages < washout] = np.nan
         if (empty := np.isnan(targets).all(axis=0)).any():
             raise ValueError(
@@ -231,7 +230,7 @@ class RecurrentRegressor(RegressorMixin, Model):
         given, network = self._queries(history), self.network_
         if not self.forecasts_ or network.circuit.inputs != network.circuit.outputs:
             raise ValueError("forecast feeds outputs back as inputs, so it needs fit(series), without y.")
-        check_whole("steps", steps)
+        whole("steps", steps)
         free = int(steps) - 1
         require_memory(48.0 * free * len(given) * self.n_features_in_, "The forecast", "Ask for fewer steps.")
         inputs = np.insert(network.encoded(given.values), np.repeat(given.edges[1:], free), 0.0, axis=0)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.memory import require_memory
-from sinapsa.optimize.problem import check_number, check_whole
 from sinapsa.recurrent.sequences import as_steps
 
 _TICKS = 10
@@ -26,7 +26,7 @@ def lagged(series: ArrayLike, lags: int, *, spacing: int = 1, ahead: int = 1) ->
            [2., 1.]]), array([3., 4.]))
     """
     for name, value in ("lags", lags), ("spacing", spacing), ("ahead", ahead):
-        check_whole(name, value)
+        whole(name, value)
     values, reach = as_steps(series, "series"), (lags - 1) * spacing
     if len(values) <= reach + ahead:
         raise ValueError(f"One row spans {reach + ahead + 1:,} steps, and the series has {len(values):,}.")
@@ -45,10 +45,10 @@ def mackey_glass(steps: int, *, delay: float = 17, spacing: int = 1, start: floa
     >>> mackey_glass(3, delay=1).round(3)
     array([1., 1., 1.])
     """
-    check_whole("steps", steps)
-    check_whole("spacing", spacing)
-    check_number("delay", delay)
-    check_number("start", start)
+    whole("steps", steps)
+    whole("spacing", spacing)
+    positive("delay", delay)
+    positive("start", start)
     back = max(1, round(delay * _TICKS))
     first = back + _TRANSIENT * _TICKS
     ticks = first + int(steps) * int(spacing) * _TICKS

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sinapsa.arguments import is_auto, positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
+from sinapsa.estimators import generator
 from sinapsa.optimize import (
     Adam,
     BayesianRegularization,
@@ -20,10 +22,8 @@ from sinapsa.optimize import (
     minimize,
     rule_named,
 )
-from sinapsa.optimize.problem import check_number, check_whole
 from sinapsa.recurrent.circuit import Circuit
 from sinapsa.recurrent.coordinates import Coordinates, InCoordinates
-from sinapsa.selforganizing.checks import generator, is_auto
 
 Mask = NDArray[np.bool_]
 
@@ -61,11 +61,11 @@ def train(
     evidence from a strong penalty. That can smother a pattern such as parity; so if much is left unexplained,
     bold runs follow, and win if they are twice as good.
     """
-    check_whole("n_init", model.n_init)
+    whole("n_init", model.n_init)
     alphas = model.alpha, model.alpha
     if is_auto(model.alpha):
         alphas = _WARY_ALPHA if isinstance(rule, BayesianRegularization) else _BOLD_ALPHA, _BOLD_ALPHA
-    check_number("alpha, unless it is 'auto',", alphas[0], zero=True)
+    positive("alpha, unless it is 'auto',", alphas[0], zero=True)
     tol, goal = (
         (_AUTO_TOL, _AUTO_GOAL) if model.tol is None and is_auto(model.solver) else (model.tol, _EXACT)
     )
@@ -128,7 +128,7 @@ def _held_out(fraction: Any, rule: Rule, groups: Indices, rng: np.random.Generat
     names = np.unique(groups)
     if is_auto(fraction):
         fraction = 0.0 if isinstance(rule, BayesianRegularization) or len(names) < 10 else _HELD_OUT
-    check_number("validation_fraction, unless it is 'auto',", fraction, zero=True, below=1)
+    positive("validation_fraction, unless it is 'auto',", fraction, zero=True, below=1)
     if not fraction:
         return np.zeros(len(groups), bool)
     if len(names) < 2:

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa.arguments import is_auto, number, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators import Model
+from sinapsa.estimators import Model, generator
 from sinapsa.reinforcement import rules
 from sinapsa.reinforcement.episodes import FAULTS, RECENT, Run, reset, uniforms
 from sinapsa.reinforcement.policy import Policy, Spaces, Workspace
-from sinapsa.selforganizing.checks import count, generator, is_auto, number
 
 
 class Agent(Model):
@@ -60,8 +60,8 @@ class Agent(Model):
         return self
 
     def _play(self, env: Any) -> None:
-        steps, goal, resumed = count("steps", self.steps), self._goal(env), self.__sklearn_is_fitted__()
-        units = 0 if self.hidden_units == 0 else count("hidden_units, unless it is 0,", self.hidden_units)
+        steps, goal, resumed = whole("steps", self.steps), self._goal(env), self.__sklearn_is_fitted__()
+        units = 0 if self.hidden_units == 0 else whole("hidden_units, unless it is 0,", self.hidden_units)
         done = self.report_["iterations"] if resumed else 0
         rng = np.random.default_rng([int(generator(self.random_state).integers(2**62)), int(done)])
         observation = reset(env, int(rng.integers(2**31)))
@@ -124,12 +124,12 @@ class Agent(Model):
     ) -> Array:
         """The summed reward of each episode under the likeliest actions, cut off at `max_steps`."""
         check_is_fitted(self)
-        returns, workspace = np.zeros(count("episodes", episodes)), self.policy_.workspace()
+        returns, workspace = np.zeros(whole("episodes", episodes)), self.policy_.workspace()
         observation = reset(env, int(generator(random_state).integers(2**31)))
         first = self._policy_for(env, observation).spaces.first_action
         for episode in range(episodes):
             observation = reset(env) if episode else observation
-            for _ in range(count("max_steps", max_steps)):
+            for _ in range(whole("max_steps", max_steps)):
                 action = first + int(self._responses([observation], workspace)[0, :-1].argmax())
                 observation, reward, terminated, truncated, _ = env.step(action)
                 returns[episode] += reward

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from sinapsa.arguments import is_auto, number
 from sinapsa.compute.arrays import Array
 from sinapsa.reinforcement import rules
 from sinapsa.reinforcement.agent import Agent
 from sinapsa.reinforcement.policy import Policy, Spaces, Workspace
-from sinapsa.selforganizing.checks import is_auto, number
 
 
 class RewardPenalty(Agent):

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators import Model
 from sinapsa.selforganizing import checks
@@ -31,7 +32,7 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def _centered(self, X: ArrayLike) -> tuple[Array, float, int]:
         """The rows about their mean with a mean square length of 1, their length, and the units or 0."""
-        units, rows = checks.count("n_components", self.n_components, 0), checks.training_rows(self, X)[0]
+        units, rows = arguments.whole("n_components", self.n_components, 0), checks.training_rows(self, X)[0]
         if units > rows.shape[1]:
             raise ValueError(
                 f"n_components={units} is more than the inputs of X, n_features={rows.shape[1]}."

@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import generator
 from sinapsa.perceptrons.scaling import moments
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.codebook import SIZES, Codebook, Labelled, Recipe, Trial
@@ -93,13 +95,13 @@ class CategoricalLearning(LVQClassifier):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # type: ignore[override]
-        size = checks.count("prototypes_per_class", self.prototypes_per_class, 0)
-        epochs, either = checks.count("epochs", self.epochs), checks.is_auto(self.scale)
+        size = arguments.whole("prototypes_per_class", self.prototypes_per_class, 0)
+        epochs, either = arguments.whole("epochs", self.epochs), arguments.is_auto(self.scale)
         if not either and not isinstance(self.scale, bool | np.bool_):
             raise ValueError(f"scale must be 'auto', True or False; got {self.scale!r}.")
         scales = (False, True) if either else (bool(self.scale),)
         recipes = [_EachClassAlone(Rule.named("lvq1"), epochs, False, scale, not size) for scale in scales]
-        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        rows, rng = checks.training_rows(self, X)[0], generator(self.random_state)
         self.classes_, codes = checks.class_codes(self, rows, y)
         everything = Labelled(np.ones(len(rows)), rows, codes)
         recipe, trial, seed = recipes[0], None, int(rng.integers(2**31))

@@ -1,15 +1,15 @@
 """Checks of data and settings that the prototype and Hebbian models share."""
 
 import math
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
+from sinapsa.arguments import is_auto, number
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.prototypes.search import plain_rows
 from sinapsa.estimators import check_sample_weight
@@ -102,37 +102,6 @@ def given_weights(init: Any, units: int, inputs: int) -> Array:
     if not np.abs(weights).max() <= LARGEST_VALUE:
         raise ValueError(f"init must hold finite numbers, no larger than {LARGEST_VALUE:g}.")
     return weights
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    """Without a seed, fresh entropy: NumPy's global state is never drawn from."""
-    if random_state is None or isinstance(random_state, Integral):
-        return np.random.default_rng(random_state)  # type: ignore[arg-type]
-    return np.random.default_rng(check_random_state(random_state).randint(2**31))
-
-
-def one_of(name: str, value: Any, choices: tuple[str, ...]) -> int:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
-    return choices.index(value)
-
-
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def count(name: str, value: Any, auto: int | None = None) -> int:
-    if auto is not None and is_auto(value):
-        return auto
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}.")
-    return int(value)
-
-
-def number(name: str, value: Any, low: float, high: float = math.inf) -> float:
-    if not isinstance(value, Real) or not (low <= float(value) <= high and math.isfinite(value)):
-        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}; got {value!r}.")
-    return float(value)
 
 
 def schedule(name: str, value: Any, auto: tuple[float, float], high: float) -> tuple[float, float]:

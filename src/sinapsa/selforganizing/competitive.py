@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
+from sinapsa import arguments
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.jit import compiled
@@ -15,7 +16,7 @@ from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.prototypes.search import distance_table, nearest, squared_distances
 from sinapsa.compute.prototypes.steps import least, measure, move, padding
 from sinapsa.compute.threads import serial_blas
-from sinapsa.estimators import Model
+from sinapsa.estimators import Model, generator
 from sinapsa.selforganizing import checks, start
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
@@ -110,10 +111,10 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. Rows are drawn in proportion to their weights."""
-        given, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        given, rng = checks.training_rows(self, X)[0], generator(self.random_state)
         shares, rows = checks.counted(sample_weight, given)
         self._start(rows, rng, shares)
-        epochs = checks.count("epochs", self.epochs, epochs_for(500 * len(self.weights_), len(rows), 3))
+        epochs = arguments.whole("epochs", self.epochs, epochs_for(500 * len(self.weights_), len(rows), 3))
         with showing_progress(self.verbose):
             runs = presentations(len(rows), epochs, rng, self.weights_.size, shares)
             self._learn(rows, (order for order, _ in runs), epochs, "end of the schedule", shares)
@@ -126,16 +127,16 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         first = not hasattr(self, "report_")
         rows = checks.training_rows(self, X, reset=first)[0]
         if first:
-            self._start(rows, checks.generator(self.random_state))
+            self._start(rows, generator(self.random_state))
         calls = 1 if first else self.report_["iterations"] + 1
         return self._learn(rows, [np.arange(len(rows))], calls, "end of the rows given")
 
     def _start(self, X: Array, rng: np.random.Generator, shares: Array | None = None) -> None:
-        units = checks.count("n_clusters", self.n_clusters)
+        units = arguments.whole("n_clusters", self.n_clusters)
         require_memory(32 * units * X.shape[1], "This many units", "Lower n_clusters.")
         if isinstance(self.init, str):
             place = (start.spread_out, start.sampled)[
-                checks.one_of("init", self.init, ("k-means++", "sample"))
+                arguments.one_of("init", self.init, ("k-means++", "sample"))
             ]
             with serial_blas():
                 self.weights_ = place(X, units, rng, shares)
@@ -148,9 +149,9 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
     ) -> Self:
         rate = self.learning_rate
         settings = (
-            0.0 if checks.is_auto(rate) else checks.number("learning_rate", rate, 1e-9, 1),
-            checks.number("leak", self.leak, 0, 1),
-            checks.number("conscience", self.conscience, 0, 1e9),
+            0.0 if arguments.is_auto(rate) else arguments.number("learning_rate", rate, 1e-9, 1),
+            arguments.number("leak", self.leak, 0, 1),
+            arguments.number("conscience", self.conscience, 0, 1e9),
         )
         units, packs, state = len(self.weights_), simd.packed(self.weights_), self.state_.copy()
         check_shape("weights_", self.weights_, None, X.shape[1])

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes.search import nearest
-from sinapsa.estimators import enough_folds
+from sinapsa.estimators import enough_folds, generator
 from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
 from sinapsa.perceptrons.scaling import moments
 from sinapsa.rbf.interface import NumericTargets
-from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 
 MOST_AUTO_UNITS = 1024
@@ -125,7 +125,7 @@ class Counterpropagation(NumericTargets, RowModel):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """To classify, give y a column of 0 and 1 for each class; `predict` gives their shares."""
-        units, epochs = checks.count("n_units", self.n_units, 0), checks.count("epochs", self.epochs)
+        units, epochs = arguments.whole("n_units", self.n_units, 0), arguments.whole("epochs", self.epochs)
         self._forget()
         labels = np.ravel(np.asarray(y))[:1]
         if len(labels) and isinstance(labels[0], str):
@@ -133,7 +133,7 @@ class Counterpropagation(NumericTargets, RowModel):
                 "y holds text. Give a column of 0 and 1 for each class, or use CategoricalLearning."
             )
         rows, targets = self._training_data(X, y)
-        rows, rng = np.asarray(rows, float), checks.generator(self.random_state)
+        rows, rng = np.asarray(rows, float), generator(self.random_state)
         with showing_progress(self.verbose):
             units = units or best_size(rows, targets, epochs, rng)
             self.forward_, self.backward_ = train(rows, targets, units, epochs, int(rng.integers(2**31)))

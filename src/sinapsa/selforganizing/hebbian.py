@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import Model
+from sinapsa.estimators import Model, generator
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.hebbian_rules import RULES, YUILLE, principal_steps
 from sinapsa.selforganizing.presentation import epochs_for, presentations
@@ -66,8 +67,8 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. Rows are drawn in proportion to their weights."""
         shares, rows = checks.counted(sample_weight, checks.training_rows(self, X)[0])
-        rng = checks.generator(self.random_state)
-        epochs = checks.count("epochs", self.epochs, epochs_for(50_000, len(rows), 2))
+        rng = generator(self.random_state)
+        epochs = arguments.whole("epochs", self.epochs, epochs_for(50_000, len(rows), 2))
         self._start(rows.shape[1], rng)
         with showing_progress(self.verbose):
             runs = presentations(len(rows), epochs, rng, 10 * self.weights_.size, shares)
@@ -78,13 +79,15 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         first = not hasattr(self, "report_")
         rows = checks.training_rows(self, X, reset=first)[0]
         if first:
-            self._start(rows.shape[1], checks.generator(self.random_state))
+            self._start(rows.shape[1], generator(self.random_state))
         calls = 1 if first else self.report_["iterations"] + 1
         return self._learn(rows, np.ones(len(rows)), [np.arange(len(rows))], calls, "end of the rows given")
 
     def _start(self, inputs: int, rng: np.random.Generator) -> None:
         units = (
-            min(2, inputs) if self.n_components is None else checks.count("n_components", self.n_components)
+            min(2, inputs)
+            if self.n_components is None
+            else arguments.whole("n_components", self.n_components)
         )
         if units > inputs:
             raise ValueError(f"n_components={units} is more than the inputs of X, n_features={inputs}.")
@@ -94,8 +97,8 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         self.n_samples_seen_ = self.steps_ = 0
 
     def _learn(self, X: Array, shares: Array, runs: Iterable[Indices], iterations: int, stopped: str) -> Self:
-        kind, auto = checks.one_of("rule", self.rule, RULES), checks.is_auto(self.learning_rate)
-        rate = 0.0 if auto else checks.number("learning_rate", self.learning_rate, 1e-300)
+        kind, auto = arguments.one_of("rule", self.rule, RULES), arguments.is_auto(self.learning_rate)
+        rate = 0.0 if auto else arguments.number("learning_rate", self.learning_rate, 1e-300)
         seen, steps, mass = self.n_samples_seen_ + len(X), self.steps_, shares.sum()
         # Not by BLAS, whose sums depend on the number of threads.
         mean = self.mean_ + (np.einsum("i,ij->j", shares, X) / mass - self.mean_) * (len(X) / seen)

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.stats import random_correlation
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
-from sinapsa.selforganizing import checks
+from sinapsa.estimators import generator
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 
 # Exact data would carry infinite information, so an input's noise is at least this share of a row's length.
@@ -100,7 +101,9 @@ class Infomax(Bottleneck):
     def _variance(self, name: str, auto: float, length: float, least: float) -> float:
         """In units of the rows' `length`."""
         value = getattr(self, name)
-        given = auto if checks.is_auto(value) else min(checks.number(name, value, 0) / length, 1e50) ** 2
+        given = (
+            auto if arguments.is_auto(value) else min(arguments.number(name, value, 0) / length, 1e50) ** 2
+        )
         return max(given, least)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -115,7 +118,7 @@ class Infomax(Bottleneck):
         powers = best_powers(ratios, output_noise)
         # More units than rows get directions without variance.
         axes = np.linalg.qr(np.pad(axes[:, :units], ((0, 0), (0, max(0, units - axes.shape[1])))))[0].T
-        mixtures = unit_mixtures(powers, checks.generator(self.random_state))
+        mixtures = unit_mixtures(powers, generator(self.random_state))
         self.weights_ = mixtures @ axes
         self.decoder_ = mixtures * (ratios / (powers * (ratios + 1) + output_noise)) @ axes  # Wiener's
         self.information_ = 0.5 * float(np.log1p(powers * ratios / (powers + output_noise)).sum())

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.arguments import one_of, whole
 from sinapsa.compute.arrays import Array, Indices, Record
-from sinapsa.selforganizing.checks import count, one_of
 
 MAX_UNITS = 250_000
 
@@ -28,7 +28,7 @@ class Lattice(Record):
 
     def __post_init__(self) -> None:
         one_of("topology", self.topology, ("rectangular", "hexagonal"))
-        if count("shape", self.rows) * count("shape", self.columns) > MAX_UNITS:
+        if whole("shape", self.rows) * whole("shape", self.columns) > MAX_UNITS:
             raise ValueError(f"shape gives {len(self):,} units; the limit is {MAX_UNITS:,}.")
         if self.hexagonal and self.wrap and self.rows % 2 and self.rows > 1:
             raise ValueError(

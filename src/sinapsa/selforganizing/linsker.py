@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
-from sinapsa.estimators import Model
+from sinapsa.estimators import Model, generator
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.kohonen import GAUSSIAN, neighborhood
 from sinapsa.selforganizing.lattice import Lattice
@@ -86,8 +87,8 @@ class LinskerNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
-        steps, pixels = checks.count("epochs", self.epochs), rows.shape[1]
+        rows, rng = checks.training_rows(self, X)[0], generator(self.random_state)
+        steps, pixels = arguments.whole("epochs", self.epochs), rows.shape[1]
         if pixels > MAX_PIXELS:
             raise ValueError(f"X has {pixels:,} pixels; the limit is {MAX_PIXELS:,}.")
         if np.ndim(self.layers) != 2 or np.shape(self.layers)[1] != 3:
@@ -98,8 +99,8 @@ class LinskerNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         with serial_blas(), showing_progress(self.verbose):
             covariance = centered.T @ centered / len(rows)
             for radius, *constants in self.layers:
-                width = checks.number("radius", radius, 0.1, 1e9)
-                k1, k2 = (checks.number("k1 and k2", constant, -1e9, 1e9) for constant in constants)
+                width = arguments.number("radius", radius, 0.1, 1e9)
+                k1, k2 = (arguments.number("k1 and k2", constant, -1e9, 1e9) for constant in constants)
                 density = neighborhood(retina.squared_gaps(cells[:, None], cells), width, GAUSSIAN)
                 density /= density[0].sum()
                 weights, change = grow_layer(_correlation(covariance), density, k1, k2, steps, rng)

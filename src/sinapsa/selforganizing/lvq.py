@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import generator
 from sinapsa.perceptrons.rows import RowModel
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.codebook import CALIBRATION_ROWS, SIZES, Labelled, Recipe, Trial
@@ -84,10 +86,10 @@ class LVQClassifier(ClassifierMixin, RowModel):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Rows are drawn in proportion to their weights, which also count in the accuracy."""
         rule = Rule.named(self.rule, self.learning_rate, self.window, self.epsilon)
-        from_samples = bool(checks.one_of("init", self.init, ("k-means", "sample")))
-        recipe = Recipe(rule, checks.count("epochs", self.epochs, 0) or None, from_samples, self.scale)
-        size = checks.count("prototypes_per_class", self.prototypes_per_class, 0)
-        given, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
+        from_samples = bool(arguments.one_of("init", self.init, ("k-means", "sample")))
+        recipe = Recipe(rule, arguments.whole("epochs", self.epochs, 0) or None, from_samples, self.scale)
+        size = arguments.whole("prototypes_per_class", self.prototypes_per_class, 0)
+        given, rng = checks.training_rows(self, X)[0], generator(self.random_state)
         classes, shares, inputs, codes = checks.labelled_rows(self, given, y, sample_weight)
         rows = Labelled(shares, inputs, codes)
         some = rows.only(rng.permutation(len(codes))[:CALIBRATION_ROWS])

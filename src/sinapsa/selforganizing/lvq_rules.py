@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa import arguments
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
@@ -144,12 +145,12 @@ class Rule:
     def named(
         cls, name: str, learning_rate: Any = "auto", window: float = 0.3, epsilon: float = 0.3
     ) -> "Rule":
-        kind = checks.one_of("rule", name, RULES)
+        kind = arguments.one_of("rule", name, RULES)
         first = _FIRST_RATES[kind]
         rates = checks.schedule("learning_rate", learning_rate, (first, first / 30), 1.0)
         rates = (rates[0], rates[0]) if kind == OLVQ1 else rates
         return cls(
-            kind, rates, checks.number("window", window, 0, 1), checks.number("epsilon", epsilon, 0, 1)
+            kind, rates, arguments.number("window", window, 0, 1), arguments.number("epsilon", epsilon, 0, 1)
         )
 
     def default_steps(self, units: int) -> int:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array
-from sinapsa.estimators import Model
+from sinapsa.estimators import Model, generator
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.hebbian_rules import plain_steps
 from sinapsa.selforganizing.presentation import presentations
@@ -58,14 +59,14 @@ class HebbianNeuron(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        checks.one_of("rule", self.rule, ("hebb", "anti", "linsker"))
-        rows, rng = checks.training_rows(self, X)[0], checks.generator(self.random_state)
-        epochs, (terms, low, high) = checks.count("epochs", self.epochs), self._linsker_settings()
+        arguments.one_of("rule", self.rule, ("hebb", "anti", "linsker"))
+        rows, rng = checks.training_rows(self, X)[0], generator(self.random_state)
+        epochs, (terms, low, high) = arguments.whole("epochs", self.epochs), self._linsker_settings()
         auto = 1 / (float(np.einsum("ij,ij->", rows, rows)) + 1e-300)
         rate = (
             auto
-            if checks.is_auto(self.learning_rate)
-            else checks.number("learning_rate", self.learning_rate, 0)
+            if arguments.is_auto(self.learning_rate)
+            else arguments.number("learning_rate", self.learning_rate, 0)
         )
         weights = np.clip(rng.normal(0, 0.1 / np.sqrt(rows.shape[1]), rows.shape[1]), low, high)
         norms = [np.linalg.norm(weights)]
@@ -88,9 +89,9 @@ class HebbianNeuron(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             return np.zeros(4), -np.inf, np.inf
         if np.shape(self.terms) != (4,) or np.shape(self.bounds) != (2,):
             raise ValueError("terms must be four numbers (a, b, c, d), and bounds two (least, greatest).")
-        low = checks.number("bounds[0]", self.bounds[0], -np.inf)
-        terms = np.array([checks.number("terms", term, -np.inf) for term in self.terms])
-        return terms, low, checks.number("bounds[1]", self.bounds[1], low)
+        low = arguments.number("bounds[0]", self.bounds[0], -np.inf)
+        terms = np.array([arguments.number("terms", term, -np.inf) for term in self.terms])
+        return terms, low, arguments.number("bounds[1]", self.bounds[1], low)
 
     def transform(self, X: ArrayLike) -> Array:
         """The neuron's output, (rows, 1)."""

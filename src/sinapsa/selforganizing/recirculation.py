@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import qr
 
+from sinapsa import arguments
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.prototypes.steps import borrowed, prefetch
+from sinapsa.estimators import generator
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 from sinapsa.selforganizing.presentation import epochs_for, presentations
@@ -130,10 +132,10 @@ class Recirculation(Bottleneck):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        regression = checks.number("regression", self.regression, 0, 1)
+        regression = arguments.number("regression", self.regression, 0, 1)
         rates = checks.schedule("learning_rate", self.learning_rate, _RATES, 1.0)
-        (rows, _, units), rng = self._centered(X), checks.generator(self.random_state)
-        epochs = checks.count("epochs", self.epochs, epochs_for(_STEPS, len(rows), 2))
+        (rows, _, units), rng = self._centered(X), generator(self.random_state)
+        epochs = arguments.whole("epochs", self.epochs, epochs_for(_STEPS, len(rows), 2))
         # Every change lies in the span of the rows, so a wide table learns the same there, in fewer numbers.
         span = None
         if units < len(rows) < rows.shape[1] / 2:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.gpu.devices import to_device
 from sinapsa.compute.gpu.estimators import on_its_device
@@ -14,6 +15,7 @@ from sinapsa.compute.memory import require_memory, stays_on_gpu
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.distributed.chunks import is_chunked
+from sinapsa.estimators import generator
 from sinapsa.selforganizing import checks, kohonen, start
 from sinapsa.selforganizing.lattice import Lattice
 from sinapsa.selforganizing.presentation import epochs_for, presentations
@@ -102,15 +104,15 @@ class SOM(TrainedMap):
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. A row of weight 2 counts as two rows."""
-        online = checks.one_of("algorithm", self.algorithm, ("batch", "online"))
-        checks.one_of("metric", self.metric, METRICS)
+        online = arguments.one_of("algorithm", self.algorithm, ("batch", "online"))
+        arguments.one_of("metric", self.metric, METRICS)
         if is_chunked(X):
             return self._fit_chunks(X, sample_weight)
         if online:
             self._require_cpu()
         rows, blanks = checks.training_rows(self, X, blanks=True)
         shares, rows = checks.counted(sample_weight, rows)
-        rows, rng = self._directions(rows), checks.generator(self.random_state)
+        rows, rng = self._directions(rows), generator(self.random_state)
 
         def summed(function: Callable[[Array, Array], Array]) -> Array:
             return function(rows, shares)
@@ -120,7 +122,7 @@ class SOM(TrainedMap):
             training = self._training(lattice, rows)
             if online:
                 rates, sigmas = self._schedules(lattice)
-                epochs = checks.count(
+                epochs = arguments.whole(
                     "epochs", self.epochs, epochs_for(_STEPS_A_UNIT * len(lattice), len(rows), 2)
                 )
                 order = presentations(len(rows), epochs, rng, weights.size, shares)
@@ -149,7 +151,7 @@ class SOM(TrainedMap):
                 "An online map takes one row after another, which workers cannot share. With Dask input "
                 "use algorithm='batch', or give partial_fit one computed chunk at a time."
             )
-        rng = checks.generator(self.random_state)
+        rng = generator(self.random_state)
         with showing_progress(self.verbose):
             rows = ChunkedRows(self, X, sample_weight, rng)
             whole = rows.survey
@@ -165,7 +167,7 @@ class SOM(TrainedMap):
     ) -> tuple[Array, int]:
         """The trained weights, and the epochs run."""
         sigmas = self._schedules(training.lattice)[1]
-        epochs = checks.count("epochs", self.epochs, _BATCH_EPOCHS)
+        epochs = arguments.whole("epochs", self.epochs, _BATCH_EPOCHS)
         with serial_blas(), stage("Training") as advance:
             for epoch in range(epochs):
                 sigma = checks.decayed(sigmas, epoch / (epochs - 1) if epochs > 1 else 1.0)
@@ -188,10 +190,10 @@ class SOM(TrainedMap):
         first = not hasattr(self, "report_")
         rows, blanks = checks.training_rows(self, X, reset=first, blanks=True)
         rows, shares = self._directions(rows), np.ones(len(rows))
-        total = None if total_rows is None else checks.count("total_rows", total_rows)
+        total = None if total_rows is None else arguments.whole("total_rows", total_rows)
         if first:
             expected = total or max(len(rows), _SHORTEST_STREAM)
-            rng = checks.generator(self.random_state)
+            rng = generator(self.random_state)
             self._begin(*self._start(rows, shares, blanks, rng, expected), progress=0.0)
         check_shape("weights_", self.weights_, len(self.lattice_), rows.shape[1])
         steps = np.arange(len(rows) + 1) / (total or _STEPS_A_UNIT * len(self.lattice_))
@@ -211,14 +213,14 @@ class SOM(TrainedMap):
         if blanks and (empty := np.isnan(X).all(axis=0)).any():
             raise ValueError(f"Column {empty.argmax()} of X is blank in every row; drop it.")
         named = isinstance(self.init, str)
-        flat = named and checks.one_of("init", self.init, ("sample", "pca"))
-        plane: Any = start.Plane.through(X, shares, rng) if flat or checks.is_auto(self.shape) else None
-        if checks.is_auto(self.shape):
+        flat = named and arguments.one_of("init", self.init, ("sample", "pca"))
+        plane: Any = start.Plane.through(X, shares, rng) if flat or arguments.is_auto(self.shape) else None
+        if arguments.is_auto(self.shape):
             shape = plane.shape(
                 total or max(len(X), shares.sum()), self.wrap and self.topology == "hexagonal"
             )
         elif np.shape(self.shape) in ((), (1,), (2,)):
-            shape = (1, *(checks.count("shape", side) for side in np.ravel(self.shape).tolist()))[-2:]
+            shape = (1, *(arguments.whole("shape", side) for side in np.ravel(self.shape).tolist()))[-2:]
         else:
             raise ValueError(
                 f"shape must be (rows, columns), the length of a chain or 'auto'; got {self.shape!r}."
@@ -232,7 +234,7 @@ class SOM(TrainedMap):
         return lattice, kohonen.unit_length(weights, X[0]) if self.metric == "cosine" else weights
 
     def _training(self, lattice: Lattice, X: Array) -> kohonen.Training:
-        kind = checks.one_of("neighborhood", self.neighborhood, kohonen.NEIGHBORHOODS)
+        kind = arguments.one_of("neighborhood", self.neighborhood, kohonen.NEIGHBORHOODS)
         box = np.array([[-np.inf] * X.shape[1], [np.inf] * X.shape[1]])
         if kind == kohonen.MEXICAN_HAT:
             box = np.array([np.nanmin(X, axis=0), np.nanmax(X, axis=0)])

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.prototypes.search import distance_table, nearest, ranked, squared_distances
 from sinapsa.distributed.chunks import is_chunked
@@ -25,7 +26,7 @@ class TrainedMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     hits_: Array
 
     def _directions(self, X: Array) -> Array:
-        checks.one_of("metric", self.metric, METRICS)
+        arguments.one_of("metric", self.metric, METRICS)
         return kohonen.directions(X, self.metric)
 
     def _queries(self, X: ArrayLike) -> Array:
@@ -101,7 +102,7 @@ class TrainedMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         """
         check_is_fitted(self)
         return reading.unit_clusters(
-            self.weights_, self.hits_, checks.count("n_clusters", n_clusters, 0) or None
+            self.weights_, self.hits_, arguments.whole("n_clusters", n_clusters, 0) or None
         )
 
     def predict_cluster(self, X: ArrayLike, n_clusters: int | str = "auto") -> Indices:

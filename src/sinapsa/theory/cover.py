@@ -12,14 +12,14 @@ from scipy.optimize import linprog
 from scipy.stats import binom
 from sklearn.utils import check_X_y
 
-from sinapsa.optimize.problem import check_whole
+from sinapsa.arguments import whole
 from sinapsa.perceptrons.scaling import moments
 
 MOST_BITS = 100_000
 
 
 def _weights(inputs: int, bias: bool) -> int:
-    check_whole("inputs", inputs)
+    whole("inputs", inputs)
     return int(inputs) + bool(bias)
 
 
@@ -42,7 +42,7 @@ def cover_count(points: int, inputs: int, *, bias: bool = False) -> int:
     >>> cover_count(4, 3), cover_count(4, 2, bias=True)
     (14, 14)
     """
-    check_whole("points", points)
+    whole("points", points)
     return 2 * binomial_sum(int(points) - 1, _weights(inputs, bias) - 1)
 
 
@@ -52,7 +52,7 @@ def separable_fraction(points: int, inputs: int, *, bias: bool = False) -> float
     >>> [round(separable_fraction(points, 50), 3) for points in (70, 100, 130)]
     [1.0, 0.5, 0.004]
     """
-    check_whole("points", points)
+    whole("points", points)
     return float(binom.cdf(float(_weights(inputs, bias) - 1), float(points - 1), 0.5))
 
 
@@ -71,7 +71,7 @@ def region_count(units: int, inputs: int) -> int:
     >>> region_count(2, 2), region_count(3, 2)
     (4, 7)
     """
-    check_whole("units", units)
+    whole("units", units)
     return cover_count(units + 1, inputs, bias=True) // 2
 
 

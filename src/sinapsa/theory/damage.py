@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import check_scoring
 from sklearn.utils import check_array
 
+from sinapsa.arguments import one_of, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.selforganizing.checks import count, generator, one_of
+from sinapsa.estimators import generator
 
 # How the names of learned connections end, here and in scikit-learn, without their underscores.
 _ENDINGS = ("weights", "coef", "coefs", "components", "cluster_centers", "alpha")
@@ -67,7 +68,7 @@ def damage_tolerance(
     amounts = check_array(np.ravel(levels), ensure_2d=False, dtype=np.float64, input_name="levels")
     if amounts.min() < 0 or (cutting and amounts.max() > 1):
         raise ValueError(f"levels must not be negative, nor above 1 for a cut; got {amounts.tolist()}.")
-    scores, rng = np.empty((len(amounts), count("repeats", repeats))), generator(random_state)
+    scores, rng = np.empty((len(amounts), whole("repeats", repeats))), generator(random_state)
     scorer = scoring if callable(scoring) else check_scoring(model, scoring)
     exposed = weights or (lambda copy: list(_connections(copy, False, set())))
     # Copied before any scoring, so that nothing derived from the weights has been cached by it.

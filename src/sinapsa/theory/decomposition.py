@@ -10,9 +10,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import check_array, resample
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.selforganizing.checks import count, generator
+from sinapsa.estimators import generator
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ def bias_variance(
     >>> round(found.squared_bias), round(4 * found.variance)
     (1, 1)
     """
-    if count("rounds", rounds) < 2:
+    if whole("rounds", rounds) < 2:
         raise ValueError("A variance needs 2 or more rounds.")
     if not callable(training) and not (isinstance(training, tuple | list) and len(training) == 2):
         raise ValueError("training must be a pair (X, y), or a function of a generator that returns one.")

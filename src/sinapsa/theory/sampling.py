@@ -6,7 +6,7 @@
 import math
 from typing import NamedTuple
 
-from sinapsa.optimize.problem import check_number
+from sinapsa.arguments import positive
 
 
 class LipschitzSamples(NamedTuple):
@@ -28,7 +28,7 @@ def _rounded_up(count: float) -> int:
 def _cells(tol: float, rise: float, norm: float, length: float) -> float:
     """L (M / tol)^p."""
     for name, value in ("tol", tol), ("rise", rise), ("norm", norm), ("length", length):
-        check_number(name, value)
+        positive(name, value)
     if norm < 1:
         raise ValueError(f"norm must be 1 or more; got {norm!r}.")
     try:
@@ -46,8 +46,8 @@ def passive_samples(
     >>> passive_samples(0.01, 0.99)
     116
     """
-    check_number("confidence", confidence, below=1)
-    check_number("tol", tol)
+    positive("confidence", confidence, below=1)
+    positive("tol", tol)
     if (cells := _cells(2 * tol, rise, norm, length)) <= 2:
         limit = rise / 2 * (length / 2) ** (1 / norm)
         raise ValueError(f"The bound holds only for tol below {limit:.3g}; got {tol!r}.")
@@ -71,7 +71,7 @@ def lipschitz_samples(tol: float, lipschitz: float, *, length: float = 1.0) -> L
     LipschitzSamples(necessary=83, grid=85, bisection=95)
     """
     for name, value in ("tol", tol), ("lipschitz", lipschitz), ("length", length):
-        check_number(name, value)
+        positive(name, value)
     cells = lipschitz * length * length / (4 * tol)
     intervals, halved = (max(1, _rounded_up(count)) for count in (cells, 9 / 8 * cells))
     return LipschitzSamples(intervals - 1, intervals + 1, halved + 1)

@@ -9,15 +9,15 @@ import math
 import numpy as np
 from scipy.special import logsumexp
 
-from sinapsa.optimize.problem import check_number, check_whole
+from sinapsa.arguments import positive, whole
 from sinapsa.theory.cover import binomial_sum
 
 MOST_DIMENSION = 1_000_000
 
 
 def _check(samples: int, dimension: int) -> None:
-    check_whole("samples", samples)
-    check_whole("dimension", dimension)
+    whole("samples", samples)
+    whole("dimension", dimension)
     if dimension > MOST_DIMENSION or samples > 1e300:
         raise ValueError(f"The limits are a dimension of {MOST_DIMENSION:,} and 1e300 samples.")
 
@@ -49,7 +49,7 @@ def vc_bound(samples: int, dimension: int, error: float) -> float:
     >>> vc_bound(1000, 3, 0.1), round(vc_bound(30_000, 3, 0.1), 4)
     (1.0, 0.0075)
     """
-    check_number("error", error, below=1)
+    positive("error", error, below=1)
     return math.exp(min(0.0, _log_factor(samples, dimension) - error**2 * samples / 8))
 
 
@@ -59,7 +59,7 @@ def vc_error(samples: int, dimension: int, confidence: float = 0.95) -> float:
     >>> round(vc_error(30_000, 3), 3)
     0.097
     """
-    check_number("confidence", confidence, below=1)
+    positive("confidence", confidence, below=1)
     return math.sqrt(8 * (_log_factor(samples, dimension) - math.log1p(-confidence)) / samples)
 
 
@@ -69,7 +69,7 @@ def vc_samples(dimension: int, error: float, confidence: float = 0.95) -> int:
     >>> vc_samples(3, 0.1)
     28341
     """
-    check_number("error", error, below=1)
+    positive("error", error, below=1)
     # N = 8 log(4 m(2N) / delta) / error^2 has a slowly rising right side, so iterating climbs to the answer.
     samples = 1
     while (gap := vc_error(samples, dimension, confidence)) > error:

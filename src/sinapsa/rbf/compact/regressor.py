@@ -7,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
-from sinapsa.estimators import check_sample_weight
+from sinapsa.estimators import check_sample_weight, draw_seed
 from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
 from sinapsa.rbf.compact.output import Rows
 from sinapsa.rbf.compact.recipe import read_recipe
@@ -106,7 +105,7 @@ class CompactRBFRegressor(NumericTargets, NetworkEstimator):
         """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 counts a row twice."""
         X, targets = self._training_data(X, y)
         weights = check_sample_weight(sample_weight, len(X))
-        seed = int(check_random_state(self.random_state).randint(2**31))
+        seed = draw_seed(self.random_state)
         # Repeats are merged, so that no row is vouched for by its twin in another fold.
         samples = merge_rows(X, targets, weights)[0]
         order = np.random.default_rng(seed).permutation(len(samples))

@@ -1,0 +1,37 @@
+"""Checks of the arguments that users give, in the same words for every family."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> int:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return choices.index(value)
+
+
+def whole(name: str, value: Any, auto: int | None = None, least: int = 1) -> int:
+    """`auto` is what "auto" stands for, where that is allowed."""
+    if auto is not None and is_auto(value):
+        return auto
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float, high: float = math.inf) -> float:
+    """Either end is allowed."""
+    if not isinstance(value, Real) or not (low <= float(value) <= high and math.isfinite(value)):
+        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}; got {value!r}.")
+    return float(value)
+
+
+def positive(name: str, value: Any, *, zero: bool = False, below: float = math.inf) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) < below or (value == 0 and not zero):
+        limit = f" and below {below:g}" if below < math.inf else ""
+        raise ValueError(f"{name} must be a number {'from' if zero else 'above'} 0{limit}; got {value!r}.")
