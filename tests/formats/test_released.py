@@ -34,3 +34,8 @@ def test_the_checkpoint_resumes_without_repeating_a_call(tmp_path):
         lambda x: calls.append(x) or WRITER["sampled"](x), WRITER["BOUNDS"], 14, checkpoint=checkpoint
     )
     assert (len(calls), len(result.X)) == (2, 14)
+
+
+def test_every_estimator_has_a_file():
+    kept = {type(sinapsa.load(path)).__name__ for path in HERE.glob("*/*.npz")}
+    assert {name for name in sinapsa.__all__ if hasattr(getattr(sinapsa, name), "fit")} <= kept

@@ -1,8 +1,9 @@
 """Write a small file of every model in today's format: `python tests/formats/write.py FOLDER`.
 
-A released format's folder is never written again. Later versions must open it and give the same answers.
+It adds what the folder lacks and changes nothing: later versions must give each file's recorded answers.
 """
 
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -12,11 +13,14 @@ import pandas as pd
 
 import sinapsa
 from sinapsa.cli import main
+from sinapsa.reinforcement import Bandit
 
 X = np.random.default_rng(0).random((40, 4)).round(3)
 NUMBERS, LABELS = np.exp(np.sin(3 * X[:, 0]) + X[:, 1] * X[:, 2]), np.where(X[:, 0] > 0.5, "high", "low")
 TABLE = pd.DataFrame({"load": X[:, 0], "metal": LABELS, "day": pd.date_range("2026-01-01", periods=40)})
 BOUNDS = [(0, 1), (0, 2)]
+PATTERNS = X.reshape(4, 40) > 0.5
+CUES = PATTERNS ^ (np.arange(40) % 13 == 0)
 
 
 def sampled(point):
@@ -28,6 +32,10 @@ def answers(model):
     kind = type(model).__name__
     if kind == "RBFInterpolator":
         return model(X[:5] + 0.01).tolist()
+    if hasattr(model, "recall"):
+        return np.asarray(model.recall(CUES), float).tolist()
+    if kind in ("HopfieldTank", "HopfieldTankTour"):
+        return (model.tour_ if kind == "HopfieldTankTour" else model.solution_).tolist()
     queries = {"TableModel": TABLE[:5], "CertifiedApproximation": X[:5, 0]}.get(kind, X[:5] + 0.01)
     if kind == "RBFRegressor":
         return np.array([model.predict(queries), *model.predict_interval(queries)]).tolist()
@@ -54,7 +62,36 @@ def models():
         "map_mlp",
         sinapsa.SOMMLPRegressor(sinapsa.SOM((2, 2)), sinapsa.MLPRegressor(**network)).fit(X, NUMBERS),
     )
+    yield "wrapped", sinapsa.RBFRegressor("matern12", periodic={0: 1}, sphere=(1, 2)).fit(X, NUMBERS)
+    yield "grouped", sinapsa.RBFRegressor("matern12").fit(X, NUMBERS, groups=np.arange(40) // 5)
+    yield "HopfieldTank", sinapsa.HopfieldTank().fit(X[:4] - 0.6)
+    yield "HopfieldTankTour", sinapsa.HopfieldTankTour().fit(X[:6, :2])
+    yield "BidirectionalMemory", sinapsa.BidirectionalMemory().fit(PATTERNS, PATTERNS[:, :9])
+    for agent in sinapsa.ActorCritic(6, steps=200), sinapsa.RewardPenalty(steps=200):
+        yield type(agent).__name__, agent.fit(Bandit(np.eye(2), stimuli=X[:2]))
     for model in (
+        sinapsa.Hopfield(),
+        sinapsa.LinearAssociator(),
+        sinapsa.BrainStateInABox(),
+        sinapsa.InteractiveActivation(),
+        sinapsa.HammingNetwork(),
+        sinapsa.BoltzmannMachine(0, max_iter=20),
+        sinapsa.ART1(),
+    ):
+        yield type(model).__name__, model.fit(PATTERNS)
+    for model in (
+        sinapsa.CascadeRegressor(2),
+        sinapsa.Counterpropagation(5),
+        sinapsa.RecurrentRegressor(2),
+        sinapsa.FixedPointRegressor(2),
+    ):
+        yield type(model).__name__, model.fit(X, NUMBERS)
+    for model in (
+        sinapsa.ProbabilisticClassifier(),
+        sinapsa.CategoricalLearning(),
+        sinapsa.CascadeCorrelation(2),
+        sinapsa.Madaline(3),
+        sinapsa.SpatioTemporalClassifier(),
         sinapsa.RBFClassifier(),
         sinapsa.MLPClassifier(**network),
         sinapsa.Perceptron(),
@@ -68,33 +105,29 @@ def models():
         sinapsa.HebbianPCA(),
         sinapsa.HebbianNeuron(),
         sinapsa.LinskerNetwork(),
+        sinapsa.Recirculation(),
+        sinapsa.Infomax(),
     ):
         yield type(model).__name__, model.fit(X)
 
 
 def write(folder):
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name, model in models():
-        sinapsa.save(model, folder / f"{name}.npz")
-    TABLE.assign(wear=NUMBERS).to_csv(folder / "table.csv", index=False)
-    try:
-        main(
-            [
-                "fit",
-                str(folder / "table.csv"),
-                "--target",
-                "wear",
-                "--kernel",
-                "matern12",
-                "--out",
-                str(folder / "table.npz"),
-            ]
-        )
-    except SystemExit:
-        (folder / "table.csv").unlink()
-    sinapsa.approximate(sampled, BOUNDS, budget=12, checkpoint=folder / "checkpoint.jsonl")
-    expected = {path.name: answers(sinapsa.load(path)) for path in sorted(folder.glob("*.npz"))}
-    (folder / "answers.json").write_text(json.dumps(expected) + "\n")
+        if not (folder / f"{name}.npz").exists():
+            sinapsa.save(model, folder / f"{name}.npz")
+    if not (folder / "table.npz").exists():
+        table = folder / "table.csv"
+        TABLE.assign(wear=NUMBERS).to_csv(table, index=False)
+        with contextlib.suppress(SystemExit):
+            main(["fit", str(table), "-t", "wear", "--kernel", "matern12", "-o", str(folder / "table.npz")])
+        table.unlink()
+    if not (folder / "checkpoint.jsonl").exists():
+        sinapsa.approximate(sampled, BOUNDS, budget=12, checkpoint=folder / "checkpoint.jsonl")
+    record = folder / "answers.json"
+    expected = json.loads(record.read_text()) if record.exists() else {}
+    found = {path.name: answers(sinapsa.load(path)) for path in sorted(folder.glob("*.npz"))}
+    record.write_text(json.dumps(found | expected) + "\n")
 
 
 if __name__ == "__main__":
