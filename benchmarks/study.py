@@ -1,6 +1,7 @@
-"""Write docs/benchmarks/study.md and its picture: networks beside classical interpolation."""
+"""Write a section of docs/benchmarks.md and its picture: networks beside classical interpolation."""
 
 import math
+import re
 from itertools import product
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from sinapsa.comparison.classical import METHODS
 from sinapsa.comparison.examples import EXAMPLES
 from sinapsa.files import replacing
 
-FOLDER = Path(__file__).parents[1] / "docs" / "benchmarks"
+FOLDER = Path(__file__).parents[1] / "docs"
 DESIGNS = ("random", "uniform", "active", "chebyshev")
 # By the number of variables. The tables show the second budget.
 BUDGETS = {1: (10, 25, 50, 100), 2: (25, 100, 225, 400)}
@@ -20,16 +21,16 @@ BUDGETS = {1: (10, 25, 50, 100), 2: (25, 100, 225, 400)}
 TIE, ROUNDING = 1.25, 1e-13
 
 PAGE = """\
-# Networks and classical interpolation
+## Networks and classical interpolation
 
-`python -m benchmarks.study` writes this page and its picture. The methods and nodes are described in
-[compare](../compare.md); all methods in a column get the same nodes, and the networks run with their
+`python -m benchmarks.study` writes this section and its picture. The methods and nodes are described in
+[compare](compare.md); all methods in a column get the same nodes, and the networks run with their
 defaults. The functions are those of `sinapsa compare --function`: Runge's 1 / (1 + 25 x²) on [-1, 1], sin
 2πx and |x - ½| on [0, 1], and Franke's surface. Random and active nodes come from one seed.
 
 ![Error against the number of nodes](study.png)
 
-## Who wins
+### Who wins
 
 The best network against the best classical method that sees only the values, at four budgets for each
 function. A cell counts **network wins / ties / classical wins**; a tie is within a factor of {tie}, or
@@ -38,14 +39,14 @@ last column says in how many of the 16 cases one of them beats every other metho
 
 {tally}
 
-## Where the classical methods win
+### Where the classical methods win
 
 Every case counted as a classical win above, by RMSE:
 
 {losses}
 
 They are also quicker: the median fit of a classical method took {classical_ms:.2g} ms, and of a network
-{network_ms:.0f} ms, tuning included (2 cores of an AMD EPYC with AVX-512). Active nodes are chosen for
+{network_ms:.0f} ms, tuning included. Active nodes are chosen for
 the `rbf` network, which favours it there.
 
 Bear in mind when reading the figures:
@@ -55,7 +56,7 @@ Bear in mind when reading the figures:
 - `compact` stops improving by design, at a thousandth of the function's spread. Franke's surface is
   nearly a sum of four Gaussians, which suits it unusually well.
 
-## RMSE
+### RMSE
 
 The least error in each column is bold. A blank means that the method needs a grid.
 {tables}"""
@@ -169,5 +170,7 @@ if __name__ == "__main__":
     found = run()
     with replacing(FOLDER / "study.png") as file:
         picture(found).savefig(file, format="png", dpi=90)
-    with replacing(FOLDER / "study.md") as file:
-        file.write(page(found).encode())
+    section, whole = page(found), (FOLDER / "benchmarks.md").read_text("utf-8")
+    old = re.compile(rf"^{section.splitlines()[0]}\n.*?(?=^## )", re.S | re.M)
+    with replacing(FOLDER / "benchmarks.md") as file:
+        file.write(old.sub(lambda _: section.rstrip() + "\n\n", whole).encode())
