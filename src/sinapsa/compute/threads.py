@@ -40,9 +40,12 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="sinapsa")
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Results in order. Work for a GPU is serial: its choice of device and stream belongs to this thread."""
-    return [function(item) for item in items] if on_gpu() else host_map(function, items)
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
+) -> list[Result]:
+    """Results in order. Threads are not `worthwhile` for work that is mostly Python: they only contend."""
+    # Work for a GPU is serial: its choice of device and stream belongs to this thread.
+    return host_map(function, items) if worthwhile and not on_gpu() else [function(item) for item in items]
 
 
 def host_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

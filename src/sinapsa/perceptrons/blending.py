@@ -8,7 +8,7 @@ import numpy as np
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
-from sinapsa.compute.threads import parallel_map
+from sinapsa.compute.threads import parallel_map, serial_blas
 from sinapsa.estimators import enough_folds
 from sinapsa.optimize import LevenbergMarquardt, minimize
 from sinapsa.perceptrons import committee
@@ -61,7 +61,7 @@ def _by_folds(trainer: Trainer, usual: Training, like: Network, rng: np.random.G
     several = usual
     if usual.members == 1:
         size = committee.affordable_size(like.layout, len(examples), outcome)
-        several = averaged(partial(trainer.afresh, like), size, rng)
+        several = averaged(partial(trainer.afresh, like), size, len(examples), rng)
     folds = enough_folds(rng.permutation(len(examples)), _ENOUGH_HELD_OUT)
     streams = rng.spawn(len(folds))
 
@@ -70,8 +70,9 @@ def _by_folds(trainer: Trainer, usual: Training, like: Network, rng: np.random.G
         members = [rest.afresh(like, own).network for _ in range(min(2, several.members))]
         return tested.sums(rest.linear(like, own).network, *members)
 
-    with stage("Cross-validating"):
-        sums = np.concatenate(parallel_map(unseen_sums, range(len(folds))))
+    with stage("Cross-validating"), serial_blas():
+        threaded = len(examples) >= committee.LEAST_ROWS_FOR_THREADS
+        sums = np.concatenate(parallel_map(unseen_sums, range(len(folds)), threaded))
     held = examples[np.concatenate([rows for _, rows in folds])]
     if (held.importance % 1 == 0).all() and np.median(held.importance) == 1:
         # Where some rows come twice, so will some queries, and those meet a model that has seen their twin.

@@ -16,6 +16,8 @@ MEMBER_ACTIVATION = Activation("silu", slope=6.0)
 _FEWEST, _MOST, _MOST_UNITS = 4, 12, 160
 _BUDGET = 4e11  # multiplications: a few seconds
 _NOISE_FREE = 2e-6  # the error of a fit to 0.2% of the targets' deviation
+# Below this, a member's step is mostly Python.
+LEAST_ROWS_FOR_THREADS = 500
 
 
 def is_exact(trial: Outcome) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
-from sinapsa.compute.threads import parallel_map
+from sinapsa.compute.threads import parallel_map, serial_blas
 from sinapsa.optimize import BayesianRegularization, LevenbergMarquardt, Outcome, Rule, Stopping, minimize
 from sinapsa.perceptrons import committee
 from sinapsa.perceptrons.errors import Loss
@@ -121,7 +121,7 @@ class Trainer:
         if not self.recipe.is_automatic or self.rule.name != "bayesian" or self.validation is not None:
             return trial
         size = committee.committee_size(trial.network.layout, len(self.examples), trial.outcome)
-        return averaged(member, size, rng) if size else trial
+        return averaged(member, size, len(self.examples), rng) if size else trial
 
     def _gave_up(self, training: Training) -> bool:
         """Whether the network is hardly better than one with no weights at all."""
@@ -130,10 +130,10 @@ class Trainer:
 
 
 def averaged(
-    member: Callable[[np.random.Generator], Training], size: int, rng: np.random.Generator
+    member: Callable[[np.random.Generator], Training], size: int, rows: int, rng: np.random.Generator
 ) -> Training:
-    with stage(f"Training a committee of {size}"):
-        members = parallel_map(member, rng.spawn(size))
+    with stage(f"Training a committee of {size}"), serial_blas():
+        members = parallel_map(member, rng.spawn(size), rows >= committee.LEAST_ROWS_FOR_THREADS)
     longest = max(members, key=lambda training: len(training.outcome.errors))
     network = committee.side_by_side([each.network for each in members], np.full((size, 1), 1 / size))
     outcome = replace(longest.outcome, merit=float(np.median([each.merit for each in members])))

@@ -108,8 +108,7 @@ class _Search:
     def _race(self, entries: list[Entry], earlier: list[Candidate], rounds: int) -> list[Candidate]:
         """All candidates, best first. One rests once its promise cannot close the gap to the leader."""
         threaded = len(self.problem.rows) >= _LEAST_ROWS_FOR_THREADS
-        each = parallel_map if threaded else lambda function, items: list(map(function, items))
-        field = earlier + each(lambda entry: Candidate(self.problem, entry), entries)
+        field = earlier + parallel_map(lambda entry: Candidate(self.problem, entry), entries, threaded)
         settled = float(np.clip(_SETTLED_PER_ROW * len(self.problem.rows), *_SETTLED_LIMITS))
         for done in range(rounds):
             best, hope = min(c.score for c in field), 12 / (2 + done)
@@ -122,7 +121,7 @@ class _Search:
             ]
             if not running:
                 break
-            each(partial(_advance_twice, settled), running)
+            parallel_map(partial(_advance_twice, settled), running, threaded)
         return sorted(field, key=lambda c: c.score)
 
     def _runner_up(self, leader: Candidate, field: list[Candidate]) -> list[Candidate]:
