@@ -97,6 +97,7 @@ def models():
         sinapsa.Perceptron(),
         sinapsa.LVQClassifier(),
         sinapsa.SOMClassifier(),
+        sinapsa.SOMMLPClassifier(sinapsa.SOM((2, 2)), sinapsa.MLPClassifier(**network)),
     ):
         yield type(model).__name__, model.fit(X, LABELS)
     for model in (
