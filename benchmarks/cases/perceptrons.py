@@ -344,3 +344,22 @@ def mlp_tables_large(data):
     """The same on the first split of the large tables."""
     for name in "kin8nm", "power_plant", "protein":
         yield _defaults(name, data.splits(name, 1))
+
+
+@case
+def single_layers(data):
+    """Adaline's closed form, and ten epochs of Rosenblatt's rule. Goal: no slower. Errors are on new rows."""
+    from sklearn import linear_model
+
+    warnings.simplefilter("ignore")
+    for rows, inputs in (2000, 10), (100_000, 20):
+        X, queries = np.random.default_rng(0).normal(size=(2, rows, inputs))
+        y, truth = (part.sum(axis=1) + np.sin(99 * part[:, 0]) for part in (X, queries))
+        models = sinapsa.Adaline(), linear_model.LinearRegression()
+        ours, peer = (measure(lambda m=m, X=X, y=y: m.fit(X, y)) for m in models)
+        errors = [rmse(model.predict(queries), truth) for model in models]
+        yield Row(f"Adaline, {rows:,} x {inputs}", ours, errors[0], "LinearRegression", peer, errors[1])
+        models = sinapsa.Perceptron(max_iter=10), linear_model.Perceptron(max_iter=10, tol=None)
+        ours, peer = (measure(lambda m=m, X=X, y=y: m.fit(X, y > 0)) for m in models)
+        errors = [1 - model.score(queries, truth > 0) for model in models]
+        yield Row(f"Perceptron, {rows:,} x {inputs}", ours, errors[0], "Perceptron", peer, errors[1])

@@ -59,11 +59,14 @@ def _correct_mistakes(
     record: Array,
 ) -> None:
     """dw = rate (z - y) x = 2 rate z x on a mistake. A sum of 0 is one, so the margin ends positive."""
+    # An offer takes a pass over the rows. Each must beat the epoch's last, or their cost would be quadratic.
+    run_to_beat = record[_LONGEST_RUN]
     for row in order:
         if signs[row] * weighted_sum(weights, rows, row) > 0:
             record[_RUN] += 1
             continue
-        if len(pocket) and record[_RUN] > record[_LONGEST_RUN]:
+        if len(pocket) and record[_RUN] > run_to_beat:
+            run_to_beat = record[_RUN]
             _offer(weights, packs, signs, importance, pocket, record)
         for i in range(len(weights)):
             weights[i] += 2 * rate * signs[row] * rows[row, i]

@@ -33,9 +33,11 @@ class Region(Record):
         inputs, axes = points.shape[1], np.zeros((points.shape[1], 0))
         sample = points[used[sample_rows(len(used), 5000)]] - bounds[:, 0]
         if len(sample) > 4 * inputs > 4:
-            # Not `std`, whose squares underflow for inputs in tiny units.
-            spread = np.hypot.reduce(sample - sample.mean(axis=0)) / len(sample) ** 0.5
-            deviations = np.where(np.ptp(sample, axis=0) > 0, spread, np.inf)
+            # Measured in ranges first, or squares would underflow for inputs in tiny units.
+            ranges = np.ptp(sample, axis=0)
+            deviations = np.where(
+                ranges > 0, (sample / np.where(ranges > 0, ranges, 1)).std(axis=0) * ranges, np.inf
+            )
             variances, directions = np.linalg.eigh(np.cov(sample / deviations, rowvar=False))
             axes = directions[:, variances < 0.25] / deviations[:, None]
         return cls.along(points, bounds, axes, used)
