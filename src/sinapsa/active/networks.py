@@ -18,7 +18,6 @@ from sinapsa.compute.arrays import Array
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import determined_powers, monomial_count, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
-from sinapsa.rbf.network import Network
 from sinapsa.rbf.regressor import RBFRegressor
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.objective import least_smoothing
@@ -192,13 +191,3 @@ def _tune(box: Box, X: Array, y: Array) -> Settings:
         np.exp(end, out=end.copy(), where=box.log) for end in (settings.low, settings.low + settings.span)
     )
     return replace(settings, low=low, span=high - low, bends=settings.span * box.log)
-
-
-def regressor(settings: Settings, X: Array, y: Array) -> RBFRegressor:
-    """An ordinary fitted network with these settings."""
-    # `refit` takes its settings from a model, and one without centres costs no solve.
-    blank, outputs = RBFRegressor(), len(settings.logged)
-    weights, coefficients = np.zeros((0, outputs)), np.zeros((len(settings.powers), outputs))
-    blank.network_ = Network(settings, X[:0], np.zeros(0), weights, coefficients, 0, True)
-    blank.n_features_in_, blank.report_ = X.shape[1], {"optimism": 1.0}
-    return blank.refit(X, y)

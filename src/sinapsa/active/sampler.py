@@ -17,7 +17,7 @@ from sinapsa.active.probes import Probes, stratified
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import draw_seed
-from sinapsa.rbf.regressor import RBFRegressor
+from sinapsa.rbf.regressor import RBFRegressor, regressor_with
 
 MOST_SAMPLES = 10_000
 # The samples grow by these factors between solves, and between choices of kernel. Both cost the cube of
@@ -150,7 +150,7 @@ class ActiveSampler:
             raise ValueError(f"A model needs at least 2 successful samples; there are {len(self.X)}.")
         if self._model is None:
             trial = self._update(final=True)
-            self._model = networks.regressor(trial.settings, self.X, self.y)
+            self._model = regressor_with(trial.settings, self.X, self.y)
             self._model.report_ |= {
                 "expected_rmse": np.atleast_1d(self.error).tolist(),
                 "noise": trial.noise.tolist(),

@@ -17,7 +17,7 @@ from sinapsa.rbf.calibration import Spread
 from sinapsa.rbf.interface import NumericTargets
 from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.samples import Samples
-from sinapsa.rbf.settings import transform_targets
+from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.system import root_mean_square
 
@@ -223,3 +223,8 @@ class RBFRegressor(NumericTargets, BaseRBF):
         if logged.any():
             slopes[:, logged] *= self._means(values)[:, logged, None]
         return self._shaped(slopes)
+
+
+def regressor_with(settings: Settings, X: Array, y: Array) -> RBFRegressor:
+    """An ordinary fitted model, for a caller that has done its own tuning."""
+    return RBFRegressor()._fit(X, y, None, Tuned(settings))
