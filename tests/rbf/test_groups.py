@@ -80,3 +80,19 @@ def test_compare_keeps_groups_whole():
 def test_bad_groups_are_explained(groups, message):
     with pytest.raises(ValueError, match=message):
         RBFRegressor().fit(np.arange(4.0)[:, None], [0, 1, 0, 2], groups=groups)
+
+
+def test_copies_within_a_group_are_no_evidence_of_low_noise():
+    X, y, groups = boreholes(10, 7)
+    once = RBFRegressor("matern32", 0.7, 0.05).fit(X, y, groups=groups)
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(y)), 5))
+    copied = RBFRegressor("matern32", 0.7, 0.05).fit(X[rows], y[rows], groups=groups[rows])
+    np.testing.assert_allclose(copied.predict_interval(X), once.predict_interval(X), atol=1e-6)
+    np.testing.assert_allclose(copied.loo_residuals_, once.loo_residuals_[rows], atol=1e-6)
+
+
+@pytest.mark.parametrize("others", [["x"], ["x", "y"]])
+def test_a_class_that_lives_in_one_group_is_named(others):
+    X, _, groups = boreholes(6, 8)
+    with pytest.warns(UserWarning, match=r"only one group each: \['rare'\]"):
+        RBFClassifier().fit(X, np.where(groups == 0, "rare", np.resize(others, len(X))), groups=groups)

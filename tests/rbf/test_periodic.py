@@ -104,3 +104,17 @@ def test_classes_wrap_round_too():
 def test_bad_arguments_are_explained(wind, options, message):
     with pytest.raises(ValueError, match=message):
         RBFRegressor(**options).fit(*wind[:2])
+
+
+@pytest.mark.parametrize(
+    ("period", "seen"), [(7, [1, 6]), (360, [10.1, 370.1]), (2 * np.pi, np.pi * np.arange(14))]
+)
+def test_rounding_does_not_pass_for_a_side_of_the_circle_that_varies(period, seen):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.choice(seen, 60), rng.random(60)])
+    y = np.cos(2 * np.pi * X[:, 0] / period - 0.7) + X[:, 1] + 0.05 * rng.normal(size=60)
+    model = RBFRegressor(periodic={0: period}, degree=1).fit(X, y)
+    between = [[period / 4, 0.5]]
+    assert abs(model.predict(between)[0]) < 3
+    assert model.outside(between).all()
+    assert not model.outside(X).any()

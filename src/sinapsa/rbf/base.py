@@ -46,18 +46,23 @@ class BaseRBF(NetworkEstimator):
         self.__dict__.pop("network_", None)
         weights = check_sample_weight(sample_weight, len(X))
         choices, seed = self._read_arguments(X, weights)
-        points = self._embed(X)
+        points, slack = self._embed(X), np.zeros(2)
+        if self.embedding_:
+            self.embedding_.level(points, np.flatnonzero(weights))
+            slack = np.outer(self.embedding_.rounding, [-1, 1])
         merged, record_of_row = merge_rows(points, targets, weights)
         with showing_progress(self.verbose):
             if groups is None:
                 fit, samples = fit_network(merged, choices, seed, tuned), merged
             else:
-                from sinapsa.rbf.groups import fit_groups, grouped_rows
+                from sinapsa.rbf.groups import fit_groups, grouped_rows, warn_of_lone_classes
 
-                grouped = grouped_rows(merged, record_of_row, weights, check_groups(groups, len(X)))
+                codes = check_groups(groups, len(X))
+                grouped, record_of_row = grouped_rows(merged, record_of_row, weights, codes)
+                if hasattr(self, "classes_"):
+                    warn_of_lone_classes(grouped, self.classes_)
                 fit, samples = fit_groups(merged, grouped, choices, seed, tuned), grouped.samples
-                record_of_row[samples.rows] = samples.owners
-        region = Region.around(points, merged.bounds, np.sort(merged.rows))
+        region = Region.around(points, merged.bounds + slack, np.sort(merged.rows))
         rows, typical = int(np.count_nonzero(weights)), X[merged.rows[sample_rows(len(merged), 10_000)]]
         self._keep(fit, region, typical, rows, rows - len(merged))
         if samples.categorical and samples.repeats.any():

@@ -56,6 +56,19 @@ class Embedding(Record):
             columns += [SPHERE_RADIUS * axis for axis in (cos_lat * cos_lon, cos_lat * sin_lon, sin_lat)]
         return np.column_stack(columns)
 
+    @cached_property
+    def rounding(self) -> Array:
+        """For each of the network's inputs, how far apart rounding alone may put two equal values."""
+        return 1e-12 * np.where(np.isin(self.sources, self.sphere), 360, self.periods[self.sources])
+
+    def level(self, points: Array, used: Indices) -> None:
+        """Make constant, in place, what varies only by rounding, such as the cosine of days 1 and 6 of 7.
+
+        Stretched to the unit box, it would put every other angle 1e15 boxes away.
+        """
+        for k in np.flatnonzero(np.ptp(points[used], axis=0) < self.rounding):
+            points[used, k] = points[used[0], k]
+
     def restore(self, points: Array) -> Array:
         """The inputs whose embedding lies nearest to these points."""
         X = np.empty((len(points), len(self.periods)))

@@ -72,13 +72,34 @@ class GroupedRows:
         return np.bincount(self.groups, squares * self.samples.weights).astype(float)
 
 
-def grouped_rows(merged: Samples, record_of_row: Indices, weights: Array, groups: Indices) -> GroupedRows:
+def grouped_rows(
+    merged: Samples, record_of_row: Indices, weights: Array, groups: Indices
+) -> tuple[GroupedRows, Indices]:
+    """Also each row's place among them, or -1. Copies within a group are one observation, as in `merged`."""
     rows = np.flatnonzero(record_of_row >= 0)
     if np.ptp(groups[rows]) == 0:
         raise ValueError("groups holds only one group; leaving one out takes two or more.")
-    table = replace(merged, rows=rows, targets=merged.targets[record_of_row[rows]])
-    scaled = weights[rows] * merged.record_weights.sum() / weights.sum()
-    return GroupedRows(_unmerged(table, np.arange(len(rows)), scaled), groups[rows])
+    records, places = record_of_row[rows], np.full(len(record_of_row), -1)
+    keys = np.where(merged.counts[records] > 1, -1 - rows, records * (groups.max() + 1) + groups[rows])
+    _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+    kept, places[rows] = np.unique(first[copy_of], return_inverse=True)
+    table = replace(merged, rows=rows, targets=merged.targets[records])
+    scaled = np.bincount(places[rows], weights[rows]) * merged.record_weights.sum() / weights.sum()
+    return GroupedRows(_unmerged(table, kept, scaled), groups[rows[kept]]), places
+
+
+def warn_of_lone_classes(rows: GroupedRows, classes: Array) -> None:
+    indicators = rows.samples.targets > 0
+    if len(classes) == 2:
+        indicators = np.column_stack([~indicators, indicators])
+    alone = np.array([len(np.unique(rows.groups[members])) == 1 for members in indicators.T])
+    if alone.any():
+        warnings.warn(
+            f"These classes occur in only one group each: {classes[alone].tolist()[:6]}. With that group "
+            "left out they cannot be recognised, so the model is tuned as if they never were and may not "
+            "predict them. Give them rows from more groups, or fit without groups.",
+            stacklevel=5,
+        )
 
 
 def _unmerged(samples: Samples, which: Indices, weights: Array) -> Samples:
