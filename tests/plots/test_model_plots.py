@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 import sinapsa
 from sinapsa import plots
+from sinapsa.plots.angles import folded
 from sinapsa.plots.text import save_figure, wrapped
 
 FORMULA = r"$\nothing_{$"
@@ -145,3 +146,21 @@ def test_unprintable_and_long_names():
 def test_refusals(axes, linear, call, message):
     with pytest.raises(ValueError, match=message):
         call(axes, linear)
+
+
+def test_a_year_of_hours_is_drawn_as_one_day(axes):
+    hours = np.random.default_rng(0).uniform(0, 8760, (60, 1))
+    model = sinapsa.RBFRegressor(periodic={0: 24}).fit(hours, np.cos(hours[:, 0] * np.pi / 12))
+    plots.effect(axes, model, 0)
+    assert axes.get_xlim() == (0, 24)
+    np.testing.assert_allclose(folded(model, hours), hours % 24)
+
+
+@pytest.mark.parametrize("middle", [180, 20])
+def test_a_region_across_the_date_line_is_drawn_in_one_piece(axes, middle):
+    whole = np.random.default_rng(0).uniform([middle - 3, -20], [middle + 3, -15], (60, 2))
+    X = (whole + 180) % 360 - 180
+    model = sinapsa.RBFRegressor(sphere=(0, 1)).fit(X, np.sin(whole).sum(axis=1))
+    plots.surface(axes, model)
+    assert axes.get_xlim() == pytest.approx((whole[:, 0].min(), whole[:, 0].max()))
+    np.testing.assert_allclose(folded(model, X), whole)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from sinapsa.compute.arrays import Array
 from sinapsa.plots import grid as draw
+from sinapsa.plots.angles import extent, period_of
 from sinapsa.plots.response import Response, with_band
 from sinapsa.plots.text import name_axes, name_ticks, wrapped
 from sinapsa.tables.grid import Axis, Grid
@@ -62,10 +63,11 @@ def grid_over(model: TableModel, columns: Sequence[int], size: int) -> Grid:
     places, base, axes = spans(model.inputs), typical_row(model), []
     for column in columns:
         source, position = model.inputs[column], places[column].start
-        low, high = map(float, model.estimator.bounds_[position])
+        low, high = extent(model.estimator, position)
         if source.categories or low == high:
             raise ValueError(f"{source.name!r} is a category or never varied, so it cannot be an axis.")
         skewed = 0 < 100 * low <= high and base[position] < 0.15 * high and source.kind != "date"
+        skewed = skewed and not period_of(model.estimator, position)
         axes.append(Axis(source, position, low, high, bool(skewed)))
     return Grid(axes, (size,) * len(axes), base, {})
 

@@ -46,7 +46,7 @@ class BaseRBF(NetworkEstimator):
         self.__dict__.pop("network_", None)
         weights = check_sample_weight(sample_weight, len(X))
         choices, seed = self._read_arguments(X, weights)
-        points, slack = self._embed(X), np.zeros(2)
+        points, slack = self._embed(X), np.zeros((1, 2))
         if self.embedding_:
             self.embedding_.level(points, np.flatnonzero(weights))
             slack = np.outer(self.embedding_.rounding, [-1, 1])

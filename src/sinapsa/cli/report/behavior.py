@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sinapsa import plots
 from sinapsa.cli.report.page import Page
+from sinapsa.plots.angles import folded
 from sinapsa.plots.errors import dots, thinned
 from sinapsa.plots.grid import class_colors
 from sinapsa.plots.inputs import grid_over, typical_row
@@ -33,7 +34,7 @@ class Behavior:
     ) -> None:
         self.page, self.model = page, _with_quick_band(model)
         some = thinned(len(X))
-        self.X, self.y = X[some], y[some]
+        self.X, self.y = folded(model.estimator, X[some]), y[some]
         self.starts = [place.start for place in spans(model.inputs)]
         self.classify = hasattr(model.estimator, "classes_")
         varies = np.ptp(model.estimator.bounds_, axis=1) > 0
