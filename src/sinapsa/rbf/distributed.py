@@ -81,6 +81,8 @@ class _Job:
         else:
             model.flat_output_ = sample.y.ndim == 1
         points, targets = model._embed(sample.X), model._targets(sample.y)
+        if model.embedding_:
+            model.embedding_.level(points, np.arange(len(points)))
         merged, record_of_row = merge_rows(points, targets, sample.weights)
         # As in memory, copies of a row say no more than the row, unless they are chance ties.
         copies = len(merged.targets) < len(targets) and merged.counts.max() == 1
