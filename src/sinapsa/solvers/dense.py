@@ -106,8 +106,13 @@ class Cholesky:
         return self.shrink * weights, self.to_monomials @ (self.basis.T @ values - self.image.T @ weights)
 
     def whiten(self, columns: Array) -> Array:
-        """W such that W.T @ W = columns.T @ B @ columns, where B maps values to weights."""
-        return solve_lower(self.lower, self.project(beside(columns, self.shrink) * columns), overwrite=True)
+        """W such that W.T @ W = columns.T @ B @ columns, where B maps values to weights.
+
+        It works in the place of `columns`.
+        """
+        if self.shrink.min() < 1:
+            columns *= beside(columns, self.shrink)
+        return solve_lower(self.lower, self.project(columns), overwrite=True)
 
     def unwhiten(self, whitened: Array) -> Array:
         """The transpose of `whiten`: weights whose penalty is the plain sum of squares of `whitened`."""
