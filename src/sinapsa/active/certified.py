@@ -11,12 +11,13 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from sinapsa.active.certified_result import CertifiedApproximation
+from sinapsa.arguments import whole
 from sinapsa.compute.progress import showing_progress, stage
 
 Sample = tuple[float, float]
@@ -226,5 +227,4 @@ def _check_arguments(tol: Any, monotone: Any, lipschitz: Any, norm: Any, budget:
         )
     if not within(norm, 1, math.inf):
         raise ValueError(f"norm must be a number from 1 to infinity; got {norm!r}.")
-    if not isinstance(budget, Integral) or not within(budget, 2):
-        raise ValueError(f"budget must be a whole number, 2 or more; got {budget!r}.")
+    whole("budget", budget, least=2)

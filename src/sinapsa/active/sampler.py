@@ -14,6 +14,7 @@ from sinapsa.active.designs import DESIGNS, design_points, opening_size
 from sinapsa.active.networks import Trial
 from sinapsa.active.planner import Planner, estimate_error
 from sinapsa.active.probes import Probes, stratified
+from sinapsa.arguments import one_of
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import draw_seed
@@ -65,8 +66,7 @@ class ActiveSampler:
     def __init__(
         self, bounds: Any, *, design: str = "active", budget: int | None = None, random_state: Any = 0
     ) -> None:
-        if design not in DESIGNS:
-            raise ValueError(f"design must be one of {', '.join(map(repr, DESIGNS))}; got {design!r}.")
+        one_of("design", design, DESIGNS)
         self.box, self.design = Box.read(bounds), design
         self.budget = None if budget is None else check_count("budget", budget)
         if isinstance(random_state, np.random.Generator):

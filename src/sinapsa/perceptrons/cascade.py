@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 
-from sinapsa.arguments import whole
+from sinapsa.arguments import is_auto, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
@@ -42,7 +42,7 @@ class _Cascade(RowModel):
 
     def _size(self, examples: Examples, labels: bool, rng: np.random.Generator) -> Size:
         given: Any = self.n_units
-        auto = isinstance(given, str) and given == "auto"
+        auto = is_auto(given)
         if not auto and not (isinstance(given, int | np.integer) and given >= 0):
             raise ValueError(f"n_units must be 'auto' or a whole number from 0; got {given!r}.")
         whole("max_units", self.max_units)

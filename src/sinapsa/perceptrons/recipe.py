@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.arguments import positive, whole
+from sinapsa.arguments import is_auto, positive, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.optimize import Adam, BayesianRegularization, LevenbergMarquardt, Rule, Stopping, rule_named
 from sinapsa.perceptrons.activations import Activation
@@ -64,7 +64,7 @@ class Recipe:
 
     def _given_sizes(self) -> tuple[int, ...] | None:
         sizes = self.hidden_layer_sizes
-        if isinstance(sizes, str) and sizes == "auto":
+        if is_auto(sizes):
             return None
         sizes = tuple(sizes) if np.iterable(sizes) and not isinstance(sizes, str) else (sizes,)
         if not all(isinstance(size, Integral) and int(size) > 0 for size in sizes):

@@ -113,7 +113,7 @@ class _Job:
         bounds, plain = merged.bounds.copy(), embedding.plain if embedding else np.arange(len(survey.bounds))
         bounds[: len(plain)] = survey.bounds[plain]
         order, weights = np.arange(len(targets)), sample.weights * survey.rows / survey.weight
-        samples = Samples(merged.table, order, bounds, targets, order, weights, np.ones(len(order)), False)
+        samples = Samples.unmerged(merged.table, order, bounds, targets, weights)
         shares = weights * self.excerpt.stands_for / self.excerpt.stands_for.min()
         count = self.choices.centers or min(self.centers, distinct // 2 + 1)
         rare = self.excerpt.rare_rows(count // 4) if self.labels else order[:0]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,13 +21,13 @@ from sinapsa.kernels.kernel import Kernel
 from sinapsa.rbf.choices import Choices
 from sinapsa.rbf.fitting import choose_settings, fit_network
 from sinapsa.rbf.merging import merge_rows
-from sinapsa.rbf.paths import Fit
+from sinapsa.rbf.paths import Fit, system_of
 from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.objective import Problem, least_smoothing
 from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.dense import DENSE_ROWS, factor_with_jitter
-from sinapsa.solvers.system import CHECKED_ROWS, System, sample_rows
+from sinapsa.solvers.system import CHECKED_ROWS, sample_rows
 
 _SEARCHED_ROWS, _SEARCHED_GROUPS, _SEARCH_STEPS = 800, 200, 20
 # With fewer groups, one row from each says too little about the widths.
@@ -60,8 +61,11 @@ class GroupedRows:
             weights[few] * weights[whole].sum() / weights[few].sum()
             for few, whole in zip(kept, chosen, strict=True)
         ]
-        picked = np.concatenate(kept)
-        return GroupedRows(_unmerged(self.samples, picked, np.concatenate(raised)), self.groups[picked])
+        picked, old = np.concatenate(kept), self.samples
+        samples = Samples.unmerged(
+            old.table, old.rows[picked], old.bounds, old.targets[picked], np.concatenate(raised)
+        )
+        return GroupedRows(samples, self.groups[picked])
 
     def losses(self, residuals: Array, settings: Settings) -> Array:
         """Each group's squared error in the targets' own units, over their variance."""
@@ -83,9 +87,9 @@ def grouped_rows(
     keys = np.where(merged.counts[records] > 1, -1 - rows, records * (groups.max() + 1) + groups[rows])
     _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
     kept, places[rows] = np.unique(first[copy_of], return_inverse=True)
-    table = replace(merged, rows=rows, targets=merged.targets[records])
     scaled = np.bincount(places[rows], weights[rows]) * merged.record_weights.sum() / weights.sum()
-    return GroupedRows(_unmerged(table, kept, scaled), groups[rows[kept]]), places
+    samples = Samples.unmerged(merged.table, rows[kept], merged.bounds, merged.targets[records[kept]], scaled)
+    return GroupedRows(samples, groups[rows[kept]]), places
 
 
 def warn_of_lone_classes(rows: GroupedRows, classes: Array) -> None:
@@ -102,13 +106,6 @@ def warn_of_lone_classes(rows: GroupedRows, classes: Array) -> None:
         )
 
 
-def _unmerged(samples: Samples, which: Indices, weights: Array) -> Samples:
-    rows, targets, count = samples.rows[which], samples.targets[which], len(which)
-    return Samples(
-        samples.table, rows, samples.bounds, targets, np.arange(count), weights, np.ones(count), False
-    )
-
-
 def fit_groups(merged: Samples, rows: GroupedRows, choices: Choices, seed: int, given: Tuned | None) -> Fit:
     """The network of all rows. The fit's arrays are for `rows`, each with its whole group left out."""
     finalists = [given] if given else _finalists(merged, rows, choices, seed)
@@ -120,16 +117,14 @@ def _measured(merged: Samples, rows: GroupedRows, choices: Choices, seed: int, t
     fit = fit_network(merged, choices, seed, tuned)
     settings, count = fit.network.settings, len(rows.members)
     tuned = replace(tuned, settings=settings)
-    folds = count
-    try:
-        if fit.report["solver"] != "dense" or len(rows.groups) > min(DENSE_ROWS, 2 * len(merged) + 1000):
-            raise LinAlgError
-        residuals, variances = left_out_groups(rows, settings)
-    except LinAlgError:
+    folds, held_out = count, None
+    if fit.report["solver"] == "dense" and len(rows.groups) <= min(DENSE_ROWS, 2 * len(merged) + 1000):
+        with suppress(LinAlgError):
+            held_out = left_out_groups(rows, settings)
+    if held_out is None:
         folds = min(count, _FOLDS)
-        residuals, variances = _by_folds(
-            rows, settings, folds, lambda part: fit_network(part, choices, seed, tuned)
-        )
+        held_out = _by_folds(rows, settings, folds, lambda part: fit_network(part, choices, seed, tuned))
+    residuals, variances = held_out
     method = f"each of {count:,} groups" if folds == count else f"{count:,} groups, in {folds} folds,"
     report = {key: value for key, value in fit.report.items() if key != "estimates"}
     return replace(
@@ -148,8 +143,7 @@ def left_out_groups(rows: GroupedRows, settings: Settings) -> tuple[Array, Array
     covariance. Raises LinAlgError if one group alone determines a term of the tail.
     """
     samples = rows.samples
-    points, tail = settings.features(samples.points(slice(None)))
-    factor = factor_with_jitter(System(settings.kernel, points, settings.smoothing / samples.weights, tail))
+    factor = factor_with_jitter(system_of(samples, settings))
     weights = factor.solve(transform_targets(samples.targets, settings.logged))[0] / factor.shrink
     inverse = to_host(factor.into_inverse())
     residuals, variances = np.empty_like(weights), np.empty(len(weights))

@@ -57,7 +57,7 @@ def point_values(samples: Samples, settings: Settings) -> Array:
     )[0]
 
 
-def _system(samples: Samples, settings: Settings) -> System:
+def system_of(samples: Samples, settings: Settings) -> System:
     points, tail = settings.features(samples.points(slice(None)))
     return System(settings.kernel, points, settings.smoothing / samples.weights, tail)
 
@@ -65,7 +65,7 @@ def _system(samples: Samples, settings: Settings) -> System:
 def fit_dense(samples: Samples, settings: Settings) -> Fit:
     values = point_values(samples, settings)
     with stage("Solving") as show:
-        factor = factor_with_jitter(_system(samples, settings))
+        factor = factor_with_jitter(system_of(samples, settings))
         system, (weights, coefficients) = factor.system, factor.solve(values)
         show(0.5)
         precisions = factor.into_precisions()
@@ -91,7 +91,7 @@ def fit_dense(samples: Samples, settings: Settings) -> Fit:
 def fit_iterative(samples: Samples, settings: Settings, tol: float) -> Fit:
     """Leave-one-out needs the inverse's diagonal. The preconditioner's stands in for it, scaled to agree
     with the true one on some rows, which ride along in the solve as one more right side."""
-    system, values = _system(samples, settings), point_values(samples, settings)
+    system, values = system_of(samples, settings), point_values(samples, settings)
     solver = IterativeSolver(system, settings.powers, values.shape[1] + 1, tol)
     precisions = np.maximum(solver.precondition.diagonal(), 1e-300)
     probed = sample_rows(len(system), min(_MOST_PROBES, len(system) // _ROWS_PER_PROBE + 1), seed=2)

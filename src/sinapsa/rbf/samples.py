@@ -35,6 +35,11 @@ class Samples:
     categorical: bool
     """Whether each input takes only a few values, so that new rows will land on these points."""
 
+    @classmethod
+    def unmerged(cls, table: Any, rows: Indices, bounds: Array, targets: Array, weights: Array) -> "Samples":
+        """With each of the rows a point of its own, repeated or not."""
+        return cls(table, rows, bounds, targets, np.arange(len(rows)), weights, np.ones(len(rows)), False)
+
     def __len__(self) -> int:
         return len(self.rows)
 
