@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from sinapsa.active.certified import approximate_certified
     from sinapsa.active.runner import approximate
     from sinapsa.active.sampler import ActiveSampler
+    from sinapsa.compact.regressor import CompactRBFRegressor
     from sinapsa.comparison import compare
     from sinapsa.exporting import export
+    from sinapsa.interpolation.interpolator import RBFInterpolator
     from sinapsa.memory.art import ART1
     from sinapsa.memory.bidirectional import BidirectionalMemory
     from sinapsa.memory.boltzmann import BoltzmannMachine
@@ -19,15 +21,13 @@ if TYPE_CHECKING:
     from sinapsa.memory.interactive import InteractiveActivation
     from sinapsa.memory.linear import LinearAssociator
     from sinapsa.memory.tank import HopfieldTank, HopfieldTankTour
+    from sinapsa.parzen.classifier import ProbabilisticClassifier
     from sinapsa.perceptrons.adaline import Adaline
     from sinapsa.perceptrons.cascade import CascadeCorrelation, CascadeRegressor
     from sinapsa.perceptrons.madaline import Madaline
     from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
     from sinapsa.perceptrons.threshold import McCullochPitts, Perceptron
     from sinapsa.rbf.classifier import RBFClassifier
-    from sinapsa.rbf.compact.regressor import CompactRBFRegressor
-    from sinapsa.rbf.interpolator import RBFInterpolator
-    from sinapsa.rbf.probabilistic import ProbabilisticClassifier
     from sinapsa.rbf.regressor import RBFRegressor
     from sinapsa.recurrent.fixed_point import FixedPointRegressor
     from sinapsa.recurrent.recognizer import SpatioTemporalClassifier
@@ -100,7 +100,7 @@ __all__ = [
 
 # Names load on first use: importing scikit-learn alone takes longer than most fits.
 _MODULES = {
-    "CompactRBFRegressor": "rbf.compact.regressor",
+    "CompactRBFRegressor": "compact.regressor",
     "ActiveSampler": "active.sampler",
     "approximate": "active.runner",
     "MLPClassifier": "perceptrons.mlp",
@@ -109,7 +109,7 @@ _MODULES = {
     "McCullochPitts": "perceptrons.threshold",
     "Perceptron": "perceptrons.threshold",
     "RBFClassifier": "rbf.classifier",
-    "RBFInterpolator": "rbf.interpolator",
+    "RBFInterpolator": "interpolation.interpolator",
     "RBFRegressor": "rbf.regressor",
     "approximate_certified": "active.certified",
     "compare": "comparison",
@@ -133,7 +133,7 @@ _MODULES = {
     "BoltzmannMachine": "memory.boltzmann",
     "ART1": "memory.art",
     "export": "exporting",
-    "ProbabilisticClassifier": "rbf.probabilistic",
+    "ProbabilisticClassifier": "parzen.classifier",
     "CategoricalLearning": "selforganizing.categorical",
     "Counterpropagation": "selforganizing.counterpropagation",
     "Recirculation": "selforganizing.recirculation",

@@ -11,9 +11,9 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 from sinapsa import ProbabilisticClassifier
-from sinapsa.rbf import probabilistic
-from sinapsa.rbf.parzen import Windows
-from sinapsa.rbf.parzen_widths import LeaveOneOut
+from sinapsa.parzen import classifier as probabilistic
+from sinapsa.parzen.widths import LeaveOneOut
+from sinapsa.parzen.windows import Windows
 
 
 def gaussians(rows, seed, inputs=2):

@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 
 import sinapsa
 from sinapsa import SOM, RBFClassifier, RBFRegressor, approximate
-from sinapsa.rbf.merging import merge_rows
+from sinapsa.estimators.merging import merge_rows
 from sinapsa.rbf.reduction import fit_reduced
 
 FIXED = {"kernel": "matern52", "width": 1.0, "smoothing": 0.01, "centers": 40}

@@ -14,7 +14,7 @@ from sinapsa.compute.gpu.devices import running_on
 from sinapsa.compute.prototypes import cuda as winners
 from sinapsa.compute.prototypes.search import ranked
 from sinapsa.kernels import cuda_loops, polynomials
-from sinapsa.kernels.cuda import GpuSum, gpu_sensitivity
+from sinapsa.kernels.cuda import GpuSum, gpu_derivatives
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
 
@@ -29,7 +29,7 @@ def launched(standing_in):
         kernel, points = Kernel.radial("cubic", np.ones(2)), np.eye(2)
         GpuSum(kernel, points, points)(points)
         GpuSum(kernel, points, points).gradient(points)
-        gpu_sensitivity(kernel.terms[0], points, points, points[0], standin.asarray(points))
+        gpu_derivatives(kernel.terms[0], points, points, points[0], standin.asarray(points))
         polynomials.monomials(standin.asarray(points), polynomials.monomial_powers(2, 1))
         ranked(points, points, 1)
         return standin.state.launched
@@ -88,7 +88,7 @@ def test_every_kernel_compiles(compiling, profile, stabilizer):
         cuda_loops.matrix_loop(profile, stabilizer, False),
         cuda_loops.matrix_loop(profile, stabilizer, True),
         cuda_loops.slope_loop(profile, stabilizer),
-        cuda_loops.sensitivity_loop(profile, stabilizer),
+        cuda_loops.derivative_loop(profile, stabilizer),
     ):
         assert cubin.startswith(b"\x7fELF")
 
@@ -99,7 +99,7 @@ def test_every_loop_compiles_for_arrays_of_any_size(compiling):
         cuda_loops.product_loop(0, 0, 3, 1),
         cuda_loops.matrix_loop(0, 0, False),
         cuda_loops.slope_loop(0, 0),
-        cuda_loops.sensitivity_loop(0, 0),
+        cuda_loops.derivative_loop(0, 0),
         polynomials.monomial_loop(),
         winners.search_loop(32, False),
         winners.search_loop(100, True),

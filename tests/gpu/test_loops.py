@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sinapsa.compute.gpu.devices import running_on
 from sinapsa.compute.prototypes.search import ranked
 from sinapsa.kernels.cuda import GpuSum
+from sinapsa.kernels.derivatives import kernel_derivatives
 from sinapsa.kernels.direct import DirectSum
 from sinapsa.kernels.kernel import Kernel, Term
 from sinapsa.kernels.polynomials import monomial_powers, monomials
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
-from sinapsa.kernels.sensitivity import sensitivity
 
 KINDS = [(p, s) for p in PROFILES for s in STABILIZERS if s != "tensor" or PROFILES[p].min_degree < 0]
 
@@ -40,12 +40,17 @@ def test_every_kernel_matches_the_cpu(cupy, profile, stabilizer):
         np.asfortranarray(half + half.T),
         (term, centers, rng.normal(size=(13, 3)), rng.normal(size=13)),
     )
-    expected, changes = DirectSum(kernel, centers, weights), sensitivity(*given, inverse, update, shrink)
+    expected, changes = (
+        DirectSum(kernel, centers, weights),
+        kernel_derivatives(*given, inverse, update, shrink),
+    )
     with running_on("cuda"):
         assert_same(kernel.matrix(cupy.asarray(points), centers).get(), kernel.matrix(points, centers))
         assert_same(GpuSum(kernel, centers, weights)(points), expected(points))
         assert_same(GpuSum(kernel, centers, weights).gradient(points), expected.gradient(points))
-        for pair in zip(sensitivity(*given, cupy.asarray(inverse), update, shrink), changes, strict=True):
+        for pair in zip(
+            kernel_derivatives(*given, cupy.asarray(inverse), update, shrink), changes, strict=True
+        ):
             assert_same(*pair)
 
 

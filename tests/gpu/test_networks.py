@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sinapsa import RBFClassifier, RBFInterpolator, RBFRegressor
 from sinapsa.compute import triangular
 from sinapsa.compute.gpu import cuda, devices
-from sinapsa.kernels import direct, kernel, sensitivity, sums
+from sinapsa.kernels import derivatives, direct, kernel, sums
 from sinapsa.kernels.cuda import _Centers
 from sinapsa.rbf import fitting, reduction
 from sinapsa.solvers import automatic, dense, reduced
@@ -36,7 +36,7 @@ def no_fallback(monkeypatch):
 
     guard(direct, "product_loop")
     guard(direct, "gradient_loop")
-    guard(sensitivity, "_loop")
+    guard(derivatives, "_loop")
     guard(kernel.Kernel, "gram")
     guard(triangular, "factor")
 

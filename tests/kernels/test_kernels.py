@@ -29,12 +29,12 @@ KINDS = [(p, s) for p in PROFILES for s in STABILIZERS if s != "tensor" or PROFI
 def plain_matrix(kernel, points, centers):
     total = 0
     for term in kernel.terms:
-        gaps, formula = np.abs(points[:, None] - centers) * term.scales, FORMULAS[term.profile]
+        gaps, formula = np.abs(points[:, None] - centers) * term.inverse_length_scales, FORMULAS[term.profile]
         if term.stabilizer == "radial":
             total += formula(np.linalg.norm(gaps, axis=2))
         else:
             total += (
-                formula(gaps).prod(axis=2) if term.stabilizer == "tensor" else formula(gaps) @ term.shares
+                formula(gaps).prod(axis=2) if term.stabilizer == "tensor" else formula(gaps) @ term.amplitudes
             )
     return total
 

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
-from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
-from sinapsa.rbf.compact.output import Rows, least_squares
-from sinapsa.rbf.compact.placement import cluster_means, dp_means, grown
-from sinapsa.rbf.compact.training import PARTS, Trainer, best_ridge, loss_and_slopes
+from sinapsa.compact.network import CompactNetwork, HiddenLayer
+from sinapsa.compact.output import Rows, least_squares
+from sinapsa.compact.placement import cluster_means, dp_means, grown
+from sinapsa.compact.training import PARTS, Trainer, best_ridge, loss_and_slopes
 
 
 def problem(size=70, full=True, normalized=False):

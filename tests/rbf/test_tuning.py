@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sinapsa import RBFRegressor
-from sinapsa.rbf.merging import merge_rows
+from sinapsa.estimators.merging import merge_rows
 from sinapsa.rbf.tuning.objective import Form, Objective, Problem
 from sinapsa.rbf.tuning.prior import prior_means
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sinapsa.active.box import Box
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, root_mean_square, sample_rows
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import determined_powers, monomial_count, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
@@ -22,7 +22,7 @@ from sinapsa.rbf.regressor import RBFRegressor
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.objective import least_smoothing
 from sinapsa.solvers.dense import Cholesky, factor_with_jitter
-from sinapsa.solvers.system import System, root_mean_square, sample_rows
+from sinapsa.solvers.system import System
 
 # A spline's tail would be a polynomial in the raw inputs. On logarithmic axes a broad Matern stands in.
 _STAND_INS = {
@@ -146,10 +146,10 @@ class _Race:
             # A spline flattens at the walls, which a longer tail undoes.
             for degree in (3, 6):
                 if monomial_count(self.box.inputs, degree) < min(len(self.X) / 4, 100):
-                    yield self.radial(main.profile, main.scales, degree)
+                    yield self.radial(main.profile, main.inverse_length_scales, degree)
 
     def winner(self, incumbent: Trial | None) -> Trial:
-        inputs, stretch = self.box.inputs, self.tuned.kernel.terms[0].scales
+        inputs, stretch = self.box.inputs, self.tuned.kernel.terms[0].inverse_length_scales
         # The tuned widths say which inputs matter, unless one sharp feature has misled them.
         shapes = [np.ones(inputs)]
         if inputs > 1 and stretch.any():

@@ -17,7 +17,7 @@ from sinapsa.active.probes import Probes, stratified
 from sinapsa.arguments import one_of
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
-from sinapsa.estimators import draw_seed
+from sinapsa.estimators.seeds import draw_seed
 from sinapsa.rbf.regressor import RBFRegressor, regressor_with
 
 MOST_SAMPLES = 10_000

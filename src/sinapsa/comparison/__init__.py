@@ -5,7 +5,7 @@ from typing import Any
 
 from sinapsa.comparison.ranking import Comparison
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import draw_seed
+from sinapsa.estimators.seeds import draw_seed
 
 
 def compare(

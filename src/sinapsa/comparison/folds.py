@@ -12,10 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sinapsa.arguments import whole
 from sinapsa.comparison.entrants import Attempt, attempt, chosen, fitted, networks, rivals
 from sinapsa.comparison.ranking import Comparison, Score
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.progress import stage
-from sinapsa.estimators import check_groups, deal_groups
-from sinapsa.solvers.system import sample_rows
+from sinapsa.estimators.checks import check_groups
+from sinapsa.estimators.folds import deal_groups
 
 
 def assign_folds(X: Array, labels: Indices, folds: int, seed: int, groups: Indices | None = None) -> Indices:

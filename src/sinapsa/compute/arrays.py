@@ -25,6 +25,17 @@ def extent(points: Array) -> tuple[Array, Array]:
     return columns.min(axis=1), columns.max(axis=1)
 
 
+def sample_rows(rows: int, size: int, seed: int = 0) -> Any:
+    """An index of at most `size` random rows, in order."""
+    if rows <= size:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+
+
+def root_mean_square(values: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->j", values, values) / max(1, len(values)))
+
+
 class Record:
     """Base of frozen dataclasses whose cached properties are rebuilt, not pickled."""
 

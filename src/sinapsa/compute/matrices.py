@@ -11,7 +11,7 @@ from scipy.linalg import blas, lapack
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu import cuda
-from sinapsa.compute.gpu.devices import beside, is_on_gpu, to_host
+from sinapsa.compute.gpu.devices import is_on_gpu, to_device_of, to_host
 
 
 def diagonal_of(matrix: Array) -> Array:
@@ -34,7 +34,7 @@ def symmetric_product(matrix: Array, columns: Array) -> Array:
 def product(matrix: Array, columns: Array) -> Array:
     """For any whole matrix. On the host by SciPy's BLAS, as all else here: NumPy's has threads of its own."""
     if is_on_gpu(matrix):
-        return beside(columns, matrix @ beside(matrix, columns))
+        return to_device_of(columns, matrix @ to_device_of(matrix, columns))
     return blas.dgemm(1.0, matrix, columns)
 
 
@@ -42,7 +42,9 @@ def subtract_crossed(matrix: Array, left: Array, right: Array) -> None:
     """matrix -= left right' + right left'"""
     if is_on_gpu(matrix):
         matrix = matrix.T
-        matrix -= beside(matrix, np.hstack([left, right])) @ beside(matrix, np.hstack([right, left])).T
+        matrix -= (
+            to_device_of(matrix, np.hstack([left, right])) @ to_device_of(matrix, np.hstack([right, left])).T
+        )
     else:
         blas.dsyr2k(-1.0, left, right, 1.0, matrix, lower=True, overwrite_c=True)
 
@@ -50,7 +52,7 @@ def subtract_crossed(matrix: Array, left: Array, right: Array) -> None:
 def add_square(matrix: Array, columns: Array, keep: bool = True) -> None:
     """matrix += columns columns', or without `keep`, matrix = columns columns'."""
     if is_on_gpu(matrix):
-        columns = beside(matrix, columns)
+        columns = to_device_of(matrix, columns)
         matrix = matrix.T
         if keep:
             matrix += columns @ columns.T
@@ -63,7 +65,9 @@ def add_square(matrix: Array, columns: Array, keep: bool = True) -> None:
 def solve_lower(lower: Array, columns: Array, transposed: bool = False, overwrite: bool = False) -> Array:
     """L^-1 columns, or L'^-1 columns. With `overwrite`, the columns may be destroyed."""
     if is_on_gpu(lower):
-        return beside(columns, cuda.solve_lower(lower, beside(lower, columns), transposed, overwrite))
+        return to_device_of(
+            columns, cuda.solve_lower(lower, to_device_of(lower, columns), transposed, overwrite)
+        )
     if columns.ndim == 1:
         return blas.dtrsv(lower, columns, lower=True, trans=int(transposed))
     return lapack.dtrtrs(lower, columns, lower=True, trans=int(transposed), overwrite_b=overwrite)[0]
@@ -72,14 +76,16 @@ def solve_lower(lower: Array, columns: Array, transposed: bool = False, overwrit
 def solve_factored(lower: Array, columns: Array) -> Array:
     """(L L')^-1 columns."""
     if is_on_gpu(lower) or columns.ndim == 1:
-        return beside(columns, solve_lower(lower, solve_lower(lower, beside(lower, columns)), True))
+        return to_device_of(
+            columns, solve_lower(lower, solve_lower(lower, to_device_of(lower, columns)), True)
+        )
     return lapack.dpotrs(lower, columns, lower=True)[0]
 
 
 def solve_general(matrix: Array, columns: Array) -> Array | None:
     """By LU, for any whole matrix, which may be destroyed with the columns. None if it is singular."""
     if is_on_gpu(matrix):
-        return to_host(cuda.checked("solve", matrix, beside(matrix, columns)))
+        return to_host(cuda.checked("solve", matrix, to_device_of(matrix, columns)))
     _, _, solution, failed = lapack.dgesv(matrix, columns, overwrite_a=True, overwrite_b=True)
     return None if failed else solution
 

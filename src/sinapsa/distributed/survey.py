@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
 from sinapsa.distributed.chunks import Chunk, Chunks
-from sinapsa.estimators import check_sample_weight
+from sinapsa.estimators.checks import check_sample_weight
 
 MOST_CLASSES = 2000
 

@@ -6,7 +6,7 @@ last, where the libraries' loops are fast. A table has no axis of rows.
 
 import numpy as np
 
-from sinapsa.exporting.expression import Axis, Expr
+from sinapsa.compute.expression import Axis, Expr
 
 
 def laid_out(table: Expr) -> np.ndarray:

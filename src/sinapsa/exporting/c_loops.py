@@ -7,7 +7,7 @@ stack, except along a streamed axis, where they are computed inside the loop tha
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from sinapsa.exporting.expression import COMPARISONS, Axis, Expr, Names
+from sinapsa.compute.expression import COMPARISONS, Axis, Expr, Names
 from sinapsa.exporting.program import Program
 from sinapsa.exporting.spelling import CHOICE, COMPARISON, Code, listed, number, operation
 

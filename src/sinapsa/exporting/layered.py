@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.exporting.expression import Axis, Expr, apply, vector, where
+from sinapsa.compute.expression import Axis, Expr, apply, vector, where
 from sinapsa.exporting.program import Answer, both_classes, first_largest, monomials, places, softmax
 from sinapsa.perceptrons import activations
 from sinapsa.perceptrons.network import Network

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa import __version__
-from sinapsa.exporting.expression import Axis, Expr, apply, table, vector, where, wrap
+from sinapsa.compute.expression import Axis, Expr, apply, table, vector, where, wrap
 from sinapsa.exporting.program import Answer, Column, Program, first_largest
 from sinapsa.storage.tree import stored_name
 

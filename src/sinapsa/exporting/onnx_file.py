@@ -7,8 +7,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from sinapsa import __version__
+from sinapsa.compute.expression import REDUCTIONS, Expr, Names, apply, where
 from sinapsa.exporting.arrays import alignment, laid_out, place_of
-from sinapsa.exporting.expression import REDUCTIONS, Expr, Names, apply, where
 from sinapsa.exporting.program import Program
 from sinapsa.exporting.spelling import wrapped
 

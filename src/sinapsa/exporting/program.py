@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sinapsa.exporting.expression import Axis, Expr, count_uses, joined, table, where, wrap
+from sinapsa.compute.expression import Axis, Expr, count_uses, joined, table, where, wrap
 
 Quote = Callable[[str], str]
 # Python and ONNX take as many rows at a time as keep each intermediate array below this many numbers.

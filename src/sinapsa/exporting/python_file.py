@@ -5,9 +5,9 @@ import inspect
 import keyword
 import re
 
+from sinapsa.compute.expression import COMPARISONS, REDUCTIONS, Expr, Names
 from sinapsa.exporting import standalone
 from sinapsa.exporting.arrays import alignment, laid_out, place_of
-from sinapsa.exporting.expression import COMPARISONS, REDUCTIONS, Expr, Names
 from sinapsa.exporting.program import Program
 from sinapsa.exporting.spelling import ATOM, PRODUCT, Code, listed, number, operation, wrapped
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.exporting.expression import Axis, Expr, apply, joined, table, vector, where, wrap
+from sinapsa.compute.expression import Axis, Expr, apply, joined, table, vector, where, wrap
 from sinapsa.exporting.program import Answer, both_classes, monomials, softmax
 from sinapsa.kernels.profiles import PROFILES
 
@@ -137,13 +137,13 @@ def _kernel_sums(kernel: "Kernel", point: Expr, centers: Array, weights: Array) 
 
 
 def _term(term: "Term", point: Expr, centers: Array, axis: Axis) -> Expr:
-    scaled = (point * vector("scales", term.scales, point.axis)).named("point", "in widths")
+    scaled = (point * vector("scales", term.inverse_length_scales, point.axis)).named("point", "in widths")
     gap = (scaled - table("centers", term.scaled(centers), axis, point.axis)).named("gap")
     if term.stabilizer == "radial":
         return _radial(term.profile, (gap * gap).reduced("sum").named("r2"))
     factor, exponent = _parts(term.profile, abs(gap).named("r"), gap * gap)
     if term.stabilizer == "additive":
-        each = vector("shares", term.shares, point.axis) * _product(factor, exponent)
+        each = vector("shares", term.amplitudes, point.axis) * _product(factor, exponent)
         return each.reduced("sum").named("additive")
     # One exponential serves all the inputs.
     factor = factor.reduced("prod").named("factor") if factor.axes else wrap(factor.data**point.size)

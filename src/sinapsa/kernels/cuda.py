@@ -20,8 +20,11 @@ class _Centers:
 
     def __init__(self, term: "Term", centers: Array) -> None:
         xp = cupy()
-        self.key, self.count, self.inputs = term.key, len(centers), len(term.scales)
-        self.scales, self.shares = xp.asarray(term.scales), xp.ascontiguousarray(xp.asarray(term.shares))
+        self.key, self.count, self.inputs = term.key, len(centers), len(term.inverse_length_scales)
+        self.scales, self.amplitudes = (
+            xp.asarray(term.inverse_length_scales),
+            xp.ascontiguousarray(xp.asarray(term.amplitudes)),
+        )
         self.flat = self._scaled(centers).ravel()
 
     def _scaled(self, points: Array) -> Any:
@@ -34,7 +37,7 @@ class _Centers:
 
     def _entries(self, loop: Any, own: Any, *more: Any) -> Any:
         out = cupy().empty((self.count, own.shape[1]))
-        loop(out.size, 1, self.shares, own, self.flat, own.shape[1], *more, out.ravel())
+        loop(out.size, 1, self.amplitudes, own, self.flat, own.shape[1], *more, out.ravel())
         return out
 
     def matrix(self, own: Any, of_slopes: bool = False) -> Any:
@@ -50,7 +53,16 @@ class _Centers:
         known = self.inputs if self.inputs <= _MOST_INPUTS_IN_REGISTERS else 0
         loop = cuda_loops.product_loop(*self.key, known, outputs)
         out = cupy().empty((layers, len(points), outputs))
-        loop(len(points), layers, self.shares, own, self.flat, weights.ravel(), -(-self.count // layers), out)
+        loop(
+            len(points),
+            layers,
+            self.amplitudes,
+            own,
+            self.flat,
+            weights.ravel(),
+            -(-self.count // layers),
+            out,
+        )
         return out.sum(axis=0)
 
     def gradient(self, points: Any, weights: Any) -> Any:
@@ -93,14 +105,16 @@ def gpu_matrix(kernel: "Kernel", points: Array, centers: Array) -> Any:
     return out
 
 
-def gpu_sensitivity(
+def gpu_derivatives(
     term: "Term", points: Array, motion: Array, vector: Array, weights: Any
 ) -> tuple[Array, Array]:
-    """As `sensitivity`, given the whole of W."""
+    """As `kernel_derivatives`, given the whole of W."""
     xp, centers = cupy(), _Centers(term, points)
     own, out = centers.owned(points), xp.empty((2, 3, centers.inputs, len(points)))
     arrays = own, centers.owned(motion), centers.matrix(own, of_slopes=True), xp.ascontiguousarray(weights)
     vector = xp.ascontiguousarray(xp.asarray(vector))
-    cuda_loops.sensitivity_loop(*term.key)(len(points), centers.inputs, centers.shares, *arrays, vector, out)
+    cuda_loops.derivative_loop(*term.key)(
+        len(points), centers.inputs, centers.amplitudes, *arrays, vector, out
+    )
     row_traces, products = to_host(out)
     return row_traces.sum(axis=2), products

@@ -80,7 +80,7 @@ def _pair(profile: int, stabilizer: int) -> _Pair:
         _Traced.of(formula(record, x)).function for formula in pairs.FORMULAS
     )
 
-    def combined(shares: Any, own: Any, i: int, centers: Any, j: int, inputs: int) -> float:
+    def combined(amplitudes: Any, own: Any, i: int, centers: Any, j: int, inputs: int) -> float:
         """The squared distance of a radial kernel, and the value of any other."""
         center = centers.begin() + j * inputs  # through a pointer, the addresses cost the least
         total = 0.0
@@ -93,34 +93,34 @@ def _pair(profile: int, stabilizer: int) -> _Pair:
                 factor *= axis_factor(along)
                 total += axis_exponent(along)
             else:
-                total += shares[k] * axis_value(along)
+                total += amplitudes[k] * axis_value(along)
         if stabilizer == TENSOR:
             total = factor * exp(total)
         return total
 
     over_inputs = device_function(combined)
 
-    def value(shares: Any, own: Any, i: int, centers: Any, j: int, inputs: int) -> float:
-        total = over_inputs(shares, own, i, centers, j, inputs)
+    def value(amplitudes: Any, own: Any, i: int, centers: Any, j: int, inputs: int) -> float:
+        total = over_inputs(amplitudes, own, i, centers, j, inputs)
         if stabilizer == RADIAL:
             total = radial_value(total)
         return total
 
-    def common_slope(shares: Any, own: Any, i: int, centers: Any, j: int, inputs: int) -> float:
+    def common_slope(amplitudes: Any, own: Any, i: int, centers: Any, j: int, inputs: int) -> float:
         total = 1.0
         if stabilizer != ADDITIVE:
-            total = over_inputs(shares, own, i, centers, j, inputs)
+            total = over_inputs(amplitudes, own, i, centers, j, inputs)
         if stabilizer == RADIAL:
             total = radial_slope(total)
         return total
 
-    def slope(share: float, common: float, along: float) -> float:
+    def slope(amplitude: float, common: float, along: float) -> float:
         if stabilizer == RADIAL:
             result = common * along
         elif stabilizer == TENSOR:
             result = common * axis_log_slope(along)
         else:
-            result = share * axis_slope(along)
+            result = amplitude * axis_slope(along)
         return result
 
     return _Pair(device_function(value), device_function(common_slope), device_function(slope), axis_value)
@@ -134,7 +134,9 @@ def product_loop(profile: int, stabilizer: int, known_inputs: int, outputs: int)
     """
     value, thread, where = _pair(profile, stabilizer).value, cuda.thread_function(), cuda.jit()
 
-    def product(threads: int, shares: Any, own: Any, centers: Any, weights: Any, each: int, out: Any) -> None:
+    def product(
+        threads: int, amplitudes: Any, own: Any, centers: Any, weights: Any, each: int, out: Any
+    ) -> None:
         i = thread(threads)
         layer = int(where.blockIdx.y)
         inputs = len(own)
@@ -144,7 +146,7 @@ def product_loop(profile: int, stabilizer: int, known_inputs: int, outputs: int)
         second = 0.0
         for j in range(layer * each, min(layer * each + each, len(weights) // outputs)):
             weight = weights.begin() + j * outputs
-            entry = value(shares, own, i, centers, j, inputs)
+            entry = value(amplitudes, own, i, centers, j, inputs)
             first += entry * weight[0]
             if outputs == 2:
                 second += entry * weight[1]
@@ -161,10 +163,10 @@ def matrix_loop(profile: int, stabilizer: int, of_slopes: bool) -> Any:
     pair, thread = _pair(profile, stabilizer), cuda.thread_function()
     entry = pair.common_slope if of_slopes else pair.value
 
-    def matrix(threads: int, shares: Any, own: Any, centers: Any, count: int, out: Any) -> None:
+    def matrix(threads: int, amplitudes: Any, own: Any, centers: Any, count: int, out: Any) -> None:
         at = thread(threads)
         j = at // count
-        out[at] = entry(shares, own, at - j * count, centers, j, len(own))
+        out[at] = entry(amplitudes, own, at - j * count, centers, j, len(own))
 
     return cuda.loop(matrix)
 
@@ -175,23 +177,30 @@ def slope_loop(profile: int, stabilizer: int) -> Any:
     slope, thread = _pair(profile, stabilizer).slope, cuda.thread_function()
 
     def slopes(
-        threads: int, shares: Any, own: Any, centers: Any, count: int, commons: Any, k: int, out: Any
+        threads: int, amplitudes: Any, own: Any, centers: Any, count: int, commons: Any, k: int, out: Any
     ) -> None:
         at = thread(threads)
         j = at // count
-        out[at] = slope(shares[k], commons[at], own[k, at - j * count] - centers[j * len(own) + k])
+        out[at] = slope(amplitudes[k], commons[at], own[k, at - j * count] - centers[j * len(own) + k])
 
     return cuda.loop(slopes)
 
 
 @cache
-def sensitivity_loop(profile: int, stabilizer: int) -> Any:
+def derivative_loop(profile: int, stabilizer: int) -> Any:
     """out (2, 3, inputs, points) = the row sums of W * D, and D @ vector. A layer for each input."""
     pair, thread, where = _pair(profile, stabilizer), cuda.thread_function(), cuda.jit()
     slope, axis_value = pair.slope, pair.axis_value
 
-    def sensitivity(
-        threads: int, shares: Any, own: Any, motion: Any, commons: Any, weights: Any, vector: Any, out: Any
+    def kernel_derivatives(
+        threads: int,
+        amplitudes: Any,
+        own: Any,
+        motion: Any,
+        commons: Any,
+        weights: Any,
+        vector: Any,
+        out: Any,
     ) -> None:
         i = thread(threads)
         k = int(where.blockIdx.y)
@@ -199,11 +208,11 @@ def sensitivity_loop(profile: int, stabilizer: int) -> Any:
         scale_sum = 0.0
         motion_trace = 0.0
         motion_sum = 0.0
-        share_trace = 0.0
-        share_sum = 0.0
+        amplitude_trace = 0.0
+        amplitude_sum = 0.0
         for j in range(threads):
             along = own[k, i] - own[k, j]
-            rate = slope(shares[k], commons[j, i], along)
+            rate = slope(amplitudes[k], commons[j, i], along)
             change = rate * along
             scale_trace += change * weights[j, i]
             scale_sum += change * vector[j]
@@ -211,14 +220,14 @@ def sensitivity_loop(profile: int, stabilizer: int) -> Any:
             motion_trace += change * weights[j, i]
             motion_sum += change * vector[j]
             if stabilizer == ADDITIVE:
-                change = shares[k] * axis_value(along)
-                share_trace += change * weights[j, i]
-                share_sum += change * vector[j]
+                change = amplitudes[k] * axis_value(along)
+                amplitude_trace += change * weights[j, i]
+                amplitude_sum += change * vector[j]
         out[0, 0, k, i] = scale_trace
         out[0, 1, k, i] = motion_trace
-        out[0, 2, k, i] = share_trace
+        out[0, 2, k, i] = amplitude_trace
         out[1, 0, k, i] = scale_sum
         out[1, 1, k, i] = motion_sum
-        out[1, 2, k, i] = share_sum
+        out[1, 2, k, i] = amplitude_sum
 
-    return cuda.loop(sensitivity)
+    return cuda.loop(kernel_derivatives)

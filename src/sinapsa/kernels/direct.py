@@ -43,13 +43,15 @@ class DirectSum:
 
     def _values(self, points: Array, out: Array) -> None:
         for term, centers in self.terms:
-            product_loop(*term.key, term.shares, term.scaled(points), centers, self.packed_weights, out)
+            product_loop(*term.key, term.amplitudes, term.scaled(points), centers, self.packed_weights, out)
 
     def _slopes(self, points: Array, out: Array) -> None:
         for term, centers in self.terms:
             slopes = np.zeros_like(out)
-            gradient_loop(*term.key, term.shares, term.scaled(points), centers, self.packed_weights, slopes)
-            out += slopes * term.scales
+            gradient_loop(
+                *term.key, term.amplitudes, term.scaled(points), centers, self.packed_weights, slopes
+            )
+            out += slopes * term.inverse_length_scales
 
     def _by_blocks(self, points: Array, out: Array) -> None:
         for rows in row_blocks(len(points), _BLOCK_ROWS):
@@ -75,7 +77,7 @@ def symmetric_sum(kernel: Kernel, points: Array, weights: Array) -> Array:
         for term, scaled, centers in terms:
             for rows in blocks[chosen]:
                 own = slice(rows.start // LANES, rows.start // LANES + _MIRRORED_PACKS)
-                later, part = slice(own.stop, None), (*term.key, term.shares, scaled[rows])
+                later, part = slice(own.stop, None), (*term.key, term.amplitudes, scaled[rows])
                 product_loop(*part, centers[own], packed_weights[own], out[rows])
                 mirrored_loop(
                     *part, weights[rows], centers[later], packed_weights[later], out[rows], returns[later]

@@ -19,16 +19,15 @@ from sinapsa.kernels.profiles import PROFILES, STABILIZERS
 class Term(Record):
     profile: str
     stabilizer: str
-    scales: Array
-    """Reciprocal widths."""
-    shares: Array
+    inverse_length_scales: Array
+    amplitudes: Array
     """The weight of each input in an additive term; the other stabilisers ignore it."""
 
     def __post_init__(self) -> None:
         if self.profile not in PROFILES or self.stabilizer not in STABILIZERS:
             raise ValueError(f"Unknown kernel: {self.stabilizer} {self.profile}.")
-        check_shape("scales", self.scales, None)
-        check_shape("shares", self.shares, len(self.scales))
+        check_shape("inverse_length_scales", self.inverse_length_scales, None)
+        check_shape("amplitudes", self.amplitudes, len(self.inverse_length_scales))
 
     @cached_property
     def key(self) -> tuple[int, int]:
@@ -38,12 +37,18 @@ class Term(Record):
     @cached_property
     def cost(self) -> float:
         """The time of one entry, in units of a radial kernel on few inputs."""
-        return 1 + len(self.scales) * {"radial": 0.08, "tensor": 0.15, "additive": 0.9}[self.stabilizer]
+        return (
+            1
+            + len(self.inverse_length_scales)
+            * {"radial": 0.08, "tensor": 0.15, "additive": 0.9}[self.stabilizer]
+        )
 
     def scaled(self, points: Array) -> Array:
-        if points.shape[-1] != len(self.scales):
-            raise ValueError(f"The kernel takes {len(self.scales)} inputs, not {points.shape[-1]}.")
-        return np.multiply(points, self.scales, order="C")
+        if points.shape[-1] != len(self.inverse_length_scales):
+            raise ValueError(
+                f"The kernel takes {len(self.inverse_length_scales)} inputs, not {points.shape[-1]}."
+            )
+        return np.multiply(points, self.inverse_length_scales, order="C")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +61,7 @@ class Kernel(Record):
 
     @property
     def inputs(self) -> int:
-        return len(self.terms[0].scales)
+        return len(self.terms[0].inverse_length_scales)
 
     @cached_property
     def cost(self) -> float:
@@ -96,7 +101,7 @@ class Kernel(Record):
 def _add_term(term: Term, points: Array, centers: Array, diagonal: int, add: bool, out: Array) -> None:
     for_rows(
         lambda rows: matrix_loop(
-            *term.key, term.shares, points[rows], centers, diagonal + rows.start, add, out[rows]
+            *term.key, term.amplitudes, points[rows], centers, diagonal + rows.start, add, out[rows]
         ),
         len(points),
         out.shape[1] * term.cost,

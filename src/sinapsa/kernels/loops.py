@@ -31,7 +31,13 @@ def _dot(row: Array, weights: Array, output: int, first: int, last: int) -> floa
 
 @compiled
 def product_loop(
-    profile: int, stabilizer: int, shares: Array, points: Array, centers: Array, weights: Array, out: Array
+    profile: int,
+    stabilizer: int,
+    amplitudes: Array,
+    points: Array,
+    centers: Array,
+    weights: Array,
+    out: Array,
 ) -> None:
     """out (n, outputs) += K(points, centers) @ weights."""
     inputs, outputs = points.shape[1], weights.shape[1]
@@ -42,7 +48,7 @@ def product_loop(
         for i in range(len(points)):
             total = simd.full(0.0)
             for pack in range(first, last):
-                entry = pairs.value(profile, stabilizer, shares, points, i, centers, pack)
+                entry = pairs.value(profile, stabilizer, amplitudes, points, i, centers, pack)
                 total += entry * simd.load(weights, pack * outputs * LANES)
                 if outputs > 1:
                     simd.store(row, (pack - first) * LANES, entry)
@@ -53,7 +59,13 @@ def product_loop(
 
 @compiled
 def gradient_loop(
-    profile: int, stabilizer: int, shares: Array, points: Array, centers: Array, weights: Array, out: Array
+    profile: int,
+    stabilizer: int,
+    amplitudes: Array,
+    points: Array,
+    centers: Array,
+    weights: Array,
+    out: Array,
 ) -> None:
     """out (n, outputs, inputs) += the derivative of the product with respect to each point."""
     inputs, outputs = points.shape[1], weights.shape[1]
@@ -70,7 +82,7 @@ def gradient_loop(
                 for pack in range(first, last):
                     common = simd.load(commons, (pack - first) * LANES)
                     along = pairs.gap(points, i, centers, pack, k)
-                    entry = pairs.slope(profile, stabilizer, shares[k], common, along)
+                    entry = pairs.slope(profile, stabilizer, amplitudes[k], common, along)
                     total += entry * simd.load(weights, pack * outputs * LANES)
                     if outputs > 1:
                         simd.store(row, (pack - first) * LANES, entry)
@@ -83,7 +95,7 @@ def gradient_loop(
 def matrix_loop(
     profile: int,
     stabilizer: int,
-    shares: Array,
+    amplitudes: Array,
     points: Array,
     centers: Array,
     diagonal: int,
@@ -97,7 +109,7 @@ def matrix_loop(
     for first in range(0, len(centers), tile):
         for i in range(len(points)):
             for pack in range(max(first, (diagonal + i) // LANES), min(first + tile, len(centers))):
-                entry = pairs.value(profile, stabilizer, shares, points, i, centers, pack)
+                entry = pairs.value(profile, stabilizer, amplitudes, points, i, centers, pack)
                 start = pack * LANES
                 if start + LANES <= columns:
                     if add:
@@ -111,7 +123,7 @@ def matrix_loop(
 
 @compiled
 def mirrored_loop(
-    profile: int, stabilizer: int, shares: Array, points: Array, point_weights: Array, centers: Array,
+    profile: int, stabilizer: int, amplitudes: Array, points: Array, point_weights: Array, centers: Array,
     weights: Array, out: Array, returns: Array,
 ) -> None:  # fmt: skip
     """As `product_loop`, and from the same entries returns += K.T @ point_weights, packed as `weights` is."""
@@ -127,7 +139,7 @@ def mirrored_loop(
                     if output:
                         entry = simd.load(row, (pack - first) * LANES)
                     else:
-                        entry = pairs.value(profile, stabilizer, shares, points, i, centers, pack)
+                        entry = pairs.value(profile, stabilizer, amplitudes, points, i, centers, pack)
                         if outputs > 1:
                             simd.store(row, (pack - first) * LANES, entry)
                     at = (pack * outputs + output) * LANES

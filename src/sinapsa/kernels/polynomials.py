@@ -9,7 +9,7 @@ import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.gpu import cuda
-from sinapsa.compute.gpu.devices import beside, namespace
+from sinapsa.compute.gpu.devices import namespace, to_device_of
 from sinapsa.compute.jit import compiled, inline
 
 
@@ -79,7 +79,9 @@ def monomials(points: Array, powers: Indices, along: int = -1) -> Array:
     if xp is np:
         fill_monomials(points, powers, along, out)
     else:
-        monomial_loop()(out.size, 1, points, beside(out, np.ascontiguousarray(powers)), along, out.ravel())
+        monomial_loop()(
+            out.size, 1, points, to_device_of(out, np.ascontiguousarray(powers)), along, out.ravel()
+        )
     return out
 
 
@@ -97,7 +99,7 @@ def polynomial_gradient(points: Array, powers: Indices, coefficients: Array) -> 
     out = namespace(points).zeros((len(points), coefficients.shape[1], points.shape[1]))
     for k in np.flatnonzero(powers.any(axis=0)).tolist():
         used = powers[:, k] > 0
-        out[:, :, k] = monomials(points, powers[used], k) @ beside(points, coefficients[used])
+        out[:, :, k] = monomials(points, powers[used], k) @ to_device_of(points, coefficients[used])
     return out
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.gpu.devices import beside, on_gpu, to_host
+from sinapsa.compute.gpu.devices import on_gpu, to_device_of, to_host
 from sinapsa.kernels.direct import DirectSum, direct_sum
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.multipole.product import HIGHEST_ORDERS, Multipole
@@ -53,4 +53,4 @@ class KernelSum:
         out[~near] = directly(points[~near])
         if near.any():
             out[near] = Multipole(kernel.terms[0], points[near], centers, order)(weights, order, gradient)
-        return beside(given, out)
+        return to_device_of(given, out)

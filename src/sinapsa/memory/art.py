@@ -12,7 +12,7 @@ from sinapsa.compute.jit import compiled
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.simd import bit_count
 from sinapsa.compute.threads import for_rows, row_blocks
-from sinapsa.estimators import warn_at_cap
+from sinapsa.estimators.base import warn_at_cap
 from sinapsa.memory import patterns
 from sinapsa.memory.base import BinaryMemory
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.threads import parallel_map, row_blocks, serial_blas, thread_count
-from sinapsa.estimators import Model
+from sinapsa.estimators.base import Model
 from sinapsa.memory import patterns
 from sinapsa.memory.patterns import Patterns
 

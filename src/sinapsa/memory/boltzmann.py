@@ -13,7 +13,8 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import for_rows, row_blocks, serial_blas
-from sinapsa.estimators import generator, warn_at_cap
+from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.seeds import generator
 from sinapsa.memory import gibbs, patterns, phases
 from sinapsa.memory.base import BinaryMemory
 from sinapsa.memory.patterns import Spins

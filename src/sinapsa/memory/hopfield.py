@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.jit import compiled
-from sinapsa.estimators import generator
+from sinapsa.estimators.seeds import generator
 from sinapsa.memory import base
 from sinapsa.memory.base import TIE, BinaryMemory
 from sinapsa.memory.patterns import Spins, decoded

@@ -10,7 +10,14 @@ from scipy.linalg import blas, lapack
 
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.gpu.devices import beside, block_numbers, is_on_gpu, on_gpu, to_host, work_namespace
+from sinapsa.compute.gpu.devices import (
+    block_numbers,
+    is_on_gpu,
+    on_gpu,
+    to_device_of,
+    to_host,
+    work_namespace,
+)
 from sinapsa.compute.matrices import add_square, diagonal_of, solve_factored, trace_of_inverse
 from sinapsa.compute.threads import parallel_map, row_blocks
 from sinapsa.optimize.problem import Problem
@@ -93,7 +100,7 @@ class Curvature:
             for rows in blocks[share::count]:
                 jacobian, residuals = problem.linearize(weights, rows)
                 if shared or on_gpu():
-                    gradient += to_host(jacobian @ beside(jacobian, residuals))
+                    gradient += to_host(jacobian @ to_device_of(jacobian, residuals))
                 else:
                     gradient += blas.dgemv(1.0, jacobian.T, residuals, trans=1)
                 _add_products(jacobian, sums)

@@ -9,7 +9,8 @@ from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import draw_seed, warn_at_cap
+from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.seeds import draw_seed
 from sinapsa.optimize.problem import Memory
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.blending import PARTS

@@ -9,7 +9,7 @@ import numpy as np
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
-from sinapsa.estimators import enough_folds
+from sinapsa.estimators.folds import enough_folds
 from sinapsa.optimize import LevenbergMarquardt, minimize
 from sinapsa.perceptrons import committee
 from sinapsa.perceptrons.activations import Activation

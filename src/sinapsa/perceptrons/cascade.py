@@ -11,13 +11,14 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import row_blocks, serial_blas
-from sinapsa.estimators import draw_seed, warn_at_cap
+from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.interface import NumericTargets
+from sinapsa.estimators.seeds import draw_seed
 from sinapsa.perceptrons.growth import Growth, Size, held_out_size, signals
 from sinapsa.perceptrons.labels import SumClassifier, commonest_share
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
 from sinapsa.perceptrons.scaling import Encoding, moments
-from sinapsa.rbf.interface import NumericTargets
 
 _BLOCK_ROWS = 4096
 

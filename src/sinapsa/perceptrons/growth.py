@@ -8,7 +8,7 @@ from scipy.linalg import orth
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
-from sinapsa.estimators import enough_folds
+from sinapsa.estimators.folds import enough_folds
 from sinapsa.optimize import LBFGS, Problem, Rprop, Stopping, minimize
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.errors import Loss

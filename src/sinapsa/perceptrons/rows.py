@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.estimators import Model, check_sample_weight
+from sinapsa.estimators.base import Model
+from sinapsa.estimators.checks import check_sample_weight
+from sinapsa.estimators.region import Region
 from sinapsa.perceptrons.objective import Examples
-from sinapsa.rbf.region import Region
 
 _FEW_VALUES = 8000
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators import draw_seed
+from sinapsa.estimators.seeds import draw_seed
 from sinapsa.optimize import DivergenceError
 from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rosenblatt import Unit, train_stochastic_unit, train_threshold_unit

@@ -6,21 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import check_groups, check_sample_weight, draw_seed
+from sinapsa.estimators.checks import check_groups, check_sample_weight
+from sinapsa.estimators.interface import NetworkEstimator
+from sinapsa.estimators.merging import merge_rows
+from sinapsa.estimators.observations import Observations
+from sinapsa.estimators.region import Region
+from sinapsa.estimators.seeds import draw_seed
 from sinapsa.rbf.choices import Choices, read_choices
 from sinapsa.rbf.embedding import Embedding, read_embedding
 from sinapsa.rbf.fitting import fit_network
-from sinapsa.rbf.interface import NetworkEstimator
-from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.network import Network
 from sinapsa.rbf.paths import Fit
-from sinapsa.rbf.region import Region
 from sinapsa.rbf.relevance import relevance
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.tuning.search import Tuned
-from sinapsa.solvers.system import sample_rows
 
 
 class BaseRBF(NetworkEstimator):
@@ -39,7 +39,7 @@ class BaseRBF(NetworkEstimator):
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         tuned: Tuned | None = None,
-    ) -> tuple[Fit, Samples, Array]:
+    ) -> tuple[Fit, Observations, Array]:
         """Fit the network. Also returns the samples that the fit's arrays are for, and each row's
         held-out value."""
         # A fit that fails must not leave the old network behind the new number of inputs.
@@ -107,7 +107,7 @@ class BaseRBF(NetworkEstimator):
         values = self.network_.values(points) if with_values else None
         return values, self.embedding_.chain(queries, slopes) if self.embedding_ else slopes
 
-    def _row_values(self, fit: Fit, samples: Samples, X: Array, record_of_row: Indices) -> Array:
+    def _row_values(self, fit: Fit, samples: Observations, X: Array, record_of_row: Indices) -> Array:
         values, unused = fit.held_out(samples)[0][record_of_row], record_of_row < 0
         if unused.any():
             values[unused] = fit.network.values(X[unused])

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import optimize, special
 
 from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.paths import Fit
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import transform_targets
-from sinapsa.solvers.system import sample_rows
 
 _KEPT_QUANTILES = 1000
 # Student's law counts as this many residuals beside the observed ones, and so decides for small samples.
@@ -29,7 +28,7 @@ class Spread(Record):
         check_shape("quantiles", self.quantiles, None, len(self.variances))
 
     @classmethod
-    def from_fit(cls, fit: Fit, samples: Samples, with_noise: bool) -> "Spread":
+    def from_fit(cls, fit: Fit, samples: Observations, with_noise: bool) -> "Spread":
         """Without `with_noise` the smoothing is no measure of noise, and repeats are not consulted."""
         settings, outputs = fit.network.settings, fit.values.shape[1]
         known = np.isfinite(fit.loo_variances)
@@ -68,24 +67,3 @@ class Spread(Record):
 
         top = max(float(self.quantiles.max()), special.stdtrit(freedom, (1 + level) / 2)) + 1
         return np.array([optimize.brentq(shortfall, -1e-9, top, (column,)) for column in self.quantiles.T])
-
-
-def fit_softmax(scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
-    """The slope and offsets that make softmax(slope * scores + offsets) predict one-hot `labels` best."""
-    rows = sample_rows(len(scores), 20_000)
-    scores, labels, weights = scores[rows], labels[rows], weights[rows]
-    # Platt's softened labels keep the slope finite when the classes separate.
-    doubt = (labels @ (1 / (weights @ labels + 2)))[:, None]
-    labels = labels * (1 - doubt) + (1 - labels) * doubt / (labels.shape[1] - 1)
-
-    def cost(parameters: Array) -> tuple[float, Array]:
-        logs = special.log_softmax(parameters[0] * scores + parameters[1:], axis=1)
-        excess = weights[:, None] * (np.exp(logs) - labels)
-        value = -weights @ (labels * logs).sum(axis=1) + 0.5 * parameters[1:] @ parameters[1:]
-        return value, np.r_[(excess * scores).sum(), excess.sum(axis=0) + parameters[1:]]
-
-    start = np.r_[4.0, np.zeros(labels.shape[1])]
-    # With no skill, leaving a row out tilts the scores against it; a negative slope would learn that.
-    bounds = [(0.5, None)] + [(None, None)] * labels.shape[1]
-    best = optimize.minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return float(best[0]), best[1:]

@@ -15,10 +15,10 @@ from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.compute.memory import require_memory
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
+from sinapsa.estimators.observations import Observations
+from sinapsa.estimators.softmax import fit_softmax
 from sinapsa.rbf.base import BaseRBF
-from sinapsa.rbf.calibration import fit_softmax
 from sinapsa.rbf.paths import Fit
-from sinapsa.rbf.samples import Samples
 
 
 @on_its_device("fit", "predict", "predict_proba", "gradient", "outside", "score")
@@ -113,7 +113,7 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         shown = np.arange(int(len(self.classes_) == 2), len(self.classes_))
         return (self.classes_.searchsorted(y)[:, None] == shown).astype(float)
 
-    def _calibrate(self, fit: Fit, samples: Samples) -> None:
+    def _calibrate(self, fit: Fit, samples: Observations) -> None:
         labels, weights = self._scores(samples.targets), samples.record_weights
         by_record = fit.held_out(samples)[0]
         self.slope_, self.offsets_ = fit_softmax(self._scores(by_record), labels, weights)

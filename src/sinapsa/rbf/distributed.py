@@ -16,15 +16,15 @@ from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.distributed.chunks import Chunk, Chunks
 from sinapsa.distributed.lazy import named_like, trial_row
 from sinapsa.distributed.survey import Survey, checked
+from sinapsa.estimators.merging import merge_rows
+from sinapsa.estimators.observations import Observations
+from sinapsa.estimators.region import Region
 from sinapsa.rbf.choices import Choices
 from sinapsa.rbf.excerpt import Excerpt, Withheld, check_chunk
 from sinapsa.rbf.fitting import MANY_CENTERS, fit_network
-from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.paths import Fit
 from sinapsa.rbf.reduction import Population, fit_reduced, solver_rows, streamed_blocks
-from sinapsa.rbf.region import Region
 from sinapsa.rbf.review import Review, review
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.reduced import Rows, Summed, require_reduced_memory, sum_over
@@ -107,13 +107,13 @@ class _Job:
         else:
             model.fit(rows, sample.y, sample.weights)
 
-    def _solve(self, merged: Samples, targets: Array, distinct: int) -> tuple[Fit, Samples]:
+    def _solve(self, merged: Observations, targets: Array, distinct: int) -> tuple[Fit, Observations]:
         """Tuning sees repeats merged. The fit is judged at the rows as they were drawn."""
         survey, sample, embedding = self.survey, self.excerpt.sample, self.model.embedding_
         bounds, plain = merged.bounds.copy(), embedding.plain if embedding else np.arange(len(survey.bounds))
         bounds[: len(plain)] = survey.bounds[plain]
         order, weights = np.arange(len(targets)), sample.weights * survey.rows / survey.weight
-        samples = Samples.unmerged(merged.table, order, bounds, targets, weights)
+        samples = Observations.unmerged(merged.table, order, bounds, targets, weights)
         shares = weights * self.excerpt.stands_for / self.excerpt.stands_for.min()
         count = self.choices.centers or min(self.centers, distinct // 2 + 1)
         rare = self.excerpt.rare_rows(count // 4) if self.labels else order[:0]
@@ -128,7 +128,7 @@ class _Job:
 
             return one_pass
 
-        def reduce(_: Samples, settings: Settings, centers: Array, masses: Array, tol: float) -> Fit:
+        def reduce(_: Observations, settings: Settings, centers: Array, masses: Array, tol: float) -> Fit:
             centers = np.concatenate([centers, settings.features(samples.points(rare))[0]])
             masses = np.append(masses * distinct / masses.sum(), np.ones(len(rare)))
             return fit_reduced(samples, settings, centers, masses, tol, Population(distinct, shares, summed))
@@ -138,7 +138,7 @@ class _Job:
         fit.report["passes"] = len(passes)
         return fit, replace(samples, record_weights=shares)
 
-    def _reduced_choices(self, merged: Samples, centers: int) -> Choices:
+    def _reduced_choices(self, merged: Observations, centers: int) -> Choices:
         choices, least = self.choices, self.survey.least_targets
         if choices.solver not in (None, "reduced") or (choices.smoothing == 0 and not choices.centers):
             asked = "smoothing=0" if choices.solver in (None, "reduced") else f"solver={choices.solver!r}"

@@ -8,11 +8,10 @@ import pandas as pd
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import column_or_1d
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.distributed.chunks import Chunk
 from sinapsa.distributed.survey import Survey
-from sinapsa.rbf.merging import require_moderate
-from sinapsa.solvers.system import sample_rows
+from sinapsa.estimators.merging import require_moderate
 
 _LEAST_ROWS, _ROWS_PER_CENTER, _ROWS_PER_CLASS = 20_000, 10, 200
 _RARE = 0.01

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.memory import fits_in_memory, matrices_fit
+from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.sums import has_multipole
 from sinapsa.rbf.choices import Choices
 from sinapsa.rbf.paths import Fit, fit_dense, fit_iterative
 from sinapsa.rbf.reduction import fit_reduced, place_centers, unexplained_variance
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings
 from sinapsa.rbf.tuning.search import Tuned, tune
 from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory, suits_gpu
@@ -30,7 +30,9 @@ _LEAST_ITERATED_SMOOTHING = 1e-9
 _EXACT = 1e-5
 
 
-def choose_settings(samples: Samples, choices: Choices, seed: int, like: Samples | None = None) -> Tuned:
+def choose_settings(
+    samples: Observations, choices: Choices, seed: int, like: Observations | None = None
+) -> Tuned:
     """Tune, among the forms that suit the solver for these samples, or for those of `like`."""
     if choices.log and not samples.positive.all():
         raise ValueError(
@@ -42,7 +44,7 @@ def choose_settings(samples: Samples, choices: Choices, seed: int, like: Samples
 
 
 def fit_network(
-    samples: Samples,
+    samples: Observations,
     choices: Choices,
     seed: int,
     given: Tuned | None,
@@ -71,7 +73,7 @@ def fit_network(
     return replace(fit, optimism=tuned.optimism, report={"centers": len(fit.network.centers), **fit.report})
 
 
-def _solver_for(samples: Samples, choices: Choices) -> tuple[str, int]:
+def _solver_for(samples: Observations, choices: Choices) -> tuple[str, int]:
     """The solver and the number of centres. Refuses, before any work, a job too large for memory."""
     size, (inputs, outputs) = len(samples), (len(samples.bounds), samples.targets.shape[1])
     solver, count = choices.solver, min(size, choices.centers or min(MANY_CENTERS, size // 2 + 1))
@@ -97,7 +99,7 @@ def _solver_for(samples: Samples, choices: Choices) -> tuple[str, int]:
     return solver, count
 
 
-def _fit_large(samples: Samples, choices: Choices, tuned: Tuned, tol: float, seed: int) -> Fit:
+def _fit_large(samples: Observations, choices: Choices, tuned: Tuned, tol: float, seed: int) -> Fit:
     """Every point a centre, unless the kernel is so smooth that a few centres give the same function."""
     settings = tuned.settings
     if choices.smoothing != 0 and not choices.centers:
@@ -116,7 +118,7 @@ def _fit_large(samples: Samples, choices: Choices, tuned: Tuned, tol: float, see
     return min(fit, other, key=lambda fit: float(np.linalg.norm(fit.loo_residuals)))
 
 
-def _iterate(samples: Samples, choices: Choices, settings: Settings, tol: float) -> Fit:
+def _iterate(samples: Observations, choices: Choices, settings: Settings, tol: float) -> Fit:
     if choices.smoothing is None and settings.kernel.min_degree < 0:
         settings = replace(settings, smoothing=max(settings.smoothing, _LEAST_ITERATED_SMOOTHING))
     return fit_iterative(samples, settings, tol)

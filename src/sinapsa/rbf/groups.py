@@ -12,22 +12,22 @@ from scipy import optimize
 from scipy.linalg import lapack
 from sklearn.exceptions import ConvergenceWarning
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.gpu.devices import to_host
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
-from sinapsa.estimators import deal_groups
+from sinapsa.estimators.folds import deal_groups
+from sinapsa.estimators.merging import merge_rows
+from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.rbf.choices import Choices
 from sinapsa.rbf.fitting import choose_settings, fit_network
-from sinapsa.rbf.merging import merge_rows
 from sinapsa.rbf.paths import Fit, system_of
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.objective import Problem, least_smoothing
 from sinapsa.rbf.tuning.search import Tuned
 from sinapsa.solvers.dense import DENSE_ROWS, factor_with_jitter
-from sinapsa.solvers.system import CHECKED_ROWS, sample_rows
+from sinapsa.solvers.system import CHECKED_ROWS
 
 _SEARCHED_ROWS, _SEARCHED_GROUPS, _SEARCH_STEPS = 800, 200, 20
 # With fewer groups, one row from each says too little about the widths.
@@ -39,7 +39,7 @@ _FOLDS = 5
 class GroupedRows:
     """Rows as given: equal inputs in two groups must stay apart, to be left out at different times."""
 
-    samples: Samples
+    samples: Observations
     """With one point for each row."""
     groups: Indices
 
@@ -62,7 +62,7 @@ class GroupedRows:
             for few, whole in zip(kept, chosen, strict=True)
         ]
         picked, old = np.concatenate(kept), self.samples
-        samples = Samples.unmerged(
+        samples = Observations.unmerged(
             old.table, old.rows[picked], old.bounds, old.targets[picked], np.concatenate(raised)
         )
         return GroupedRows(samples, self.groups[picked])
@@ -77,7 +77,7 @@ class GroupedRows:
 
 
 def grouped_rows(
-    merged: Samples, record_of_row: Indices, weights: Array, groups: Indices
+    merged: Observations, record_of_row: Indices, weights: Array, groups: Indices
 ) -> tuple[GroupedRows, Indices]:
     """Also each row's place among them, or -1. Copies within a group are one observation, as in `merged`."""
     rows = np.flatnonzero(record_of_row >= 0)
@@ -88,7 +88,9 @@ def grouped_rows(
     _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
     kept, places[rows] = np.unique(first[copy_of], return_inverse=True)
     scaled = np.bincount(places[rows], weights[rows]) * merged.record_weights.sum() / weights.sum()
-    samples = Samples.unmerged(merged.table, rows[kept], merged.bounds, merged.targets[records[kept]], scaled)
+    samples = Observations.unmerged(
+        merged.table, rows[kept], merged.bounds, merged.targets[records[kept]], scaled
+    )
     return GroupedRows(samples, groups[rows[kept]]), places
 
 
@@ -106,14 +108,16 @@ def warn_of_lone_classes(rows: GroupedRows, classes: Array) -> None:
         )
 
 
-def fit_groups(merged: Samples, rows: GroupedRows, choices: Choices, seed: int, given: Tuned | None) -> Fit:
+def fit_groups(
+    merged: Observations, rows: GroupedRows, choices: Choices, seed: int, given: Tuned | None
+) -> Fit:
     """The network of all rows. The fit's arrays are for `rows`, each with its whole group left out."""
     finalists = [given] if given else _finalists(merged, rows, choices, seed)
     fits = [_measured(merged, rows, choices, seed, tuned) for tuned in finalists]
     return min(fits, key=lambda fit: rows.losses(fit.loo_residuals, fit.network.settings).sum())
 
 
-def _measured(merged: Samples, rows: GroupedRows, choices: Choices, seed: int, tuned: Tuned) -> Fit:
+def _measured(merged: Observations, rows: GroupedRows, choices: Choices, seed: int, tuned: Tuned) -> Fit:
     fit = fit_network(merged, choices, seed, tuned)
     settings, count = fit.network.settings, len(rows.members)
     tuned = replace(tuned, settings=settings)
@@ -159,7 +163,7 @@ def left_out_groups(rows: GroupedRows, settings: Settings) -> tuple[Array, Array
 
 
 def _by_folds(
-    rows: GroupedRows, settings: Settings, folds: int, fit: Callable[[Samples], Fit]
+    rows: GroupedRows, settings: Settings, folds: int, fit: Callable[[Observations], Fit]
 ) -> tuple[Array, Array]:
     samples, fold_of = rows.samples, deal_groups(rows.groups, folds)
     residuals = transform_targets(samples.targets, settings.logged).copy()
@@ -176,7 +180,7 @@ def _by_folds(
     return residuals, variances
 
 
-def _finalists(merged: Samples, rows: GroupedRows, choices: Choices, seed: int) -> list[Tuned]:
+def _finalists(merged: Observations, rows: GroupedRows, choices: Choices, seed: int) -> list[Tuned]:
     """Evidence takes rows as independent, and so prizes detail that only recognises a group. Its choice,
     and two that cannot be so misled, are each rescaled to predict unseen groups best."""
     usual = choose_settings(merged, choices, seed)
@@ -204,7 +208,7 @@ def _finalists(merged: Samples, rows: GroupedRows, choices: Choices, seed: int) 
     return [best] if len(few.groups) == len(rows.groups) else [best, usual]
 
 
-def _even_widths(merged: Samples, choices: Choices, seed: int) -> Settings:
+def _even_widths(merged: Observations, choices: Choices, seed: int) -> Settings:
     problem = Problem(merged, [sample_rows(len(merged), 5000)], None, None, ties=choices.ties)
     width = problem.deviations(problem.unit) * problem.span * np.sqrt(problem.inputs)
     plain = replace(
@@ -218,7 +222,7 @@ def _even_widths(merged: Samples, choices: Choices, seed: int) -> Settings:
     return choose_settings(merged, plain, seed).settings
 
 
-def _tuned_on(some: Samples, merged: Samples, choices: Choices, seed: int) -> Settings:
+def _tuned_on(some: Observations, merged: Observations, choices: Choices, seed: int) -> Settings:
     part = merge_rows(some.points(slice(None)), some.targets, np.ones(len(some)))[0]
     # Bounds and logarithms must suit all the rows.
     part = replace(part, bounds=merged.bounds)
@@ -236,7 +240,12 @@ def _search(rows: GroupedRows, start: Settings, choices: Choices) -> list[tuple[
 
     def loss(logarithms: Array) -> float:
         wider, smoother = np.exp(np.clip(logarithms, [-5, -60], [5, 60]) * free)
-        kernel = Kernel(tuple(replace(term, scales=term.scales / wider) for term in start.kernel.terms))
+        kernel = Kernel(
+            tuple(
+                replace(term, inverse_length_scales=term.inverse_length_scales / wider)
+                for term in start.kernel.terms
+            )
+        )
         smoothing = max(start.smoothing * smoother, least_smoothing(kernel, DENSE_ROWS))
         settings = replace(start, kernel=kernel, smoothing=float(smoothing))
         try:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, sample_rows
 from sinapsa.compute.progress import stage
+from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.network import Network
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.solvers.dense import factor_with_jitter, left_out_residuals
 from sinapsa.solvers.iterative import IterativeSolver
-from sinapsa.solvers.system import CHECKED_ROWS, System, sample_rows
+from sinapsa.solvers.system import CHECKED_ROWS, System
 from sinapsa.solvers.variance import LocalVariance
 
 # So many rows get their precision solved for, if they can be kept this many rows apart.
@@ -32,7 +32,7 @@ class Fit:
     report: dict[str, Any]
     optimism: float = 1.0
 
-    def held_out(self, samples: Samples) -> tuple[Array, Array]:
+    def held_out(self, samples: Observations) -> tuple[Array, Array]:
         """For each record, the prediction made without it, and the variance of that error.
 
         Its whole point is left out. Where new rows will land on the old points, only one observation is.
@@ -51,18 +51,18 @@ class Fit:
         return values, variances + settings.smoothing / own
 
 
-def point_values(samples: Samples, settings: Settings) -> Array:
+def point_values(samples: Observations, settings: Settings) -> Array:
     return samples.summarize_at(
         np.arange(len(samples)), lambda targets: transform_targets(targets, settings.logged)
     )[0]
 
 
-def system_of(samples: Samples, settings: Settings) -> System:
+def system_of(samples: Observations, settings: Settings) -> System:
     points, tail = settings.features(samples.points(slice(None)))
     return System(settings.kernel, points, settings.smoothing / samples.weights, tail)
 
 
-def fit_dense(samples: Samples, settings: Settings) -> Fit:
+def fit_dense(samples: Observations, settings: Settings) -> Fit:
     values = point_values(samples, settings)
     with stage("Solving") as show:
         factor = factor_with_jitter(system_of(samples, settings))
@@ -88,7 +88,7 @@ def fit_dense(samples: Samples, settings: Settings) -> Fit:
     )
 
 
-def fit_iterative(samples: Samples, settings: Settings, tol: float) -> Fit:
+def fit_iterative(samples: Observations, settings: Settings, tol: float) -> Fit:
     """Leave-one-out needs the inverse's diagonal. The preconditioner's stands in for it, scaled to agree
     with the true one on some rows, which ride along in the solve as one more right side."""
     system, values = system_of(samples, settings), point_values(samples, settings)

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, root_mean_square, sample_rows
 from sinapsa.compute.gpu.devices import to_device
 from sinapsa.compute.memory import stays_on_gpu
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks
+from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.polynomials import determined_powers
 from sinapsa.rbf.network import Network
 from sinapsa.rbf.paths import Fit, point_values
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings
 from sinapsa.rbf.tuning.objective import least_smoothing
 from sinapsa.solvers.dense import factor_with_jitter
 from sinapsa.solvers.reduced import ReducedSolver, Rows, Summed, sum_over
-from sinapsa.solvers.system import CHECKED_ROWS, System, relative_size, root_mean_square, sample_rows
+from sinapsa.solvers.system import CHECKED_ROWS, System, relative_size
 
 _CLUSTERED_ROWS_PER_CENTER = 10
 _STREAMED_NUMBERS = 2**19
@@ -54,13 +54,13 @@ def streamed_blocks(rows: int, inputs: int) -> list[slice]:
     return row_blocks(rows, _STREAMED_NUMBERS // inputs)
 
 
-def place_centers(samples: Samples, settings: Settings, count: int, seed: int) -> tuple[Array, Array]:
+def place_centers(samples: Observations, settings: Settings, count: int, seed: int) -> tuple[Array, Array]:
     """Centres in the kernel's coordinates, by k-means in its metric, and the weight of rows near each."""
     from sklearn.cluster import KMeans  # its import takes longer than a small fit
 
     rows = sample_rows(len(samples), max(_CLUSTERED_ROWS_PER_CENTER * count, 5000), seed)
     points, weights = settings.features(samples.points(rows))[0], samples.weights[rows]
-    scales = settings.kernel.terms[0].scales
+    scales = settings.kernel.terms[0].inverse_length_scales
     with stage("Placing centres"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         start = "k-means++" if count <= 300 else "random"
@@ -79,7 +79,7 @@ def _center_system(settings: Settings, centers: Array) -> System:
     return System(settings.kernel, centers, floor, settings.tail(centers)[:, needed])
 
 
-def unexplained_variance(samples: Samples, settings: Settings, centers: Array) -> float:
+def unexplained_variance(samples: Observations, settings: Settings, centers: Array) -> float:
     """The part of the kernel's variance at the rows that no network on these centres can express."""
     points, tail = settings.features(samples.points(sample_rows(len(samples), 1000, seed=3)))
     system = _center_system(settings, centers)
@@ -87,7 +87,7 @@ def unexplained_variance(samples: Samples, settings: Settings, centers: Array) -
 
 
 def fit_reduced(
-    samples: Samples,
+    samples: Observations,
     settings: Settings,
     centers: Array,
     masses: Array,
@@ -182,8 +182,8 @@ def _reduced_settings(settings: Settings, centers: Array, rows: int) -> Settings
 def _standing_for_all(sample: Rows, total: float, settings: Settings, centers: Array) -> Rows:
     """The sample at the weight of all rows, and a light row at each centre in case the sample missed it."""
     weights = sample.weights * total / sample.weights[:, 0].sum()
-    nearest = NeighborSearch(sample.points * settings.kernel.terms[0].scales).nearest(
-        centers * settings.kernel.terms[0].scales, 1
+    nearest = NeighborSearch(sample.points * settings.kernel.terms[0].inverse_length_scales).nearest(
+        centers * settings.kernel.terms[0].inverse_length_scales, 1
     )[:, 0]
 
     light = np.full((len(centers), weights.shape[1]), 0.2 * weights.mean())

@@ -8,18 +8,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, root_mean_square
 from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise, trial_row
+from sinapsa.estimators.interface import NumericTargets
+from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.calibration import Spread
-from sinapsa.rbf.interface import NumericTargets
 from sinapsa.rbf.paths import Fit
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings, transform_targets
 from sinapsa.rbf.tuning.search import Tuned
-from sinapsa.solvers.system import root_mean_square
 
 
 @on_its_device("fit", "refit", "predict", "predict_interval", "gradient", "outside", "score")
@@ -141,7 +140,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         self.loo_residuals_ = self._shaped(targets - self._means(held_out))
         return self
 
-    def _calibrate(self, fit: Fit, samples: Samples) -> None:
+    def _calibrate(self, fit: Fit, samples: Observations) -> None:
         settings, weights = fit.network.settings, samples.record_weights
         held_out = fit.held_out(samples)[0]
         residuals = transform_targets(samples.targets, settings.logged) - held_out

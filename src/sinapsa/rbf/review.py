@@ -10,8 +10,8 @@ from sklearn.base import is_classifier
 
 from sinapsa.compute.arrays import Array, extent
 from sinapsa.distributed.chunks import Chunk, Chunks
+from sinapsa.estimators.region import Region
 from sinapsa.rbf.reduction import streamed_blocks
-from sinapsa.rbf.region import Region
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sinapsa.compute.arrays import Array, Indices, Record, check_shape
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape, sample_rows
+from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import check_powers, determined_powers, monomials
-from sinapsa.rbf.samples import Samples
-from sinapsa.solvers.system import sample_rows
 
 
 def bend(unit: Array, bends: Array) -> Array:
@@ -80,7 +79,7 @@ class Settings(Record):
         unit = self.unit(X)
         return bend(unit, self.bends), tail_at(unit, self.powers)
 
-    def supported_by(self, samples: Samples) -> "Settings":
+    def supported_by(self, samples: Observations) -> "Settings":
         """With the terms of the tail that these samples cannot determine left out."""
         if len(self.logged) != len(samples.positive) or (self.logged & ~samples.positive).any():
             raise ValueError(
@@ -92,7 +91,7 @@ class Settings(Record):
     @property
     def widths(self) -> Array:
         with np.errstate(divide="ignore"):
-            return self.span / self.kernel.terms[0].scales
+            return self.span / self.kernel.terms[0].inverse_length_scales
 
     def describe(self, widths: Array | None = None) -> dict[str, Any]:
         main, widths = self.kernel.terms[0], self.widths if widths is None else widths

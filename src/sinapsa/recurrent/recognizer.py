@@ -10,7 +10,8 @@ from sinapsa.arguments import number, whole
 from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators import Model, generator, warn_at_cap
+from sinapsa.estimators.base import Model, warn_at_cap
+from sinapsa.estimators.seeds import generator
 from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.avalanche import mismatches, recentered, resampled
 from sinapsa.recurrent.sequences import Sequences

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from sinapsa.arguments import is_auto, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
-from sinapsa.estimators import Model, warn_at_cap
+from sinapsa.estimators.base import Model, warn_at_cap
 from sinapsa.optimize import Problem
 from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.scaling import Encoding, moments

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sinapsa.arguments import is_auto, positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import generator
+from sinapsa.estimators.seeds import generator
 from sinapsa.optimize import (
     Adam,
     BayesianRegularization,

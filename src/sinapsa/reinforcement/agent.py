@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from sinapsa.arguments import is_auto, number, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators import Model, generator
+from sinapsa.estimators.base import Model
+from sinapsa.estimators.seeds import generator
 from sinapsa.reinforcement import rules
 from sinapsa.reinforcement.episodes import FAULTS, RECENT, Run, reset, uniforms
 from sinapsa.reinforcement.policy import Policy, Spaces, Workspace

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
-from sinapsa.estimators import Model
+from sinapsa.estimators.base import Model
 from sinapsa.selforganizing import checks
 
 

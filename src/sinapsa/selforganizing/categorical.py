@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sinapsa import arguments
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, sample_rows
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
-from sinapsa.estimators import generator
+from sinapsa.estimators.seeds import generator
 from sinapsa.perceptrons.scaling import moments
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.codebook import SIZES, Codebook, Labelled, Recipe, Trial
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 from sinapsa.selforganizing.lvq import LVQClassifier
 from sinapsa.selforganizing.lvq_rules import Rule
-from sinapsa.solvers.system import sample_rows
 
 _CALIBRATION_ROWS = 2000
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from sinapsa.arguments import is_auto, number
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.prototypes.search import plain_rows
-from sinapsa.estimators import check_sample_weight
+from sinapsa.estimators.checks import check_sample_weight
 
 # Fourth powers of distances must stay finite.
 LARGEST_VALUE = 1e60

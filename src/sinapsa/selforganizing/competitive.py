@@ -16,7 +16,8 @@ from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.prototypes.search import distance_table, nearest, squared_distances
 from sinapsa.compute.prototypes.steps import least, measure, move, padding
 from sinapsa.compute.threads import serial_blas
-from sinapsa.estimators import Model, generator
+from sinapsa.estimators.base import Model
+from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing import checks, start
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 

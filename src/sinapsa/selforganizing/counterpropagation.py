@@ -11,10 +11,11 @@ from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes.search import nearest
-from sinapsa.estimators import enough_folds, generator
+from sinapsa.estimators.folds import enough_folds
+from sinapsa.estimators.interface import NumericTargets
+from sinapsa.estimators.seeds import generator
 from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
 from sinapsa.perceptrons.scaling import moments
-from sinapsa.rbf.interface import NumericTargets
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 
 MOST_AUTO_UNITS = 1024

@@ -10,7 +10,7 @@ from scipy.stats import random_correlation
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
-from sinapsa.estimators import generator
+from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 
 # Exact data would carry infinite information, so an input's noise is at least this share of a row's length.

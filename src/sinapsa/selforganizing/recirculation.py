@@ -13,7 +13,7 @@ from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.prototypes.steps import borrowed, prefetch
-from sinapsa.estimators import generator
+from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 from sinapsa.selforganizing.presentation import epochs_for, presentations

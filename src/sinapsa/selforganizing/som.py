@@ -15,7 +15,7 @@ from sinapsa.compute.memory import require_memory, stays_on_gpu
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.distributed.chunks import is_chunked
-from sinapsa.estimators import generator
+from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing import checks, kohonen, start
 from sinapsa.selforganizing.lattice import Lattice
 from sinapsa.selforganizing.presentation import epochs_for, presentations

@@ -9,7 +9,14 @@ from scipy.linalg import lapack
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.cuda import LARGEST_ORDER
-from sinapsa.compute.gpu.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
+from sinapsa.compute.gpu.devices import (
+    block_numbers,
+    on_gpu,
+    to_device,
+    to_device_of,
+    to_host,
+    work_namespace,
+)
 from sinapsa.compute.matrices import (
     column_squares,
     diagonal_of,
@@ -66,14 +73,14 @@ class Cholesky:
         size, terms = system.tail.shape
         matrix = system.kernel.gram(to_device(system.points))
         self.magnitude = float(np.abs(matrix[:, 0]).max()) or 1.0
-        diagonal_of(matrix)[:] += beside(matrix, system.smoothing)
+        diagonal_of(matrix)[:] += to_device_of(matrix, system.smoothing)
 
         # The projection mixes rows, so a row with vast smoothing is shrunk first or it would swamp the rest.
         usual = 100 * max(self.magnitude, system.smoothing.min())
         self.shrink = np.sqrt(usual / np.maximum(system.smoothing, usual))[:, None]
         if self.shrink.min() < 1:
-            matrix *= beside(matrix, self.shrink)
-            matrix *= beside(matrix, self.shrink.T)
+            matrix *= to_device_of(matrix, self.shrink)
+            matrix *= to_device_of(matrix, self.shrink.T)
 
         self.basis, self.to_monomials = orthonormalize(self.shrink * system.tail)
         with triangular.safe_threads(size):
@@ -96,7 +103,7 @@ class Cholesky:
         )
 
     def project(self, columns: Array) -> Array:
-        basis = beside(columns, self.basis)
+        basis = to_device_of(columns, self.basis)
         return columns - basis @ (basis.T @ columns) if basis.size else columns
 
     def solve(self, values: Array) -> tuple[Array, Array]:
@@ -111,7 +118,7 @@ class Cholesky:
         It works in the place of `columns`.
         """
         if self.shrink.min() < 1:
-            columns *= beside(columns, self.shrink)
+            columns *= to_device_of(columns, self.shrink)
         return solve_lower(self.lower, self.project(columns), overwrite=True)
 
     def unwhiten(self, whitened: Array) -> Array:
@@ -121,12 +128,14 @@ class Cholesky:
     def variance(self, points: Array, tail: Array) -> Array:
         """The squared power function: the fitted function's variance if the kernel is a covariance."""
         kernel, out = self.system.kernel, np.empty(len(points))
-        basis, shrink, image = (beside(self.lower, array) for array in (self.basis, self.shrink, self.image))
+        basis, shrink, image = (
+            to_device_of(self.lower, array) for array in (self.basis, self.shrink, self.image)
+        )
         for rows in row_blocks(len(points), max(256, block_numbers(2**22) // len(self.system))):
-            columns = kernel.matrix(beside(self.lower, points[rows]), self.system.points).T
+            columns = kernel.matrix(to_device_of(self.lower, points[rows]), self.system.points).T
             parts = self.to_monomials.T @ tail[rows].T
             by_tail = parts * (self.inner @ parts - to_host(2 * basis.T @ (shrink * columns)))
-            columns -= (image / shrink) @ beside(columns, parts)
+            columns -= (image / shrink) @ to_device_of(columns, parts)
             out[rows] = kernel.at_zero + by_tail.sum(axis=0) - column_squares(self.whiten(columns))
         return np.maximum(out, 0)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, Indices, extent
+from sinapsa.compute.arrays import Array, Indices, extent, root_mean_square, sample_rows
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import serial_blas
@@ -14,7 +14,7 @@ from sinapsa.kernels.sums import has_multipole, multipole_pays
 from sinapsa.solvers.conjugate import MOST_ITERATIONS, PATIENCE, Iterate, Show, conjugate_gradients
 from sinapsa.solvers.dense import orthonormalize
 from sinapsa.solvers.preconditioner import Preconditioner, neighborhood_sizes
-from sinapsa.solvers.system import Solution, System, relative_size, root_mean_square, sample_rows
+from sinapsa.solvers.system import Solution, System, relative_size
 
 # The shares of the tolerance that go to the iteration and to the multipole sums. The check is on a sample
 # of the rows, so they leave a margin.

@@ -53,13 +53,15 @@ def fill_kernel(
     kernel: tuple, points: Array, count: int, diagonal: int, scaled: Array, packs: Array, out: Array
 ) -> None:
     """out = K among the first `count` points, for a `stacked` kernel; `diagonal` is as in `matrix_loop`."""
-    keys, scales, shares = kernel
+    keys, scales, amplitudes = kernel
     for term in range(len(keys)):
         for j in range(count):
             for k in range(points.shape[1]):
                 scaled[j, k] = packs[j // LANES, k, j % LANES] = points[j, k] * scales[term, k]
         used = packs[: -(-count // LANES)]
-        matrix_loop(keys[term, 0], keys[term, 1], shares[term], scaled[:count], used, diagonal, term > 0, out)
+        matrix_loop(
+            keys[term, 0], keys[term, 1], amplitudes[term], scaled[:count], used, diagonal, term > 0, out
+        )
 
 
 @compiled
@@ -117,8 +119,8 @@ def stacked(kernel: Kernel) -> tuple[Indices, Array, Array]:
     terms = kernel.terms
     return (
         np.array([t.key for t in terms], np.intp),
-        np.array([t.scales for t in terms]),
-        np.array([t.shares for t in terms]),
+        np.array([t.inverse_length_scales for t in terms]),
+        np.array([t.amplitudes for t in terms]),
     )
 
 
@@ -190,7 +192,7 @@ def _interpolate(
 ) -> int:  # fmt: skip
     """The first query whose system is singular, or -1."""
     matrix, _, _, packs, _, box = work
-    (profile, stabilizer), scales, shares = kernel[0][0], kernel[1][0], kernel[2][0]
+    (profile, stabilizer), scales, amplitudes = kernel[0][0], kernel[1][0], kernel[2][0]
     (terms, inputs), size, outputs = powers.shape, neighbors.shape[1], values.shape[1]
     full = size + terms
     near, origin = np.empty((size, inputs)), np.empty(inputs)
@@ -225,9 +227,9 @@ def _interpolate(
             query[0, k] = (queries[i, k] - origin[k]) * scales[k]
             unit[0, k] = (queries[i, k] - origin[k] - box[0, k]) * box[1, k]
         if len(slopes):
-            gradient_loop(profile, stabilizer, shares, query, packs, weights, slopes[i : i + 1])
+            gradient_loop(profile, stabilizer, amplitudes, query, packs, weights, slopes[i : i + 1])
         else:
-            product_loop(profile, stabilizer, shares, query, packs, weights, out[i : i + 1])
+            product_loop(profile, stabilizer, amplitudes, query, packs, weights, out[i : i + 1])
         for output in range(outputs):
             for k in range(inputs if len(slopes) else 0):
                 slopes[i, output, k] *= scales[k]

@@ -136,5 +136,7 @@ def interpolate_in_lockstep(
         (rows * LANES,),
     )
     work = tuple(simd.aligned_zeros(*shape) for shape in shapes)
-    _interpolate(term.key[0], float(term.scales[0]), powers, data, queries, neighbors, work, out)
+    _interpolate(
+        term.key[0], float(term.inverse_length_scales[0]), powers, data, queries, neighbors, work, out
+    )
     return out

@@ -48,7 +48,7 @@ class Preconditioner:
     def __init__(self, system: System, powers: Indices) -> None:
         kernel, needed = system.kernel, powers.sum(axis=1) <= system.kernel.min_degree
         self.anchors = anchors = anchor_rows(system.tail[:, needed])
-        scaled = system.points * kernel.terms[0].scales
+        scaled = system.points * kernel.terms[0].inverse_length_scales
         order = coarse_to_fine(scaled)
         order = order[~np.isin(order, anchors)]
         levels = _levels(len(order))

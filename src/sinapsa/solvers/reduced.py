@@ -9,7 +9,14 @@ import numpy as np
 from sinapsa.compute import triangular
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.gpu.cuda import LARGEST_ORDER
-from sinapsa.compute.gpu.devices import beside, block_numbers, on_gpu, to_device, to_host, work_namespace
+from sinapsa.compute.gpu.devices import (
+    block_numbers,
+    on_gpu,
+    to_device,
+    to_device_of,
+    to_host,
+    work_namespace,
+)
 from sinapsa.compute.matrices import (
     add_square,
     column_squares,
@@ -55,7 +62,7 @@ def misfit_sums(
     """One block's part of the slope: the kernel at each centre, then each term of the tail, times the
     weighted misfits. `unknowns` are the network's weights over its coefficients, for the outputs `columns`.
     Without `with_values` the targets count as 0."""
-    size, unknowns = len(centers), beside(block.points, unknowns)
+    size, unknowns = len(centers), to_device_of(block.points, unknowns)
     fitted = direct_sum(kernel, centers, unknowns[:size])(block.points) + block.tail @ unknowns[size:]
     misfits = block.weights[:, columns] * (fitted - block.values if with_values else fitted)
     return np.concatenate(
@@ -90,7 +97,7 @@ class ReducedSolver:
                     self._features(sample.points[rows], sample.tail[rows]),
                     np.sqrt(sample.weights[rows, :1]),
                 )
-                features *= beside(features, roots.T)
+                features *= to_device_of(features, roots.T)
                 add_square(normal, features)
                 right = right + product(features, roots * sample.values[rows])
                 show(rows.stop / len(sample.points))
@@ -153,7 +160,7 @@ def _cholesky_with_floor(normal: Array, penalties: Array) -> Array:
     floor = penalties + 10 * EPSILON * diagonal
     while True:
         lower = normal.copy(order="F")
-        diagonal_of(lower)[:] = beside(lower, diagonal + floor + extra)
+        diagonal_of(lower)[:] = to_device_of(lower, diagonal + floor + extra)
         if triangular.factor(lower):
             return lower
         if not extra < diagonal.max():

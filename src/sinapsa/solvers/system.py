@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, root_mean_square, sample_rows
 from sinapsa.kernels.direct import direct_sum
 from sinapsa.kernels.kernel import Kernel
 
@@ -61,17 +61,6 @@ def anchor_rows(tail: Array) -> Indices:
         direction = rest[:, anchors[step]] / np.linalg.norm(rest[:, anchors[step]])
         rest -= direction[:, None] * (direction @ rest)
     return anchors
-
-
-def sample_rows(rows: int, size: int, seed: int = 0) -> Any:
-    """An index of at most `size` random rows, in order."""
-    if rows <= size:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
-
-
-def root_mean_square(values: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->j", values, values) / max(1, len(values)))
 
 
 def relative_size(residuals: Array, scale: Array) -> float:

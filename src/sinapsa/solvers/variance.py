@@ -32,7 +32,7 @@ class LocalVariance:
     def __init__(self, system: System, powers: Indices) -> None:
         needed = powers.sum(axis=1) <= max(0, system.kernel.min_degree)
         self.system, self.powers = system, np.ascontiguousarray(powers[needed])
-        self.scales = system.kernel.terms[0].scales
+        self.scales = system.kernel.terms[0].inverse_length_scales
         # Neighbours may all lie on one line. The anchors, added to every set, determine the tail regardless.
         self.anchors = anchor_rows(system.tail[:, needed]) if needed.sum() > 1 else np.zeros(0, np.intp)
         others = np.delete(np.arange(len(system)), self.anchors)

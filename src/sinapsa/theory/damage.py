@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from sinapsa.arguments import one_of, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators import generator
+from sinapsa.estimators.seeds import generator
 
 # How the names of learned connections end, here and in scikit-learn, without their underscores.
 _ENDINGS = ("weights", "coef", "coefs", "components", "cluster_centers", "alpha")

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators import generator
+from sinapsa.estimators.seeds import generator
 
 
 @dataclass(frozen=True, eq=False)

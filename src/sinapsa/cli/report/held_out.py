@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from sinapsa.cli.holdout import HeldOut, by_target, cross_predict, decided
+from sinapsa.compute.arrays import sample_rows
 from sinapsa.optimize import Adam
-from sinapsa.solvers.system import sample_rows
 
 # Limits on the copy that is fitted only to be drawn.
 _COPY_SECONDS, _COPY_ROWS, _COPY_NUMBERS, _COPY_PRODUCTS = 2.2, 25_000, 1e6, 2e9

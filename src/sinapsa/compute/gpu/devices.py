@@ -58,7 +58,7 @@ def to_device(array: Any) -> Any:
     return cuda.cupy().asarray(array) if on_gpu() else to_host(array)
 
 
-def beside(other: Any, array: Any) -> Any:
+def to_device_of(other: Any, array: Any) -> Any:
     """`array`, moved to where `other` lies."""
     if type(other) is type(array):
         return array
@@ -77,7 +77,7 @@ def in_gpu_blocks(function: Callable[[Any], Any], rows: Any, numbers_a_row: int)
     """`function` of the rows, which go to the GPU a block at a time."""
     size = max(1, block_numbers() // numbers_a_row)
     parts = [
-        beside(rows, function(to_device(rows[start : start + size])))
+        to_device_of(rows, function(to_device(rows[start : start + size])))
         for start in range(0, max(1, len(rows)), size)
     ]
     return parts[0] if len(parts) == 1 else namespace(rows).concatenate(parts)

@@ -19,7 +19,7 @@ def _sum_ranges(
     mode: int, term: tuple, chosen: Indices, lists: tuple, targets: Array, sources: Array, weights: Array,
     scratch: tuple, out: Array, slopes: Array,
 ) -> None:  # fmt: skip
-    profile, stabilizer, shares = term
+    profile, stabilizer, amplitudes = term
     target_ranges, starts, source_ranges = lists
     packs, packed_weights, returns = scratch
     origins, outputs = np.empty(len(packs) * LANES, np.uintp), weights.shape[1]
@@ -48,14 +48,16 @@ def _sum_ranges(
 
             own, centers = targets[first:last], packs[:used]
             if mode == _SLOPES:
-                gradient_loop(profile, stabilizer, shares, own, centers, packed_weights, slopes[first:last])
+                gradient_loop(
+                    profile, stabilizer, amplitudes, own, centers, packed_weights, slopes[first:last]
+                )
             elif mode == _VALUES:
-                product_loop(profile, stabilizer, shares, own, centers, packed_weights, out[first:last])
+                product_loop(profile, stabilizer, amplitudes, own, centers, packed_weights, out[first:last])
             else:
                 mirrored_loop(
                     profile,
                     stabilizer,
-                    shares,
+                    amplitudes,
                     own,
                     weights[first:last],
                     centers,
@@ -102,7 +104,7 @@ class RangeSums:
             outs = (np.empty((0, 1)), out) if mode == _SLOPES else (out, np.empty((0, 1, 1)))
             _sum_ranges(
                 mode,
-                (*term.key, term.shares),
+                (*term.key, term.amplitudes),
                 np.arange(*chosen.indices(count)),
                 self.lists,
                 targets,

@@ -28,7 +28,7 @@ def _operator(profile: str, order: int, radius: float, offset: tuple[int, ...]) 
 
     def line(point: Array, among: Array) -> Array:
         out = np.empty((1, len(targets)))
-        matrix_loop(*term.key, term.shares, point[None], among, -1, False, out)
+        matrix_loop(*term.key, term.amplitudes, point[None], among, -1, False, out)
         return out[0]
 
     tolerance = _tolerance(kernel, basis, radius)

@@ -3,14 +3,13 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.threads import row_blocks
-from sinapsa.rbf.samples import Samples
-from sinapsa.solvers.system import sample_rows
+from sinapsa.estimators.observations import Observations
 
 
 def choose_blocks(
-    samples: Samples, scales: Array, size: int, count: int, seed: int, local: bool
+    samples: Observations, scales: Array, size: int, count: int, seed: int, local: bool
 ) -> list[Indices]:
     """Up to `count` blocks of up to `size` rows. `scales` turn the points' gaps into comparable distances.
 

@@ -16,7 +16,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.devices import to_host
 from sinapsa.compute.matrices import diagonal_of, symmetric_product
 from sinapsa.compute.threads import parallel_map
-from sinapsa.kernels.sensitivity import sensitivity
+from sinapsa.kernels.derivatives import kernel_derivatives
 from sinapsa.solvers.dense import Cholesky, left_out_residuals
 from sinapsa.solvers.system import System
 
@@ -77,7 +77,7 @@ class Evidence:
         update, shrink = np.ascontiguousarray(update), factor.shrink[:, 0].copy()
         inverse = factor.into_inverse()
         found = [
-            sensitivity(term, block.system.points, motion, vector, inverse, update, shrink)
+            kernel_derivatives(term, block.system.points, motion, vector, inverse, update, shrink)
             for term in block.system.kernel.terms
         ]
         precisions = factor.precisions(to_host(diagonal_of(inverse)))

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
+from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.kernel import Kernel, Term
 from sinapsa.kernels.polynomials import determined_powers, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import bend, tail_at, transform_targets
 from sinapsa.rbf.tuning.evidence import Block, Evidence
 from sinapsa.solvers.dense import EPSILON
-from sinapsa.solvers.system import System, sample_rows
+from sinapsa.solvers.system import System
 
 # The parameters are a flat vector: these four groups with an entry for each input, then log smoothing.
 # Scales are logarithms of reciprocal widths, in standard deviations of the bent input.
@@ -48,7 +48,7 @@ class Problem:
 
     def __init__(
         self,
-        samples: Samples,
+        samples: Observations,
         blocks: list[Indices],
         width: Array | None,
         smoothing: float | None,
@@ -250,7 +250,7 @@ def least_smoothing(kernel: Kernel, rows: int) -> float:
     magnitude = 0.0
     for term in kernel.terms:
         if PROFILES[term.profile].min_degree < 0:
-            magnitude += term.shares.sum() if term.stabilizer == "additive" else 1.0
+            magnitude += term.amplitudes.sum() if term.stabilizer == "additive" else 1.0
         else:
             distant = np.linspace(0, 1, 5)[:, None] * np.ones(kernel.inputs)
             magnitude += np.abs(Kernel((term,)).matrix(distant[:1], distant)).max()

@@ -6,18 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, root_mean_square, sample_rows
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
+from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.polynomials import monomial_powers
 from sinapsa.rbf.choices import Choices
-from sinapsa.rbf.samples import Samples
 from sinapsa.rbf.settings import Settings
 from sinapsa.rbf.tuning.blocks import choose_blocks
 from sinapsa.rbf.tuning.candidate import Candidate, Entry
 from sinapsa.rbf.tuning.forms import Forms
 from sinapsa.rbf.tuning.objective import SCALES, Objective, Problem, grouped, least_smoothing
-from sinapsa.solvers.system import root_mean_square, sample_rows
 
 # A step is not worth taking if it promises less than so many nats a row, within these limits.
 _SETTLED_PER_ROW, _SETTLED_LIMITS = 0.003, (0.3, 1.5)
@@ -37,14 +36,16 @@ class Tuned:
     """The kernel's variance, over that of the fitted values."""
 
 
-def tune(samples: Samples, choices: Choices, seed: int, radial_only: bool, local: bool) -> Tuned:
+def tune(samples: Observations, choices: Choices, seed: int, radial_only: bool, local: bool) -> Tuned:
     """`local` says whether the network will have a centre at every row, and so can use fine detail."""
     with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
         return _Search(samples, choices, seed, radial_only, local).run(show)
 
 
 class _Search:
-    def __init__(self, samples: Samples, choices: Choices, seed: int, radial_only: bool, local: bool) -> None:
+    def __init__(
+        self, samples: Observations, choices: Choices, seed: int, radial_only: bool, local: bool
+    ) -> None:
         self.samples, self.choices, self.seed, self.local = samples, choices, seed, local
         spread = samples.points(sample_rows(len(samples), 5000)).std(axis=0)
         self._look(
@@ -131,7 +132,7 @@ class _Search:
         return [c for c in others if c.error < 1.05 * leader.error][:1]
 
     def _reach(self, leader: Candidate) -> Array:
-        return leader.kernel.terms[0].scales / self.problem.span
+        return leader.kernel.terms[0].inverse_length_scales / self.problem.span
 
     def _settings(self, objective: Objective, parameters: Array) -> Settings:
         low, span, varies = self.problem.low, self.problem.span, self.problem.varies

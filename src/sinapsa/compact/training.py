@@ -11,9 +11,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import minimize
 
+from sinapsa.compact.network import HiddenLayer, project
+from sinapsa.compact.output import LEAST_RIDGE, Rows, moments
 from sinapsa.compute.arrays import Array
-from sinapsa.rbf.compact.network import HiddenLayer, project
-from sinapsa.rbf.compact.output import LEAST_RIDGE, Rows, moments
 
 PARTS = ("centers", "widths", "norm")
 # With more inputs than this, W stays diagonal.

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sinapsa.compute.arrays import check_shape
-from sinapsa.compute.gpu.devices import beside, namespace, running_on, to_host
+from sinapsa.compute.gpu.devices import namespace, running_on, to_device_of, to_host
 from sinapsa.compute.progress import showing_progress
+from sinapsa.interpolation.interpolant import Interpolant
+from sinapsa.interpolation.neighborhoods import Neighborhoods
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import check_powers, monomial_count, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
-from sinapsa.rbf.interpolant import Interpolant
-from sinapsa.rbf.neighborhoods import Neighborhoods
 
 
 class RBFInterpolator:
@@ -147,7 +147,9 @@ class RBFInterpolator:
             return evaluate(queries, gradient)
         self._check_neighbors()
         with running_on(self.device):
-            return beside(queries, evaluate(to_host(queries) if self.device == "cpu" else queries, gradient))
+            return to_device_of(
+                queries, evaluate(to_host(queries) if self.device == "cpu" else queries, gradient)
+            )
 
     def __call__(self, x: ArrayLike) -> NDArray[Any]:
         """Values at the points x, shape (len(x), *d.shape[1:])."""

@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from sinapsa.compact.network import CompactNetwork, HiddenLayer
+from sinapsa.compact.output import Rows
+from sinapsa.compact.recipe import read_recipe
+from sinapsa.compact.selection import fit_compact
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
-from sinapsa.estimators import check_sample_weight, draw_seed
-from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
-from sinapsa.rbf.compact.output import Rows
-from sinapsa.rbf.compact.recipe import read_recipe
-from sinapsa.rbf.compact.selection import fit_compact
-from sinapsa.rbf.interface import NetworkEstimator, NumericTargets
-from sinapsa.rbf.merging import merge_rows
-from sinapsa.rbf.region import Region
+from sinapsa.estimators.checks import check_sample_weight
+from sinapsa.estimators.interface import NetworkEstimator, NumericTargets
+from sinapsa.estimators.merging import merge_rows
+from sinapsa.estimators.region import Region
+from sinapsa.estimators.seeds import draw_seed
 
 _WARNINGS = {
     "max_iter": "Training was still lowering the error when it reached max_iter; raise max_iter.",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape, extent
-from sinapsa.compute.gpu.devices import beside, in_gpu_blocks, on_gpu
+from sinapsa.compute.gpu.devices import in_gpu_blocks, on_gpu, to_device_of
 from sinapsa.compute.jit import compiled
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.loops import product_loop
@@ -82,7 +82,16 @@ class Interpolant(Record):
     def _arrays(self) -> tuple:
         (term, centers), weights = self._sum.direct.terms[0], self._sum.direct.packed_weights
         coefficients = np.ascontiguousarray(self.coefficients)
-        return term.key[0], term.scales, self.middle, self.reach, centers, weights, self.powers, coefficients
+        return (
+            term.key[0],
+            term.inverse_length_scales,
+            self.middle,
+            self.reach,
+            centers,
+            weights,
+            self.powers,
+            coefficients,
+        )
 
     def evaluate(self, queries: Array, gradient: bool) -> Array:
         if on_gpu():
@@ -95,14 +104,14 @@ class Interpolant(Record):
         return self._evaluate(queries, gradient)
 
     def _evaluate(self, queries: Array, gradient: bool) -> Array:
-        centered, reach = queries - beside(queries, self.middle), beside(queries, self.reach)
+        centered, reach = queries - to_device_of(queries, self.middle), to_device_of(queries, self.reach)
         with np.errstate(invalid="ignore", over="ignore"):
             if gradient:
                 by_tail = polynomial_gradient(centered / reach, self.powers, self.coefficients) / reach
                 return self._sum.gradient(centered) + by_tail
             out = self._sum(centered)
         if on_gpu():
-            return out + monomials(centered / reach, self.powers) @ beside(out, self.coefficients)
+            return out + monomials(centered / reach, self.powers) @ to_device_of(out, self.coefficients)
         add_polynomial(centered / reach, self.powers, self.coefficients, out)
         return out
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sinapsa.compute.arrays import Array, Indices, Record, check_shape
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape, sample_rows
 from sinapsa.compute.threads import row_blocks
-from sinapsa.solvers.system import sample_rows
 
 # Margins, as fractions of the data's extent along an input and along a thin principal axis.
 _INPUT_MARGIN, _AXIS_MARGIN = 0.05, 0.25

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.gpu.devices import to_device, to_host
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.threads import row_blocks
-from sinapsa.rbf.samples import Samples
-from sinapsa.solvers.system import sample_rows
+from sinapsa.estimators.observations import Observations
 
 # Squares of anything larger would overflow.
 LARGEST = 1e100
@@ -27,7 +26,7 @@ def require_moderate(name: str, values: Array) -> None:
         raise ValueError(f"{name} holds a value of size {size:.3g}; the limit is {LARGEST:g}.")
 
 
-def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indices]:
+def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Observations, Indices]:
     """The samples, and the record of each row. Rows of zero weight are left out and get -1."""
     rows = np.flatnonzero(weights)
     blocks = [rows[block] for block in row_blocks(len(rows), _BLOCK_NUMBERS // X.shape[1])]
@@ -59,7 +58,7 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Samples, Indic
     counted = _ties_are_chance(contents[new_record], owners, record_weights, categorical)
     counts = record_weights.copy() if counted else np.ones(len(owners))
     record_weights *= counts.sum() / record_weights.sum()
-    samples = Samples(X, rows[new_point], bounds, records, owners, record_weights, counts, categorical)
+    samples = Observations(X, rows[new_point], bounds, records, owners, record_weights, counts, categorical)
     return samples, record_of_row
 
 

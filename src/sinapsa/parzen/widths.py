@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.optimize import LBFGS, Outcome, Problem, Stopping, minimize
-from sinapsa.rbf.parzen import Windows
-from sinapsa.solvers.system import sample_rows
+from sinapsa.parzen.windows import Windows
 
 MOST_TUNING_CENTERS, MOST_TUNING_QUERIES = 20_000, 2000
 # Prior deviations of log widths: their mean about Scott's rule, and each input's about that mean.

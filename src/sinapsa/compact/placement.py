@@ -6,10 +6,10 @@ import numpy as np
 from scipy.linalg.blas import dger
 from sklearn.cluster import kmeans_plusplus
 
+from sinapsa.compact.network import HiddenLayer, project
+from sinapsa.compact.output import Rows
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.neighbors import NeighborSearch
-from sinapsa.rbf.compact.network import HiddenLayer, project
-from sinapsa.rbf.compact.output import Rows
 
 _MOST_ROUNDS = 30
 _GREEDY_ROWS, _GREEDY_CANDIDATES, _GREEDY_SCALES = 3000, 1200, 5

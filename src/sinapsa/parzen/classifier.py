@@ -9,16 +9,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from sinapsa.arguments import whole
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators import check_sample_weight, draw_seed, warn_at_cap
-from sinapsa.rbf.interface import NetworkEstimator
-from sinapsa.rbf.merging import merge_rows
-from sinapsa.rbf.parzen import Windows
-from sinapsa.rbf.parzen_widths import MOST_TUNING_CENTERS, MOST_TUNING_QUERIES, LeaveOneOut, scott_widths
-from sinapsa.rbf.region import Region
-from sinapsa.solvers.system import sample_rows
+from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.checks import check_sample_weight
+from sinapsa.estimators.interface import NetworkEstimator
+from sinapsa.estimators.merging import merge_rows
+from sinapsa.estimators.region import Region
+from sinapsa.estimators.seeds import draw_seed
+from sinapsa.parzen.widths import MOST_TUNING_CENTERS, MOST_TUNING_QUERIES, LeaveOneOut, scott_widths
+from sinapsa.parzen.windows import Windows
 
 
 def _positive(name: str, value: Any, size: int, expected: str) -> Array:

@@ -12,7 +12,7 @@ from sinapsa.compute.arrays import Array, Indices
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class Observations:
     """Distinct points, in an order that does not depend on the order of the rows.
 
     A record is a distinct pair of point and target. Copies of a record add to its weight but say nothing
@@ -36,7 +36,9 @@ class Samples:
     """Whether each input takes only a few values, so that new rows will land on these points."""
 
     @classmethod
-    def unmerged(cls, table: Any, rows: Indices, bounds: Array, targets: Array, weights: Array) -> "Samples":
+    def unmerged(
+        cls, table: Any, rows: Indices, bounds: Array, targets: Array, weights: Array
+    ) -> "Observations":
         """With each of the rows a point of its own, repeated or not."""
         return cls(table, rows, bounds, targets, np.arange(len(rows)), weights, np.ones(len(rows)), False)
 

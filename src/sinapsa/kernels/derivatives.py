@@ -4,11 +4,11 @@ import numpy as np
 
 from sinapsa.compute import simd
 from sinapsa.compute.arrays import Array
-from sinapsa.compute.gpu.devices import beside, is_on_gpu
+from sinapsa.compute.gpu.devices import is_on_gpu, to_device_of
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.kernels import pairs
-from sinapsa.kernels.cuda import gpu_sensitivity
+from sinapsa.kernels.cuda import gpu_derivatives
 from sinapsa.kernels.kernel import Term
 
 
@@ -34,7 +34,7 @@ def _fill_row(lower: Array, i: int, update: Array, shrink: Array, row: Array) ->
 def _loop(
     profile: int,
     stabilizer: int,
-    shares: Array,
+    amplitudes: Array,
     points: Array,
     motion: Array,
     vector: Array,
@@ -58,10 +58,12 @@ def _loop(
             simd.store(commons, pack * LANES, common)
         for k in range(inputs):
             zero = simd.full(0.0)
-            scale_trace = scale_sum = motion_trace = motion_sum = share_trace = share_sum = zero
+            scale_trace = scale_sum = motion_trace = motion_sum = amplitude_trace = amplitude_sum = zero
             for pack in range(own, packs):
                 along = pairs.gap(points, i, centers, pack, k)
-                slope = pairs.slope(profile, stabilizer, shares[k], simd.load(commons, pack * LANES), along)
+                slope = pairs.slope(
+                    profile, stabilizer, amplitudes[k], simd.load(commons, pack * LANES), along
+                )
                 weight, entry = simd.load(row, pack * LANES), simd.load(packed_vector, pack * LANES)
                 # Later packs get this row's share now; within its own pack each row sums for itself.
                 mirrored = vector[i] if pack > own else 0.0
@@ -78,31 +80,31 @@ def _loop(
                 simd.store(products, at + step, simd.load(products, at + step) + change * mirrored)
 
                 if stabilizer == pairs.ADDITIVE:
-                    change = shares[k] * pairs.axis_value(profile, along)
-                    share_trace += change * weight
-                    share_sum += change * entry
+                    change = amplitudes[k] * pairs.axis_value(profile, along)
+                    amplitude_trace += change * weight
+                    amplitude_sum += change * entry
                     simd.store(
                         products, at + 2 * step, simd.load(products, at + 2 * step) + change * mirrored
                     )
             traces[0, k] += simd.total(scale_trace)
             traces[1, k] += simd.total(motion_trace)
-            traces[2, k] += simd.total(share_trace)
+            traces[2, k] += simd.total(amplitude_trace)
             flat[0, k, i] += simd.total(scale_sum)
             flat[1, k, i] += simd.total(motion_sum)
-            flat[2, k, i] += simd.total(share_sum)
+            flat[2, k, i] += simd.total(amplitude_sum)
 
 
-def sensitivity(
+def kernel_derivatives(
     term: Term, points: Array, motion: Array, vector: Array, lower: Array, update: Array, shrink: Array
 ) -> tuple[Array, Array]:
     """sum(W * D) and D @ vector for each derivative D of the term's matrix: shapes (3, d) and (3, d, n).
 
     Along the first axis the derivatives are by log scale, by moving one input at the rate `motion`, and by
-    log share. W = shrink (S - update.T @ update) shrink, and `lower` is the lower triangle of S.
+    log amplitude. W = shrink (S - update.T @ update) shrink, and `lower` is the lower triangle of S.
     """
     if is_on_gpu(lower):
-        update, shrink = beside(lower, update), beside(lower, shrink)
-        return gpu_sensitivity(
+        update, shrink = to_device_of(lower, update), to_device_of(lower, shrink)
+        return gpu_derivatives(
             term, points, motion, vector, (lower.T - update.T @ update) * shrink * shrink[:, None]
         )
     size, inputs = points.shape
@@ -111,7 +113,7 @@ def sensitivity(
     traces, products = np.zeros((3, inputs)), simd.aligned_zeros(3, inputs, len(centers) * LANES)
     _loop(
         *term.key,
-        term.shares,
+        term.amplitudes,
         points,
         motion,
         vector,

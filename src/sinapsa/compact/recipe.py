@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.compact.network import CompactNetwork, HiddenLayer
+from sinapsa.compact.output import Rows, gradient_descent, least_squares
+from sinapsa.compact.placement import clustered, grown
+from sinapsa.compact.training import MOST_MIXED_INPUTS, PARTS, Trainer, widened
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
-from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
-from sinapsa.rbf.compact.output import Rows, gradient_descent, least_squares
-from sinapsa.rbf.compact.placement import clustered, grown
-from sinapsa.rbf.compact.training import MOST_MIXED_INPUTS, PARTS, Trainer, widened
 
 # The hidden layer learns from this many rows for each centre; the output weights learn from all.
 _ROWS_PER_CENTER, _LEAST_TRAINING_ROWS = 100, 4000

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from sinapsa.compact.network import CompactNetwork, HiddenLayer
 from sinapsa.compute.arrays import Array
-from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
 
 # For each row: below this ridge, rounding in the normal equations would show in the result.
 LEAST_RIDGE = 1e-10

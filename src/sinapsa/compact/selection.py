@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sinapsa.compact.network import CompactNetwork, HiddenLayer
+from sinapsa.compact.output import Rows, least_squares
+from sinapsa.compact.recipe import Recipe, check_size, training_rows
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
-from sinapsa.rbf.compact.network import CompactNetwork, HiddenLayer
-from sinapsa.rbf.compact.output import Rows, least_squares
-from sinapsa.rbf.compact.recipe import Recipe, check_size, training_rows
 
 _FOLDS, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 5, 800, 10_000
 _FIRST_STEPS, _DEFAULT_STEPS, _CATCHING_UP = 10, 320, 3

@@ -9,8 +9,8 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.ordering import spatial_order
 from sinapsa.compute.threads import for_rows, row_blocks
+from sinapsa.interpolation.interpolant import Interpolant, unit_tail
 from sinapsa.kernels.kernel import Kernel
-from sinapsa.rbf.interpolant import Interpolant, unit_tail
 from sinapsa.solvers.dense import singular_error
 from sinapsa.solvers.local import SingularNeighborhood, interpolate_locally
 from sinapsa.solvers.lockstep import interpolate_in_lockstep

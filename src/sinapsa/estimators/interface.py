@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.distributed.lazy import chunkwise
-from sinapsa.rbf.merging import LARGEST
-from sinapsa.rbf.region import Region
+from sinapsa.estimators.merging import LARGEST
+from sinapsa.estimators.region import Region
 
 
 class NetworkEstimator(BaseEstimator):

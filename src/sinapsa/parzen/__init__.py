@@ -1,0 +1,1 @@
+"""The probabilistic network: a Parzen estimate of each class's density."""
