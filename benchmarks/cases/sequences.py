@@ -23,7 +23,7 @@ def _race(work, ours, peer, name=PLAIN, note=""):
 
 
 def _circuit(inputs, units, feedback="elman"):
-    from sinapsa.perceptrons.activations import Activation
+    from sinapsa.estimators.activations import Activation
     from sinapsa.recurrent.circuit import Circuit
 
     circuit = Circuit(inputs, units, 1, Activation(), feedback)

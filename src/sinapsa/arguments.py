@@ -4,6 +4,11 @@ import math
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sinapsa.compute.arrays import Array
+
 
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
@@ -35,3 +40,19 @@ def positive(name: str, value: Any, *, zero: bool = False, below: float = math.i
     if not isinstance(value, Real) or not 0 <= float(value) < below or (value == 0 and not zero):
         limit = f" and below {below:g}" if below < math.inf else ""
         raise ValueError(f"{name} must be a number {'from' if zero else 'above'} 0{limit}; got {value!r}.")
+
+
+def check_sample_weight(sample_weight: ArrayLike | None, rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(rows)
+    from sklearn.utils import check_array  # slow to load, and the optimisers do without
+
+    given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({rows},), one for each row.")
+    if weights.min() < 0:
+        raise ValueError(f"Negative values in sample_weight: row {weights.argmin()} has {weights.min()}.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero: at least one weight must be positive.")
+    return weights

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import sinapsa
-from sinapsa.cli.report import held_out, page
-from sinapsa.cli.summary import rounded
+from sinapsa.reports import held_out, page
+from sinapsa.reports.summary import rounded
 
 pytestmark = pytest.mark.filterwarnings("default::sklearn.exceptions.ConvergenceWarning")
 

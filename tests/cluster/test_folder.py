@@ -33,7 +33,7 @@ def runs(table, tmp_path_factory):
 
 def test_columns_are_handled_as_in_one_file_and_predict_takes_the_model(cli, runs, tmp_path, monkeypatch):
     folder, frame = runs
-    monkeypatch.setattr("sinapsa.cli.folder._PIECE_CELLS", 50_000)
+    monkeypatch.setattr("sinapsa.tables.folder._PIECE_CELLS", 50_000)
     fitted = cli("fit", folder, "-t", "y", "--ignore", "grade", "-o", tmp_path / "m.npz", "--json", *FIXED)
     assert fitted.status == 0, fitted.err
     assert "50,000 rows, 8 columns (5 Parquet files)" in fitted.err

@@ -17,9 +17,9 @@ from sinapsa import (
     RBFInterpolator,
     RBFRegressor,
 )
+from sinapsa.estimators.activations import _FORMS, Activation
 from sinapsa.kernels.kernel import Kernel, Term
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
-from sinapsa.perceptrons.activations import _FORMS, Activation
 from sinapsa.perceptrons.errors import Loss
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

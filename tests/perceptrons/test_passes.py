@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from sinapsa.estimators.rows import Examples
+from sinapsa.estimators.scaling import Encoding
 from sinapsa.optimize import GradientDescent, Problem, Stopping, minimize
 from sinapsa.perceptrons import Activation, Loss
 from sinapsa.perceptrons.committee import linear_member, side_by_side
 from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
-from sinapsa.perceptrons.objective import Examples, Objective
-from sinapsa.perceptrons.scaling import Encoding
+from sinapsa.perceptrons.objective import Objective
 
 PLAIN = {
     "linear": lambda u: u,

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sinapsa.perceptrons.activations import Activation
-from sinapsa.perceptrons.objective import Examples
+from sinapsa.estimators.activations import Activation
+from sinapsa.estimators.rows import Examples
 from sinapsa.recurrent.circuit import Circuit
 from sinapsa.recurrent.coordinates import Coordinates, InCoordinates
 from sinapsa.recurrent.objective import SequenceError, TruncatedError, outputs

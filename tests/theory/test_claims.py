@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sinapsa import RBFInterpolator
+from sinapsa.estimators.activations import Activation
 from sinapsa.kernels.kernel import Kernel
-from sinapsa.perceptrons.activations import Activation
 
 
 def determinant_sign(profile, points, sign=1):

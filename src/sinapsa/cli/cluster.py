@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from sinapsa.cli.console import say
-from sinapsa.cli.folder import ParquetFolder
 from sinapsa.compute.arrays import sample_rows
 from sinapsa.compute.threads import thread_count
 from sinapsa.distributed.chunks import Chunk
 from sinapsa.distributed.graphs import dask_module
 from sinapsa.distributed.survey import MOST_CLASSES
 from sinapsa.tables import values
+from sinapsa.tables.folder import ParquetFolder
 from sinapsa.tables.inputs import Input, encode
 from sinapsa.tables.table import ReadOptions, Table, counted
 from sinapsa.tables.training import TrainingSet

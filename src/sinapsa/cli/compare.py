@@ -1,6 +1,5 @@
 """`sinapsa compare`."""
 
-import json
 import math
 import runpy
 from dataclasses import asdict
@@ -19,12 +18,15 @@ from sinapsa.cli.options import (
     Json,
     Names,
     Quiet,
+    Report,
     Target,
+    check_report,
     read_training,
     reads_table,
+    reporting,
     split_names,
 )
-from sinapsa.cli.report import Report, check_report, reporting
+from sinapsa.reports.text import json_text
 
 if TYPE_CHECKING:
     from sinapsa.tables.table import ReadOptions
@@ -91,7 +93,7 @@ def compare(
     result = sinapsa.compare(
         *problem, models=split_names(model) or None, random_state=seed, verbose=not quiet, **given
     )
-    show(json.dumps(asdict(result, dict_factory=_finite), indent=2) if as_json else str(result))
+    show(json_text(asdict(result)) if as_json else str(result))
     if math.isnan(result.best.error):
         raise ValueError("no method could run")
     if out is not None:
@@ -99,13 +101,9 @@ def compare(
         say(f"Saved {out}.")
     if report is not None:
         with reporting(report):
-            from sinapsa.cli.report.compare import write_comparison_report
+            from sinapsa.reports.compare import write_comparison_report
 
             write_comparison_report(report, result, training.targets if table else [str(function)], table)
-
-
-def _finite(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in items}
 
 
 def _function(name: str, bounds: Names) -> tuple[Any, Any]:

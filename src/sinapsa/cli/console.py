@@ -2,19 +2,12 @@
 
 import errno
 import os
-import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from sinapsa.files import check_writable, replacing
-
-# Control codes and direction overrides: a terminal would obey them, and they can come from any cell.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
+from sinapsa.reports.text import printable
 
 
 def say(*messages: str) -> None:
@@ -68,3 +61,13 @@ def check_outputs(inputs: Iterable[str | None], **outputs: str | None) -> None:
         for source in sources if os.path.isfile(path) else ():
             if os.path.samestat(os.stat(path), os.fstat(0) if source == "-" else os.stat(source)):
                 raise ValueError(f"{path} is an input of this command; choose another name for --{option}")
+
+
+@contextmanager
+def progress(description: str, wanted: bool, out: str | None) -> Iterator[Callable[[float], None]]:
+    """A bar, unless the results are being printed on the same screen."""
+    from sinapsa.compute.progress import showing_progress, stage
+
+    printing = out in (None, "-") and sys.stdout.isatty()
+    with showing_progress(wanted and not printing), stage(description) as advance:
+        yield advance

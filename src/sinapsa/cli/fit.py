@@ -7,7 +7,7 @@ from typer import Option
 
 import sinapsa
 from sinapsa.cli.choices import Choices, chosen_estimator, read_choices
-from sinapsa.cli.console import check_outputs, say
+from sinapsa.cli.console import check_outputs, say, show
 from sinapsa.cli.options import (
     Categorical,
     Classify,
@@ -19,13 +19,15 @@ from sinapsa.cli.options import (
     Json,
     Names,
     Quiet,
+    Report,
     Target,
     check_device,
+    check_report,
     option_group,
     read_training,
     reads_table,
+    reporting,
 )
-from sinapsa.cli.report import Report, check_report, reporting
 from sinapsa.networks import NetworkName
 
 if TYPE_CHECKING:
@@ -78,9 +80,9 @@ def fit(
     check_outputs([data], out=out, report=report)
     check_device(device)
 
-    from sinapsa.cli.holdout import fit_and_test
-    from sinapsa.cli.summary import show_summary
     from sinapsa.cli.wrapping import wrapped_inputs
+    from sinapsa.comparison.holdout import fit_and_test
+    from sinapsa.reports.summary import summary_text
     from sinapsa.tables.model import TableModel
 
     job = sample = None
@@ -108,9 +110,9 @@ def fit(
     if out is not None:
         sinapsa.save(fitted, out)
     say(f"Saved {out}." if out else "The model was not saved; --out MODEL.npz keeps it.")
-    show_summary(fitted, as_json)
+    show(summary_text(fitted, as_json))
     if report is not None:
         with reporting(report, saved=out):
-            from sinapsa.cli.report.fit import write_fit_report
+            from sinapsa.reports.fit import write_fit_report
 
             write_fit_report(report, fitted, table, training, held_out)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from sinapsa.cli.console import check_outputs, say, write_text
+from sinapsa.cli.console import check_outputs, progress, say, write_text
 from sinapsa.cli.options import Device, ModelFile, Quiet
 
 if TYPE_CHECKING:
@@ -58,7 +58,6 @@ def grid(
 
 
 def _evaluate(model: "TableModel", plan: "Grid", out: str | None, suffix: str, quiet: bool) -> None:
-    from sinapsa.cli.answers import progress
     from sinapsa.tables.grid import BLOCK
 
     total, limit = math.prod(plan.shape), MAX_PICTURE_POINTS if suffix in PICTURES else MAX_POINTS
@@ -75,7 +74,7 @@ def _evaluate(model: "TableModel", plan: "Grid", out: str | None, suffix: str, q
         elif suffix == ".npy":
             _save_array(model, plan, blocks, out)
         else:
-            from sinapsa.cli.picture import save_picture
+            from sinapsa.reports.picture import save_picture
 
             save_picture(model, plan, blocks, out)
 
@@ -115,7 +114,7 @@ def _advancing(plan: "Grid", advance: Callable[[float], None]) -> Iterator["np.n
 def _csv(model: "TableModel", plan: "Grid", blocks: Iterator["np.ndarray"]) -> Iterator[str]:
     import pandas as pd
 
-    from sinapsa.cli.answers import answers
+    from sinapsa.tables.answers import answers
     from sinapsa.tables.values import date_text
     from sinapsa.tables.writer import csv_text
 

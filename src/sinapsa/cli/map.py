@@ -10,12 +10,20 @@ from typer import Option
 
 from sinapsa.cli.console import check_outputs, say, write_text
 from sinapsa.cli.grid import PICTURES
-from sinapsa.cli.options import Data, Device, Quiet, check_device, reads_table
+from sinapsa.cli.options import (
+    Data,
+    Device,
+    Quiet,
+    Report,
+    check_device,
+    check_report,
+    reads_table,
+    reporting,
+)
 from sinapsa.cli.predict import BLOCK, unused_name
-from sinapsa.cli.report import Report, check_report, reporting
 
 if TYPE_CHECKING:
-    from sinapsa.cli.mapping import TableMap
+    from sinapsa.reports.mapping import TableMap
     from sinapsa.tables.table import ReadOptions, Table
 
 MAX_UNITS, MAX_CLUSTERS = 10_000, 100
@@ -62,7 +70,7 @@ def map_table(
     check_device(device)
     settings = {"shape": _shape(shape), "topology": topology, "wrap": wrap, "random_state": seed}
 
-    from sinapsa.cli.mapping import draw_map, map_rows
+    from sinapsa.reports.mapping import draw_map, map_rows
     from sinapsa.selforganizing.som import SOM
     from sinapsa.tables.reader import read_table
 
@@ -84,7 +92,7 @@ def map_table(
     try:
         if report is not None:
             with reporting(report):
-                from sinapsa.cli.report.map import write_map_report
+                from sinapsa.reports.map import write_map_report
 
                 write_map_report(report, mapped, table)
     finally:  # a failed report must not cost the rows, nor a closed pipe the report

@@ -2,7 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -20,6 +22,11 @@ ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file, from fi
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 Device = Annotated[Literal["cpu", "cuda"], Option(help="cuda is an NVIDIA GPU.")]
+Report = Annotated[
+    str | None, Option(metavar="FILE.html", help="Also write a page with pictures, to read in a browser.")
+]
+
+
 Names = list[str] | None
 Target = Annotated[
     Names, Option("--target", "-t", metavar="COLUMN", help="What to predict: a name or position.")
@@ -126,3 +133,19 @@ def read_training(
     training = training_set(table, targets, classify=classify, groups=grouping, **found)
     say(*table.notes)
     return table, training
+
+
+def check_report(path: str | None) -> None:
+    if path is not None and Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--report takes a name such as report.html, not {path!r}")
+
+
+@contextmanager
+def reporting(path: str, saved: str | None = None) -> Iterator[None]:
+    """Around the last step of a command, so that a failure there can say that nothing else is lost."""
+    try:
+        yield
+    except Exception:
+        say(f"The report could not be written{f', but {saved} was saved' if saved else ''}.")
+        raise
+    say(f"Wrote {path}.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from sinapsa.cli.console import check_outputs, say, write_text
+from sinapsa.cli.console import check_outputs, progress, say, write_text
 from sinapsa.cli.options import Data, Device, ModelFile, Quiet, reads_table
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def predict(
         raise ValueError(f"predict writes CSV, so --out needs a name such as predictions.csv, not {out!r}")
     check_outputs([model_file, data], out=out)
 
-    from sinapsa.cli.answers import answers, check_offered, progress
     from sinapsa.cli.models import open_model, using_model
+    from sinapsa.tables.answers import answers, check_offered
     from sinapsa.tables.inputs import Repairs
     from sinapsa.tables.reader import read_blocks
     from sinapsa.tables.streaming import encode_blocks, in_parts

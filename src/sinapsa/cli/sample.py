@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import sinapsa
-from sinapsa.cli.console import check_outputs, say, write_text
-from sinapsa.cli.options import Json, Quiet, reads_table, split_names
-from sinapsa.cli.report import Report, check_report, reporting
+from sinapsa.cli.console import check_outputs, say, show, write_text
+from sinapsa.cli.options import Json, Quiet, Report, check_report, reads_table, reporting, split_names
 
 if TYPE_CHECKING:
     from sinapsa.active.checkpoint import Run
@@ -93,7 +92,7 @@ def sample(
     from sinapsa.active.result import with_names
     from sinapsa.active.runner import Campaign
     from sinapsa.active.sampler import ActiveSampler
-    from sinapsa.cli.summary import show_summary
+    from sinapsa.reports.summary import summary_text
     from sinapsa.tables.table import counted
 
     sampler = ActiveSampler(axes, design=design, budget=budget, random_state=seed)
@@ -122,10 +121,10 @@ def sample(
     say(f"{_STOPS[result.stopped]}: {counted(len(result.runs), 'run')}, listed in {runs}. Saved {out}.")
     if failures := result.failures:
         say(f"{counted(len(failures), 'run')} failed. The first: {failures[0].message}")
-    show_summary(model, as_json)
+    show(summary_text(model, as_json))
     if report is not None:
         with reporting(report, saved=out):
-            from sinapsa.cli.report.sample import write_sample_report
+            from sinapsa.reports.sample import write_sample_report
 
             write_sample_report(report, model, result, _STOPS[result.stopped], runs, start_rows)
 

@@ -41,3 +41,10 @@ class Record:
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+
+def plain_rows(array: Any) -> Array:
+    """As compiled loops need them: writable doubles in C order. Copied only if they are not."""
+    flags = array.flags
+    ready = flags.c_contiguous and flags.writeable and array.dtype == np.float64
+    return array if ready else np.array(array, float, order="C")

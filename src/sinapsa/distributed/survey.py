@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
+from sinapsa.arguments import check_sample_weight
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
 from sinapsa.distributed.chunks import Chunk, Chunks
-from sinapsa.estimators.checks import check_sample_weight
 
 MOST_CLASSES = 2000
 

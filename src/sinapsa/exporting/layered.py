@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.expression import Axis, Expr, apply, vector, where
+from sinapsa.estimators import activations
 from sinapsa.exporting.program import Answer, both_classes, first_largest, monomials, places, softmax
-from sinapsa.perceptrons import activations
 from sinapsa.perceptrons.network import Network
 
 # The curves that every `Activation.form` is made of.

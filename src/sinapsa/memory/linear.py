@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators import checks
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import Memory
-from sinapsa.selforganizing import checks
 
 
 class LinearAssociator(Memory):

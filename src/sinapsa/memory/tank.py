@@ -17,10 +17,10 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import parallel_map
+from sinapsa.estimators import checks
 from sinapsa.estimators.base import Model
 from sinapsa.estimators.seeds import generator
 from sinapsa.memory.analog import Circuit
-from sinapsa.selforganizing import checks
 
 MAX_CITIES = 100
 _MOST_DOUBLINGS = 12

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lstsq
 
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators.activations import Activation
+from sinapsa.estimators.rows import Examples
+from sinapsa.estimators.scaling import Encoding
 from sinapsa.optimize import GradientDescent, Rule
 from sinapsa.optimize.problem import Memory, Watcher
-from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.base import NetworkRegressor
 from sinapsa.perceptrons.errors import Loss
-from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.recipe import Recipe
-from sinapsa.perceptrons.scaling import Encoding
 
 _SOLVERS = ("auto", "exact", "batch", "online")
 

@@ -9,14 +9,13 @@ from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
+from sinapsa.estimators.activations import Activation
 from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.rows import Examples, RowModel, is_plain, weighted_examples
 from sinapsa.estimators.seeds import draw_seed
 from sinapsa.optimize.problem import Memory
-from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.blending import PARTS
-from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.recipe import Recipe
-from sinapsa.perceptrons.rows import RowModel, is_plain, weighted_examples
 from sinapsa.perceptrons.training import FITTED_ROWS, Training, train, train_further, untrained
 
 

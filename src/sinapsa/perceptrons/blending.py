@@ -9,15 +9,15 @@ import numpy as np
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
+from sinapsa.estimators.activations import Activation
 from sinapsa.estimators.folds import enough_folds
+from sinapsa.estimators.rows import Examples, observations_per_row
 from sinapsa.optimize import LevenbergMarquardt, minimize
 from sinapsa.perceptrons import committee
-from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.errors import SOFTMAX, Loss
 from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
-from sinapsa.perceptrons.objective import Examples, Objective
-from sinapsa.perceptrons.rows import observations_per_row
+from sinapsa.perceptrons.objective import Objective
 from sinapsa.perceptrons.trainer import Trainer, Training, averaged
 
 PARTS = ("constant", "linear", "network")

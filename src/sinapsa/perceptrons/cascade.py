@@ -13,12 +13,11 @@ from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import row_blocks, serial_blas
 from sinapsa.estimators.base import warn_at_cap
 from sinapsa.estimators.interface import NumericTargets
+from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
+from sinapsa.estimators.scaling import Encoding, moments
 from sinapsa.estimators.seeds import draw_seed
 from sinapsa.perceptrons.growth import Growth, Size, held_out_size, signals
 from sinapsa.perceptrons.labels import SumClassifier, commonest_share
-from sinapsa.perceptrons.objective import Examples
-from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
-from sinapsa.perceptrons.scaling import Encoding, moments
 
 _BLOCK_ROWS = 4096
 

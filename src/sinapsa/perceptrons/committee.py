@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators.activations import Activation
 from sinapsa.optimize import Outcome
-from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
 

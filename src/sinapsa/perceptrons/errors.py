@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from sinapsa.arguments import positive
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
-from sinapsa.perceptrons.activations import Activation
+from sinapsa.estimators.activations import Activation
 
 NAMES = ("squared", "entropic", "fahlman", "artanh", "sign-first")
 SQUARED, ENTROPIC, FAHLMAN, ARTANH, SIGN_FIRST, SOFTMAX = range(6)

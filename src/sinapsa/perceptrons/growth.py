@@ -8,13 +8,14 @@ from scipy.linalg import orth
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
+from sinapsa.estimators.activations import Activation
 from sinapsa.estimators.folds import enough_folds
+from sinapsa.estimators.rows import Examples
 from sinapsa.optimize import LBFGS, Problem, Rprop, Stopping, minimize
-from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.errors import Loss
 from sinapsa.perceptrons.labels import commonest_share, mistaken_share
 from sinapsa.perceptrons.layout import Layout
-from sinapsa.perceptrons.objective import Examples, Objective
+from sinapsa.perceptrons.objective import Objective
 from sinapsa.perceptrons.pattern import neighbour_score
 
 # Penalties on squared weights, each divided by the rows.

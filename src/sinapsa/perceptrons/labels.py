@@ -9,8 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
-from sinapsa.perceptrons.objective import Examples
-from sinapsa.perceptrons.rows import RowModel, weighted_examples
+from sinapsa.estimators.rows import Examples, RowModel, weighted_examples
 
 
 def decided(sums: Array) -> Any:

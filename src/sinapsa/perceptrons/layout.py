@@ -10,7 +10,7 @@ from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array, Indices, Record
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import aligned_zeros
-from sinapsa.perceptrons.activations import Activation
+from sinapsa.estimators.activations import Activation
 
 # The columns of a table, which has a row for each layer of weights.
 FAN_IN, FAN_OUT, WEIGHTS, STRIDE, SOURCE, TARGET = range(6)

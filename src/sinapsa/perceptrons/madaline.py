@@ -14,12 +14,11 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.rows import Examples, merged, split
+from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import draw_seed
 from sinapsa.estimators.softmax import fit_softmax
 from sinapsa.perceptrons.labels import SumClassifier, commonest_share, mistaken_share
-from sinapsa.perceptrons.objective import Examples
-from sinapsa.perceptrons.rows import merged, split
-from sinapsa.perceptrons.scaling import moments
 
 # A vote counts as sure once its sum is this far on the way to its target of 1.
 MARGIN = 0.5

@@ -13,12 +13,11 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.estimators import on_its_device
+from sinapsa.estimators.activations import Activation
+from sinapsa.estimators.rows import Examples, weighted_examples
 from sinapsa.optimize import rule_named
-from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.base import NetworkEstimator, NetworkRegressor
-from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.recipe import Recipe
-from sinapsa.perceptrons.rows import weighted_examples
 
 # Keeps the shares of a row from all being zero.
 _TINY = 1e-300

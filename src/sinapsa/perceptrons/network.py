@@ -7,9 +7,9 @@ import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.threads import for_rows, row_blocks
+from sinapsa.estimators.scaling import Encoding
 from sinapsa.perceptrons import online, passes
 from sinapsa.perceptrons.layout import STRIDE, TARGET, Layout
-from sinapsa.perceptrons.scaling import Encoding
 
 _FEW_ROWS = 16
 _BLOCK_ENTRIES = 2**20

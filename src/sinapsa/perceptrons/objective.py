@@ -1,7 +1,6 @@
 """A network and its examples, as the problem that a rule solves."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.gpu.devices import on_gpu, to_device
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.threads import for_rows
+from sinapsa.estimators.rows import Examples
 from sinapsa.optimize.problem import BatchGradient, Problem
 from sinapsa.perceptrons import errors, online, passes
 from sinapsa.perceptrons.errors import Loss
@@ -20,21 +20,6 @@ from sinapsa.perceptrons.partner import with_partner
 _FEW_UNITS = 4
 _WORTH_THREADS = 1e6
 _WORTH_A_PARTNER = 1.5e5, 4e6
-
-
-@dataclass(frozen=True)
-class Examples:
-    """Scaled inputs (rows, inputs), scaled targets (rows, outputs), and the weight of each row."""
-
-    inputs: Array
-    targets: Array
-    importance: Array
-
-    def __len__(self) -> int:
-        return len(self.inputs)
-
-    def __getitem__(self, rows: Indices) -> "Examples":
-        return Examples(self.inputs[rows], self.targets[rows], self.importance[rows])
 
 
 class Objective(Problem):

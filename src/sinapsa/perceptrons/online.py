@@ -8,8 +8,8 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import full, load, store, total
+from sinapsa.estimators.activations import activate
 from sinapsa.optimize.descent import NEGLIGIBLE
-from sinapsa.perceptrons.activations import activate
 from sinapsa.perceptrons.errors import output_deltas
 from sinapsa.perceptrons.layout import FAN_IN, FAN_OUT, SOURCE, STRIDE, TARGET, WEIGHTS
 

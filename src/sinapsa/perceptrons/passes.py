@@ -11,7 +11,7 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import full, load, store, total
-from sinapsa.perceptrons.activations import activate
+from sinapsa.estimators.activations import activate
 from sinapsa.perceptrons.errors import output_deltas
 from sinapsa.perceptrons.instructions import TILE, turn_tile
 from sinapsa.perceptrons.layout import FAN_IN, FAN_OUT, SOURCE, TARGET, WEIGHTS

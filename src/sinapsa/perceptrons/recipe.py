@@ -9,8 +9,8 @@ import numpy as np
 
 from sinapsa.arguments import is_auto, positive, whole
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators.activations import Activation
 from sinapsa.optimize import Adam, BayesianRegularization, LevenbergMarquardt, Rule, Stopping, rule_named
-from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.errors import Loss
 from sinapsa.perceptrons.layout import Layout
 

@@ -11,7 +11,7 @@ from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import full, load, packed, total
 from sinapsa.compute.squashing import heaviside
-from sinapsa.perceptrons.objective import Examples
+from sinapsa.estimators.rows import Examples
 from sinapsa.perceptrons.online import weighted_sum
 
 # The record that an epoch keeps up to date.

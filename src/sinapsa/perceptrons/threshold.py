@@ -16,12 +16,11 @@ from sklearn.utils.validation import validate_data
 from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
+from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import draw_seed
 from sinapsa.optimize import DivergenceError
-from sinapsa.perceptrons.objective import Examples
 from sinapsa.perceptrons.rosenblatt import Unit, train_stochastic_unit, train_threshold_unit
-from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
-from sinapsa.perceptrons.scaling import moments
 
 
 @dataclass(frozen=True, eq=False)

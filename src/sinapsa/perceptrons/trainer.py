@@ -10,15 +10,15 @@ import numpy as np
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
+from sinapsa.estimators.rows import Examples, observations_per_row
 from sinapsa.optimize import BayesianRegularization, LevenbergMarquardt, Outcome, Rule, Stopping, minimize
 from sinapsa.perceptrons import committee
 from sinapsa.perceptrons.errors import Loss
 from sinapsa.perceptrons.layout import Layout
 from sinapsa.perceptrons.network import Network
-from sinapsa.perceptrons.objective import Examples, Objective
+from sinapsa.perceptrons.objective import Objective
 from sinapsa.perceptrons.pattern import learned_little
 from sinapsa.perceptrons.recipe import Recipe
-from sinapsa.perceptrons.rows import observations_per_row
 
 _FAINT, _LIGHT = 1e-3, 3e-2
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.estimators.activations import Activation
+from sinapsa.estimators.rows import Examples, merged, split
+from sinapsa.estimators.scaling import Encoding, target_scale
 from sinapsa.optimize import Adam, Stopping, minimize, rule_named
 from sinapsa.optimize.problem import Memory
-from sinapsa.perceptrons.activations import Activation
 from sinapsa.perceptrons.blending import blended
 from sinapsa.perceptrons.network import Network
-from sinapsa.perceptrons.objective import Examples, Objective
+from sinapsa.perceptrons.objective import Objective
 from sinapsa.perceptrons.pattern import learned_little, misses_pattern
 from sinapsa.perceptrons.recipe import Recipe
-from sinapsa.perceptrons.rows import merged, split
-from sinapsa.perceptrons.scaling import Encoding, target_scale
 from sinapsa.perceptrons.trainer import Trainer, Training, starting_weights
 
 FITTED_ROWS = "fitted_rows"

@@ -7,8 +7,8 @@ import numpy as np
 
 from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Record, check_shape
-from sinapsa.perceptrons.activations import Activation
-from sinapsa.perceptrons.scaling import Encoding
+from sinapsa.estimators.activations import Activation
+from sinapsa.estimators.scaling import Encoding
 from sinapsa.recurrent.layer import Layer, padded
 
 MOST_WEIGHTS = 10_000_000

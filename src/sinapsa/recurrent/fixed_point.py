@@ -8,13 +8,12 @@ from numpy.typing import ArrayLike
 from sinapsa.arguments import is_auto
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import row_blocks
+from sinapsa.estimators.activations import Activation
 from sinapsa.estimators.base import warn_at_cap
 from sinapsa.estimators.interface import NumericTargets
+from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
+from sinapsa.estimators.scaling import Encoding, moments
 from sinapsa.optimize import BayesianRegularization, LevenbergMarquardt
-from sinapsa.perceptrons.activations import Activation
-from sinapsa.perceptrons.objective import Examples
-from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
-from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates
 from sinapsa.recurrent.relaxation import GAIN, FixedPointError, settle

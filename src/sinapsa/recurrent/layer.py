@@ -8,7 +8,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.jit import inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import aligned_zeros, full, load, store
-from sinapsa.perceptrons.activations import activate
+from sinapsa.estimators.activations import activate
 
 
 class Layer(NamedTuple):

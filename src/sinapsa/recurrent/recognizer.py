@@ -11,11 +11,11 @@ from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.estimators.base import Model, warn_at_cap
+from sinapsa.estimators.checks import class_codes, has_blanks
+from sinapsa.estimators.scaling import Encoding, moments
 from sinapsa.estimators.seeds import generator
-from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.avalanche import mismatches, recentered, resampled
 from sinapsa.recurrent.sequences import Sequences
-from sinapsa.selforganizing.checks import class_codes, has_blanks
 
 _MOST_AUTO_UNITS = 100
 

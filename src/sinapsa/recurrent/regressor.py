@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from sinapsa.arguments import is_auto, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.estimators.activations import Activation
 from sinapsa.estimators.base import Model, warn_at_cap
+from sinapsa.estimators.scaling import Encoding, moments
 from sinapsa.optimize import Problem
-from sinapsa.perceptrons.activations import Activation
-from sinapsa.perceptrons.scaling import Encoding, moments
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates, linear_baseline
 from sinapsa.recurrent.objective import SequenceError, TruncatedError, outputs

@@ -7,8 +7,8 @@ from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import load, store, total
 from sinapsa.compute.threads import for_rows
+from sinapsa.estimators.rows import Examples
 from sinapsa.optimize import Problem
-from sinapsa.perceptrons.objective import Examples
 from sinapsa.recurrent.circuit import Circuit
 from sinapsa.recurrent.layer import Layer, combine, like, squash
 

@@ -7,8 +7,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators import checks
 from sinapsa.estimators.base import Model
-from sinapsa.selforganizing import checks
 
 
 def signal_rank(variances: Array, rows: int, inputs: int) -> int:

@@ -10,9 +10,9 @@ from sinapsa import arguments
 from sinapsa.compute.arrays import Array, sample_rows
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import checks
+from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import generator
-from sinapsa.perceptrons.scaling import moments
-from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.codebook import SIZES, Codebook, Labelled, Recipe, Trial
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 from sinapsa.selforganizing.lvq import LVQClassifier

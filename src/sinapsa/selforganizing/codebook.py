@@ -13,7 +13,7 @@ from sinapsa.compute.progress import stage
 from sinapsa.compute.prototypes.search import nearest, squared_distances
 from sinapsa.compute.threads import parallel_map
 from sinapsa.estimators.merging import takes_few_values
-from sinapsa.perceptrons.rows import merged, observations_per_row, weighted_examples
+from sinapsa.estimators.rows import merged, observations_per_row, weighted_examples
 from sinapsa.selforganizing import start
 from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 from sinapsa.selforganizing.presentation import epochs_for

@@ -16,9 +16,10 @@ from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.prototypes.search import distance_table, nearest, squared_distances
 from sinapsa.compute.prototypes.steps import least, measure, move, padding
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import checks
 from sinapsa.estimators.base import Model
 from sinapsa.estimators.seeds import generator
-from sinapsa.selforganizing import checks, start
+from sinapsa.selforganizing import start
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
 # The conscience looks back over about this many wins of each unit.
@@ -142,7 +143,7 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
             with serial_blas():
                 self.weights_ = place(X, units, rng, shares)
         else:
-            self.weights_ = checks.given_weights(self.init, units, X.shape[1])
+            self.weights_ = start.given_weights(self.init, units, X.shape[1])
         self.state_ = np.repeat([[0.0], [1 / units], [0.0]], units, axis=1)
 
     def _learn(

@@ -13,9 +13,9 @@ from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes.search import nearest
 from sinapsa.estimators.folds import enough_folds
 from sinapsa.estimators.interface import NumericTargets
+from sinapsa.estimators.rows import RowModel, merged, weighted_examples
+from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import generator
-from sinapsa.perceptrons.rows import RowModel, merged, weighted_examples
-from sinapsa.perceptrons.scaling import moments
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 
 MOST_AUTO_UNITS = 1024

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.prototypes.search import plain_rows
+from sinapsa.compute.arrays import Array, Indices, plain_rows
 from sinapsa.distributed.chunks import Chunk, Chunks
 from sinapsa.distributed.lazy import named_like
 from sinapsa.distributed.survey import Survey, checked
-from sinapsa.selforganizing import checks, kohonen, start
+from sinapsa.estimators import checks
+from sinapsa.selforganizing import kohonen, start
 
 
 class ChunkedRows:

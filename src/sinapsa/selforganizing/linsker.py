@@ -12,9 +12,9 @@ from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import checks
 from sinapsa.estimators.base import Model
 from sinapsa.estimators.seeds import generator
-from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.kohonen import GAUSSIAN, neighborhood
 from sinapsa.selforganizing.lattice import Lattice
 

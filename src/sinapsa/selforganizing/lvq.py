@@ -11,9 +11,9 @@ from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators import checks
+from sinapsa.estimators.rows import RowModel
 from sinapsa.estimators.seeds import generator
-from sinapsa.perceptrons.rows import RowModel
-from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.codebook import CALIBRATION_ROWS, SIZES, Labelled, Recipe, Trial
 from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 

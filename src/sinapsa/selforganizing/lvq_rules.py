@@ -11,7 +11,8 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.prototypes.steps import GROUP, borrowed, least, measure_group, move, padding, prefetch
-from sinapsa.selforganizing import checks
+from sinapsa.estimators import checks
+from sinapsa.selforganizing import schedules
 from sinapsa.selforganizing.presentation import presentations
 
 RULES = ("lvq1", "olvq1", "lvq2", "lvq2.1", "lvq3", "glvq", "grlvq")
@@ -147,7 +148,7 @@ class Rule:
     ) -> "Rule":
         kind = arguments.one_of("rule", name, RULES)
         first = _FIRST_RATES[kind]
-        rates = checks.schedule("learning_rate", learning_rate, (first, first / 30), 1.0)
+        rates = schedules.schedule("learning_rate", learning_rate, (first, first / 30), 1.0)
         rates = (rates[0], rates[0]) if kind == OLVQ1 else rates
         return cls(
             kind, rates, arguments.number("window", window, 0, 1), arguments.number("epsilon", epsilon, 0, 1)
@@ -183,7 +184,7 @@ class Rule:
         # Relevances learn from every row, and a prototype only from its own few.
         relevance_rate = min(1.0, inputs / units) * (self.kind == GRLVQ)
         for order, done in presentations(len(X), epochs, rng, weights.size, shares):
-            run = X, codes[order], order, checks.decayed(self.rates, done)
+            run = X, codes[order], order, schedules.decayed(self.rates, done)
             _steps(
                 packs, handicap, *scratch, owners, starts, *run, own_rates, relevance, relevance_rate, rule
             )

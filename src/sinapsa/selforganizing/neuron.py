@@ -8,9 +8,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators import checks
 from sinapsa.estimators.base import Model
 from sinapsa.estimators.seeds import generator
-from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.hebbian_rules import plain_steps
 from sinapsa.selforganizing.presentation import presentations
 

@@ -14,7 +14,7 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.prototypes.steps import borrowed, prefetch
 from sinapsa.estimators.seeds import generator
-from sinapsa.selforganizing import checks
+from sinapsa.selforganizing import schedules
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
@@ -75,7 +75,7 @@ def train(
     layers[:, :, :inputs] = start
     up, down = layers[0], layers[0 if symmetric else 1]
     for order, done in presentations(len(X), epochs, rng, 5 * up.size):
-        _recirculate(up, down, X, order, checks.decayed(rates, done), regression, visible)
+        _recirculate(up, down, X, order, schedules.decayed(rates, done), regression, visible)
         if not np.abs(layers).max() < 1e6:
             raise ValueError(f"The weights diverged at learning_rate={rates[0]:g}; lower it.")
     return up[:, :inputs].copy(), down[:, :inputs].copy()
@@ -133,7 +133,7 @@ class Recirculation(Bottleneck):
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         regression = arguments.number("regression", self.regression, 0, 1)
-        rates = checks.schedule("learning_rate", self.learning_rate, _RATES, 1.0)
+        rates = schedules.schedule("learning_rate", self.learning_rate, _RATES, 1.0)
         (rows, _, units), rng = self._centered(X), generator(self.random_state)
         epochs = arguments.whole("epochs", self.epochs, epochs_for(_STEPS, len(rows), 2))
         # Every change lies in the span of the rows, so a wide table learns the same there, in fewer numbers.

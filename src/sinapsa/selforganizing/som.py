@@ -15,8 +15,9 @@ from sinapsa.compute.memory import require_memory, stays_on_gpu
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.distributed.chunks import is_chunked
+from sinapsa.estimators import checks
 from sinapsa.estimators.seeds import generator
-from sinapsa.selforganizing import checks, kohonen, start
+from sinapsa.selforganizing import kohonen, schedules, start
 from sinapsa.selforganizing.lattice import Lattice
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 from sinapsa.selforganizing.trained import METRICS, TrainedMap
@@ -127,7 +128,8 @@ class SOM(TrainedMap):
                 )
                 order = presentations(len(rows), epochs, rng, weights.size, shares)
                 runs = (
-                    (run, checks.decayed(rates, done), checks.decayed(sigmas, done)) for run, done in order
+                    (run, schedules.decayed(rates, done), schedules.decayed(sigmas, done))
+                    for run, done in order
                 )
                 weights = training.online(weights, rows, runs)
             else:
@@ -170,7 +172,7 @@ class SOM(TrainedMap):
         epochs = arguments.whole("epochs", self.epochs, _BATCH_EPOCHS)
         with serial_blas(), stage("Training") as advance:
             for epoch in range(epochs):
-                sigma = checks.decayed(sigmas, epoch / (epochs - 1) if epochs > 1 else 1.0)
+                sigma = schedules.decayed(sigmas, epoch / (epochs - 1) if epochs > 1 else 1.0)
                 sums = summed(partial(kohonen.winner_sums, weights=weights, blanks=blanks))
                 weights = training.batch(weights, sums, sigma)
                 advance((epoch + 1) / epochs)
@@ -200,7 +202,7 @@ class SOM(TrainedMap):
         done = np.minimum(self.progress_ + steps, 1.0)
         run = (
             np.arange(len(rows)),
-            *(checks.decayed(ends, done[:-1]) for ends in self._schedules(self.lattice_)),
+            *(schedules.decayed(ends, done[:-1]) for ends in self._schedules(self.lattice_)),
         )
         training = self._training(self.lattice_, np.vstack([rows, self.weights_]))
         self.weights_, self.progress_ = training.online(self.weights_, rows, [run]), float(done[-1])
@@ -230,7 +232,7 @@ class SOM(TrainedMap):
         if named:
             weights = plane.sheet(lattice) if flat else start.sampled(X, len(lattice), rng, shares)
         else:
-            weights = checks.given_weights(self.init, len(lattice), X.shape[1])
+            weights = start.given_weights(self.init, len(lattice), X.shape[1])
         return lattice, kohonen.unit_length(weights, X[0]) if self.metric == "cosine" else weights
 
     def _training(self, lattice: Lattice, X: Array) -> kohonen.Training:
@@ -247,8 +249,8 @@ class SOM(TrainedMap):
         scattered = self.algorithm == "batch" and isinstance(self.init, str) and self.init == "sample"
         first = max(lattice.rows, lattice.columns) / (1 + bool(self.wrap)) / (1 if scattered else 3)
         first *= last / _LAST_SIGMA
-        sigmas = checks.schedule("sigma", self.sigma, (max(first, last), last), 1e9)
-        return checks.schedule("learning_rate", self.learning_rate, _RATES, 1.0), sigmas
+        sigmas = schedules.schedule("sigma", self.sigma, (max(first, last), last), 1e9)
+        return schedules.schedule("learning_rate", self.learning_rate, _RATES, 1.0), sigmas
 
     def _record(self, summed: Summed, rows: int, mass: float, solver: str, iterations: int) -> Self:
         tallies = summed(

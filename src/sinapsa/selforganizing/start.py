@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
@@ -10,6 +11,7 @@ from sklearn.utils.extmath import randomized_svd, svd_flip
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators.checks import LARGEST_VALUE
 from sinapsa.selforganizing.kohonen import winner_sums
 from sinapsa.selforganizing.lattice import Lattice
 from sinapsa.selforganizing.presentation import odds
@@ -93,3 +95,14 @@ class Plane:
             angles = 2 * np.pi * np.arange(len(lattice)) / len(lattice)
             places = np.column_stack([np.cos(angles), np.sin(angles)])
         return np.asarray(self.mean + places / np.maximum(places.std(axis=0), 0.5) @ self.axes)
+
+
+def given_weights(init: Any, units: int, inputs: int) -> Array:
+    weights = np.array(init, float, order="C")
+    if weights.shape != (units, inputs):
+        raise ValueError(
+            f"init has shape {weights.shape}; expected ({units}, {inputs}), a row for each unit."
+        )
+    if not np.abs(weights).max() <= LARGEST_VALUE:
+        raise ValueError(f"init must hold finite numbers, no larger than {LARGEST_VALUE:g}.")
+    return weights

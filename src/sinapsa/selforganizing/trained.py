@@ -12,8 +12,9 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.prototypes.search import distance_table, nearest, ranked, squared_distances
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
+from sinapsa.estimators import checks
 from sinapsa.estimators.base import Model
-from sinapsa.selforganizing import checks, kohonen, reading
+from sinapsa.selforganizing import kohonen, reading
 from sinapsa.selforganizing.lattice import Lattice
 
 METRICS = ("euclidean", "cosine")

@@ -13,7 +13,7 @@ from scipy.stats import binom
 from sklearn.utils import check_X_y
 
 from sinapsa.arguments import whole
-from sinapsa.perceptrons.scaling import moments
+from sinapsa.estimators.scaling import moments
 
 MOST_BITS = 100_000
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute import simd
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, plain_rows
 from sinapsa.compute.gpu.devices import on_gpu
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
@@ -99,13 +99,6 @@ def _sift(X: Array, weights: Array, center: Array, scale: float, panels: Any, fo
             found[row, places - 1] = runner_up
             found[row, 0] = winner
     return unsettled
-
-
-def plain_rows(array: Any) -> Array:
-    """As compiled loops need them: writable doubles in C order. Copied only if they are not."""
-    flags = array.flags
-    ready = flags.c_contiguous and flags.writeable and array.dtype == np.float64
-    return array if ready else np.array(array, float, order="C")
 
 
 def _check_widths(X: Array, weights: Array) -> None:

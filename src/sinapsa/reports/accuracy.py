@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from sinapsa import plots
-from sinapsa.cli.holdout import HeldOut, rms
-from sinapsa.cli.report.page import Page, beside
+from sinapsa.comparison.holdout import HeldOut, rms
 from sinapsa.plots.errors import MOST_CLASSES, MOST_POINTS, confusion_counts
+from sinapsa.reports.page import Page, beside
 
 WORST_ROWS = 10
 # From a training row's position: where the user finds it, and the text of its inputs by name.

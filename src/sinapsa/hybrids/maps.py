@@ -10,9 +10,9 @@ from sklearn.utils import get_tags
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.estimators import checks
 from sinapsa.estimators.base import Model
 from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
-from sinapsa.selforganizing import checks
 from sinapsa.selforganizing.reading import class_votes
 from sinapsa.selforganizing.som import SOM
 

@@ -1,16 +1,16 @@
 """A model's answers as named columns."""
 
 import inspect
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
-from sinapsa.cli.models import classes_of
-from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
+
+
+def classes_of(model: TableModel) -> list[str]:
+    """Empty unless the model is a classifier."""
+    return [str(label) for label in getattr(model.estimator, "classes_", ())]
 
 
 def check_offered(model: TableModel, *, std: bool = False, gradient: bool = False) -> None:
@@ -47,11 +47,3 @@ def answers(
             if not source.categories:
                 columns |= by_target(slopes[..., place.start], f"gradient_{source.name}")
     return columns
-
-
-@contextmanager
-def progress(description: str, wanted: bool, out: str | None) -> Iterator[Callable[[float], None]]:
-    """A bar, unless the results are being printed on the same screen."""
-    printing = out in (None, "-") and sys.stdout.isatty()
-    with showing_progress(wanted and not printing), stage(description) as advance:
-        yield advance

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sinapsa import plots
-from sinapsa.cli.report.page import about_file, new_page
 from sinapsa.comparison.ranking import Comparison
+from sinapsa.reports.page import about_file, new_page
 from sinapsa.tables.table import Table
 
 

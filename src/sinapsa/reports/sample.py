@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from sinapsa.active.result import Approximation
-from sinapsa.cli.report.fit import model_facts
-from sinapsa.cli.report.page import Page, new_page
 from sinapsa.plots.errors import dots
 from sinapsa.plots.text import name_axes, plain_log
+from sinapsa.reports.fit import model_facts
+from sinapsa.reports.page import Page, new_page
 from sinapsa.tables.model import TableModel
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.cli.mapping import TableMap, map_panels
-from sinapsa.cli.report.page import about_file, new_page
+from sinapsa.reports.mapping import TableMap, map_panels
+from sinapsa.reports.page import about_file, new_page
 from sinapsa.tables.table import Table
 
 _UNUSUAL_ROWS, _TRAITS = 10, 3

@@ -1,13 +1,10 @@
 """What a model is and how far to trust it: as data for scripts, and in words."""
 
-import json
 import math
 from typing import Any
 
-import numpy as np
-
-from sinapsa.cli.console import show
-from sinapsa.cli.models import classes_of
+from sinapsa.reports.text import json_text
+from sinapsa.tables.answers import classes_of
 from sinapsa.tables.grid import value_text
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
@@ -24,9 +21,9 @@ _ABOUT_TARGETS = (
 )
 
 
-def show_summary(model: TableModel, as_json: bool) -> None:
+def summary_text(model: TableModel, as_json: bool) -> str:
     summary = summarize(model)
-    show(json.dumps(_strict(summary), indent=2) if as_json else in_words(summary))
+    return json_text(summary) if as_json else in_words(summary)
 
 
 def summarize(model: TableModel) -> dict[str, Any]:
@@ -164,14 +161,3 @@ def rounded(value: float) -> str:
 
 def _flat(name: str) -> str:
     return name.replace("\n", " ").replace("\t", " ")
-
-
-def _strict(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

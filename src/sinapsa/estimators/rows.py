@@ -1,6 +1,7 @@
 """Preparing training rows, and what a fitted model remembers of them."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,23 @@ from sinapsa.compute.arrays import Array, Indices
 from sinapsa.estimators.base import Model
 from sinapsa.estimators.checks import check_sample_weight
 from sinapsa.estimators.region import Region
-from sinapsa.perceptrons.objective import Examples
 
 _FEW_VALUES = 8000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Scaled inputs (rows, inputs), scaled targets (rows, outputs), and the weight of each row."""
+
+    inputs: Array
+    targets: Array
+    importance: Array
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, rows: Indices) -> "Examples":
+        return Examples(self.inputs[rows], self.targets[rows], self.importance[rows])
 
 
 def weighted_examples(X: Array, targets: Array, sample_weight: ArrayLike | None) -> Examples:

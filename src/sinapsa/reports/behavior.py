@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from sinapsa import plots
-from sinapsa.cli.report.page import Page
 from sinapsa.plots.angles import folded
 from sinapsa.plots.errors import dots, thinned
 from sinapsa.plots.grid import class_colors
 from sinapsa.plots.inputs import grid_over, typical_row
 from sinapsa.plots.response import Response, along_axis
 from sinapsa.plots.text import name_axes, plain_log
+from sinapsa.reports.page import Page
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
 

@@ -18,10 +18,10 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from sinapsa import __version__
-from sinapsa.cli.console import printable
-from sinapsa.cli.summary import rounded
 from sinapsa.files import replacing
 from sinapsa.plots.text import STYLE, without_glyph_warnings
+from sinapsa.reports.summary import rounded
+from sinapsa.reports.text import printable
 from sinapsa.tables.table import Table, counted
 
 _PICTURE_BYTES, _LONGEST_TEXT = 1_800_000, 600

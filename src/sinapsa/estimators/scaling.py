@@ -9,7 +9,7 @@ import numpy as np
 
 from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array, Record, check_shape
-from sinapsa.perceptrons.activations import Activation
+from sinapsa.estimators.activations import Activation
 
 MOST_TERMS = 20_000
 # Targets fill this much of a squashing output's range, since its ends need infinite weights.

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.cli.holdout import HeldOut
-from sinapsa.cli.report import accuracy
-from sinapsa.cli.report.behavior import Behavior
-from sinapsa.cli.report.held_out import held_out_predictions
-from sinapsa.cli.report.page import Page, about_file, cell_text, new_page
-from sinapsa.cli.summary import choice_lines, range_text, summarize
+from sinapsa.comparison.holdout import HeldOut, held_out_predictions
 from sinapsa.plots.inputs import MOST_BARS, input_shares, share_bars, typical_row
+from sinapsa.reports import accuracy
+from sinapsa.reports.behavior import Behavior
+from sinapsa.reports.page import Page, about_file, cell_text, new_page
+from sinapsa.reports.summary import choice_lines, range_text, summarize
 from sinapsa.tables.grid import value_text
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel

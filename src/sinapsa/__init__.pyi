@@ -1,0 +1,55 @@
+# The public names. `__init__.py` reads this list too.
+from sinapsa.active.certified import approximate_certified as approximate_certified
+from sinapsa.active.runner import approximate as approximate
+from sinapsa.active.sampler import ActiveSampler as ActiveSampler
+from sinapsa.compact.regressor import CompactRBFRegressor as CompactRBFRegressor
+from sinapsa.comparison import compare as compare
+from sinapsa.exporting import export as export
+from sinapsa.hybrids.maps import SOMClassifier as SOMClassifier
+from sinapsa.hybrids.maps import SOMMLPClassifier as SOMMLPClassifier
+from sinapsa.hybrids.maps import SOMMLPRegressor as SOMMLPRegressor
+from sinapsa.interpolation.interpolator import RBFInterpolator as RBFInterpolator
+from sinapsa.memory.art import ART1 as ART1
+from sinapsa.memory.bidirectional import BidirectionalMemory as BidirectionalMemory
+from sinapsa.memory.boltzmann import BoltzmannMachine as BoltzmannMachine
+from sinapsa.memory.box import BrainStateInABox as BrainStateInABox
+from sinapsa.memory.hamming import HammingNetwork as HammingNetwork
+from sinapsa.memory.hopfield import Hopfield as Hopfield
+from sinapsa.memory.interactive import InteractiveActivation as InteractiveActivation
+from sinapsa.memory.linear import LinearAssociator as LinearAssociator
+from sinapsa.memory.tank import HopfieldTank as HopfieldTank
+from sinapsa.memory.tank import HopfieldTankTour as HopfieldTankTour
+from sinapsa.parzen.classifier import ProbabilisticClassifier as ProbabilisticClassifier
+from sinapsa.perceptrons.adaline import Adaline as Adaline
+from sinapsa.perceptrons.cascade import CascadeCorrelation as CascadeCorrelation
+from sinapsa.perceptrons.cascade import CascadeRegressor as CascadeRegressor
+from sinapsa.perceptrons.madaline import Madaline as Madaline
+from sinapsa.perceptrons.mlp import MLPClassifier as MLPClassifier
+from sinapsa.perceptrons.mlp import MLPRegressor as MLPRegressor
+from sinapsa.perceptrons.threshold import McCullochPitts as McCullochPitts
+from sinapsa.perceptrons.threshold import Perceptron as Perceptron
+from sinapsa.rbf.classifier import RBFClassifier as RBFClassifier
+from sinapsa.rbf.regressor import RBFRegressor as RBFRegressor
+from sinapsa.recurrent.fixed_point import FixedPointRegressor as FixedPointRegressor
+from sinapsa.recurrent.recognizer import SpatioTemporalClassifier as SpatioTemporalClassifier
+from sinapsa.recurrent.regressor import RecurrentRegressor as RecurrentRegressor
+from sinapsa.reinforcement.learners import ActorCritic as ActorCritic
+from sinapsa.reinforcement.learners import RewardPenalty as RewardPenalty
+from sinapsa.selforganizing.categorical import CategoricalLearning as CategoricalLearning
+from sinapsa.selforganizing.competitive import CompetitiveLearning as CompetitiveLearning
+from sinapsa.selforganizing.counterpropagation import Counterpropagation as Counterpropagation
+from sinapsa.selforganizing.hebbian import HebbianPCA as HebbianPCA
+from sinapsa.selforganizing.infomax import Infomax as Infomax
+from sinapsa.selforganizing.linsker import LinskerNetwork as LinskerNetwork
+from sinapsa.selforganizing.lvq import LVQClassifier as LVQClassifier
+from sinapsa.selforganizing.neuron import HebbianNeuron as HebbianNeuron
+from sinapsa.selforganizing.recirculation import Recirculation as Recirculation
+from sinapsa.selforganizing.som import SOM as SOM
+from sinapsa.storage import load as load
+from sinapsa.storage import save as save
+
+from . import recurrent as recurrent
+from . import reinforcement as reinforcement
+from . import theory as theory
+
+__version__: str

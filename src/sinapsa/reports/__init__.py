@@ -1,0 +1,1 @@
+"""Results for people: summaries, pictures, and self-contained HTML pages whose wording is in `templates`."""

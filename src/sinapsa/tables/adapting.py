@@ -1,0 +1,50 @@
+"""A model that was saved from Python, given the names and methods of a table's model."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sinapsa.tables.model import TableModel, numeric_model, output_names
+
+
+class Interpolation:
+    """An `RBFInterpolator` under the estimators' names."""
+
+    def __init__(self, interpolator: Any) -> None:
+        self.interpolator = interpolator
+        points = interpolator.y
+        self.n_features_in_ = points.shape[1]
+        self.n_outputs_ = math.prod(interpolator.d_shape)
+        self.bounds_ = np.column_stack([points.min(axis=0), points.max(axis=0)])
+        self.typical_ = np.median(points, axis=0)
+        settings = {name: getattr(interpolator, name) for name in ("kernel", "epsilon", "neighbors")}
+        self.report_ = {"rows": len(points), **settings, **interpolator.report_}
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        values = self.interpolator(X)
+        if np.iscomplexobj(values):
+            raise ValueError("this interpolator has complex values; evaluate it from Python")
+        return values
+
+    def gradient(self, X: np.ndarray) -> np.ndarray:
+        return self.interpolator.gradient(X)
+
+    def outside(self, X: np.ndarray) -> np.ndarray:
+        return (np.clip(X, *self.bounds_.T) != X).any(axis=1)
+
+
+def as_table_model(model: Any, path: str) -> TableModel:
+    interpolates = type(model).__name__ == "RBFInterpolator"
+    if not interpolates and not (hasattr(model, "typical_") and hasattr(model, "predict")):
+        raise ValueError(
+            f"{path} holds a {type(model).__name__}, which the commands do not take; use sinapsa.load"
+        )
+    if interpolates:
+        model = Interpolation(model)
+    # The table model matches the names. An estimator that kept them would warn about each plain array.
+    names = list(vars(model).pop("feature_names_in_", [f"x{i + 1}" for i in range(model.n_features_in_)]))
+    count = (
+        model.n_outputs_ if isinstance(model, Interpolation) else len(model.report_.get("target_std", [None]))
+    )
+    return numeric_model(model, names, output_names(count, names))
