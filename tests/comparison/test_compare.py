@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sinapsa import compare
 from sinapsa.comparison.classical import METHODS
 from sinapsa.comparison.examples import EXAMPLES
-from sinapsa.comparison.folds import assign_folds
+from sinapsa.comparison.holdout import assign_folds
 
 X = np.random.default_rng(0).random((60, 2))
 Y = np.sin(5 * X[:, 0]) * X[:, 1]

@@ -1,6 +1,5 @@
 """Choosing the number of centres and the length of training on held-out rows."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,8 +10,9 @@ from sinapsa.compact.output import Rows, least_squares
 from sinapsa.compact.recipe import Recipe, check_size, training_rows
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
+from sinapsa.estimators.folds import FOLDS, deal_folds, splits
 
-_FOLDS, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 5, 800, 10_000
+_ENOUGH_HELD_OUT, _MOST_HELD_OUT = 800, 10_000
 _FIRST_STEPS, _DEFAULT_STEPS, _CATCHING_UP = 10, 320, 3
 # The share of the error that more centres, or twice the training, must remove to be worth it.
 _SIZE_GAIN, _STEP_GAIN = 0.02, 0.01
@@ -54,12 +54,11 @@ class Validation:
 
     def __init__(self, rows: Rows, recipe: Recipe) -> None:
         self.recipe = recipe
-        parts = max(min(_FOLDS, len(rows)), len(rows) // _MOST_HELD_OUT)
-        count = min(parts, math.ceil(_ENOUGH_HELD_OUT * parts / len(rows)))
+        parts = max(min(FOLDS, len(rows)), len(rows) // _MOST_HELD_OUT)
         usable = 2 * training_rows(recipe.centers or recipe.max_centers)
-        fold_of = np.arange(len(rows)) % parts
-        self.folds = [(rows[np.flatnonzero(fold_of != k)[:usable]], rows[fold_of == k]) for k in range(count)]
-        held_out = sum(len(test) for _, test in self.folds)
+        dealt = splits(deal_folds(folds=parts, order=np.arange(len(rows))), _ENOUGH_HELD_OUT, parts)
+        self.folds = [(rows[training[:usable]], rows[held]) for training, held in dealt]
+        count, held_out = len(dealt), sum(len(test) for _, test in self.folds)
         self.method = f"{count}-fold cross-validation" if count == parts else f"{held_out:,} held-out rows"
 
     def errors(self, networks: list[CompactNetwork]) -> Array:

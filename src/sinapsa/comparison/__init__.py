@@ -54,6 +54,6 @@ def compare(
             from sinapsa.comparison.functions import compare_on_function
 
             return compare_on_function(subject, y_or_bounds, models, extra or {}, seed, **options)
-        from sinapsa.comparison.folds import compare_on_table
+        from sinapsa.comparison.tables import compare_on_table
 
         return compare_on_table(subject, y_or_bounds, models, extra or {}, seed, **options)

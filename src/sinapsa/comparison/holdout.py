@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from sinapsa.comparison.folds import assign_folds
-from sinapsa.compute.arrays import sample_rows
+from sinapsa.compute.arrays import Array, Indices, sample_rows
+from sinapsa.estimators.folds import FOLDS, deal_folds
 from sinapsa.optimize import Adam
 
-_FOLDS, _ENOUGH_ROWS = 5, 150
+_ENOUGH_ROWS = 150
 # Limits on the copy that is fitted only to be drawn.
 _COPY_SECONDS, _COPY_ROWS, _COPY_NUMBERS, _COPY_PRODUCTS = 2.2, 25_000, 1e6, 2e9
 _ENOUGH_TO_DRAW = 60
@@ -29,6 +29,17 @@ class HeldOut:
     method: str
     chance: np.ndarray = field(default_factory=lambda: np.zeros(0))  # that it gave each row's true class
     lesser_copy: bool = False  # whether it comes from a copy with fewer rows or steps than a fold would have
+
+
+def assign_folds(X: Array, labels: Indices, folds: int, seed: int, groups: Indices | None = None) -> Indices:
+    """Each row's fold. Groups, or else rows with equal inputs, share one; labels are dealt out evenly."""
+    if groups is not None:
+        return deal_folds(groups, folds)
+    _, first, group = np.unique(X + 0.0, axis=0, return_index=True, return_inverse=True)
+    if len(first) < max(folds, 5):
+        raise ValueError(f"{folds} folds need {max(folds, 5)} or more distinct rows, not {len(first)}.")
+    order = np.lexsort((np.random.default_rng(seed).random(len(first)), labels[first]))
+    return deal_folds(group.ravel(), folds, order)
 
 
 def fit_and_test(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> HeldOut | None:
@@ -80,7 +91,7 @@ def cross_predict(
     labels = pd.factorize(y, sort=True)[0] if classify else np.zeros(len(y), np.intp)
     # A group's rows err together, so it counts as one trial.
     trials = len(y) if groups is None else int(groups.max()) + 1
-    count = _FOLDS if groups is None else min(_FOLDS, trials)
+    count = FOLDS if groups is None else min(FOLDS, trials)
     try:
         folds = assign_folds(X, labels, count, seed=0, groups=groups)
     except ValueError:  # too few rows to tell

@@ -4,13 +4,21 @@ import numpy as np
 
 from sinapsa.compute.arrays import Indices
 
-_FOLDS, _ENOUGH_HELD_OUT = 5, 1000
+FOLDS = 5
 
 
-def deal_groups(groups: Indices, folds: int) -> Indices:
-    """Each row's fold, with groups kept whole and folds as even as they allow."""
+def deal_folds(groups: Indices | None = None, folds: int = FOLDS, order: Indices | None = None) -> Indices:
+    """Each row's fold. The rows of a group share one; without `groups`, each row goes alone.
+
+    The groups or rows are dealt in turn in `order`, a permutation of them, so sorting it by class
+    stratifies the folds. Without an order, the largest group goes to the smallest fold.
+    """
+    if order is not None:
+        fold_of = np.argsort(order) % folds
+        return fold_of if groups is None else fold_of[groups]
     from sklearn.model_selection import GroupKFold
 
+    assert groups is not None, "Give groups, an order, or both."
     if (count := len(np.unique(groups))) < folds:
         raise ValueError(f"{folds} folds need {folds} or more groups, not {count}.")
     fold_of = np.empty(len(groups), np.intp)
@@ -19,7 +27,7 @@ def deal_groups(groups: Indices, folds: int) -> Indices:
     return fold_of
 
 
-def enough_folds(order: Indices, enough: int = _ENOUGH_HELD_OUT) -> list[tuple[Indices, Indices]]:
-    """Training and held-out rows, dealt in this order to five folds; fewer if those hold out enough rows."""
-    folds = (order[k::_FOLDS] for k in range(min(_FOLDS, -(-enough * _FOLDS // len(order)))))
-    return [(np.setdiff1d(order, held), held) for held in folds]
+def splits(fold_of: Indices, enough: int = 1000, folds: int = FOLDS) -> list[tuple[Indices, Indices]]:
+    """Training and held-out rows, for only as many of the folds as hold out `enough` rows."""
+    needed = min(folds, -(-enough * folds // len(fold_of)))
+    return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(needed)]

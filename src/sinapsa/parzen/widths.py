@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sinapsa.compute.arrays import Array, Indices, sample_rows
+from sinapsa.estimators.folds import deal_folds, splits
 from sinapsa.optimize import LBFGS, Outcome, Problem, Stopping, minimize
 from sinapsa.parzen.windows import Windows
 
@@ -85,7 +86,7 @@ class LeaveOneOut(Problem):
         whole, places = self.windows, np.arange(len(self.own))
         chances = np.empty((len(_BLENDS), len(places), len(whole.starts) - 1))
         # Centres are in order of class, so every fold gets its share of each.
-        for held in (places[k::_FOLDS] for k in range(_FOLDS)):
+        for _, held in splits(deal_folds(folds=_FOLDS, order=places), len(places), _FOLDS):
             kept, rows = np.setdiff1d(np.arange(len(self.counts)), self.own[held]), self.own[held]
             rest = Windows(
                 whole.centers[kept], whole.masses[kept], kept.searchsorted(whole.starts), whole.widths

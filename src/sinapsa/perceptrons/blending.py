@@ -10,7 +10,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
 from sinapsa.estimators.activations import Activation
-from sinapsa.estimators.folds import enough_folds
+from sinapsa.estimators.folds import deal_folds, splits
 from sinapsa.estimators.rows import Examples, observations_per_row
 from sinapsa.optimize import LevenbergMarquardt, minimize
 from sinapsa.perceptrons import committee
@@ -62,7 +62,7 @@ def _by_folds(trainer: Trainer, usual: Training, like: Network, rng: np.random.G
     if usual.members == 1:
         size = committee.affordable_size(like.layout, len(examples), outcome)
         several = averaged(partial(trainer.afresh, like), size, len(examples), rng)
-    folds = enough_folds(rng.permutation(len(examples)), _ENOUGH_HELD_OUT)
+    folds = splits(deal_folds(order=rng.permutation(len(examples))), _ENOUGH_HELD_OUT)
     streams = rng.spawn(len(folds))
 
     def unseen_sums(fold: int) -> Array:

@@ -9,7 +9,7 @@ from scipy.linalg import orth
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
 from sinapsa.estimators.activations import Activation
-from sinapsa.estimators.folds import enough_folds
+from sinapsa.estimators.folds import deal_folds, splits
 from sinapsa.estimators.rows import Examples
 from sinapsa.optimize import LBFGS, Problem, Rprop, Stopping, minimize
 from sinapsa.perceptrons.errors import Loss
@@ -152,7 +152,7 @@ def held_out_size(
     examples: Examples, labels: bool, candidates: int, most: int, rng: np.random.Generator
 ) -> Size:
     """Grow a cascade for each fold in step, until their error on held-out rows stops falling."""
-    folds = enough_folds(np.lexsort((rng.random(len(examples)), *examples.targets.T)))
+    folds = splits(deal_folds(order=np.lexsort((rng.random(len(examples)), *examples.targets.T))))
     held = [examples[rows] for _, rows in folds]
     growths = [Growth(examples[rows], labels, candidates, rng) for rows, _ in folds]
     errors, improved = [], 0

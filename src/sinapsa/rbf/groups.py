@@ -16,7 +16,7 @@ from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.gpu.devices import to_host
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
-from sinapsa.estimators.folds import deal_groups
+from sinapsa.estimators.folds import deal_folds as deal_groups
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.kernel import Kernel

@@ -12,6 +12,7 @@ from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import stage
 from sinapsa.compute.prototypes.search import nearest, squared_distances
 from sinapsa.compute.threads import parallel_map
+from sinapsa.estimators.folds import deal_folds, splits
 from sinapsa.estimators.merging import takes_few_values
 from sinapsa.estimators.rows import merged, observations_per_row, weighted_examples
 from sinapsa.selforganizing import start
@@ -19,7 +20,7 @@ from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 from sinapsa.selforganizing.presentation import epochs_for
 
 SIZES = (1, 2, 5, 10, 20, 50)
-_FOLDS, _ENOUGH_HELD_OUT, _MOST_FOLD_ROWS = 5, 2000, 50_000
+_ENOUGH_HELD_OUT, _MOST_FOLD_ROWS = 2000, 50_000
 CALIBRATION_ROWS = 5000
 
 
@@ -160,7 +161,7 @@ def _folds(codes: Indices, rng: np.random.Generator) -> Iterator[tuple[Indices, 
     counts, thinning = np.bincount(codes), -(-len(codes) // _MOST_FOLD_ROWS)
     kept = (np.arange(len(codes)) - (np.cumsum(counts) - counts)[codes[by_class]]) % thinning == 0
     rows = by_class[kept]
-    fold = np.where(np.bincount(codes[rows])[codes[rows]] > 1, np.arange(len(rows)) % _FOLDS, -1)
-    for index in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(rows)))):
-        if (fold == index).any():
-            yield rows[fold != index], rng.permutation(rows[fold == index])
+    fold_of = np.where(np.bincount(codes[rows])[codes[rows]] > 1, deal_folds(order=np.arange(len(rows))), -1)
+    for training, held in splits(fold_of, _ENOUGH_HELD_OUT):
+        if len(held):
+            yield rows[training], rng.permutation(rows[held])

@@ -11,7 +11,7 @@ from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes.search import nearest
-from sinapsa.estimators.folds import enough_folds
+from sinapsa.estimators.folds import deal_folds, splits
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.rows import RowModel, merged, weighted_examples
 from sinapsa.estimators.scaling import moments
@@ -71,12 +71,13 @@ def best_size(X: Array, Y: Array, epochs: int, rng: np.random.Generator) -> int:
     rows, seed = rng.permutation(len(X))[:_MOST_TRIAL_ROWS], int(rng.integers(2**31))
     if len(rows) < _LEAST_TRIAL_ROWS:
         return len(rows)
-    splits, spread = enough_folds(rows), moments(Y, np.ones(len(Y)))[1]
+    folds = [(np.sort(rows[a]), rows[b]) for a, b in splits(deal_folds(order=np.arange(len(rows))))]
+    spread = moments(Y, np.ones(len(Y)))[1]
     sizes = 2 ** np.arange(int(np.log2(min(MOST_AUTO_UNITS, len(rows)))) + 1)
     errors: list[float] = []
     with stage("Trying sizes on held-out rows") as advance:
         for size in sizes:
-            misses = [train(X[a], Y[a], int(size), epochs, seed)[0](X[b]) - Y[b] for a, b in splits]
+            misses = [train(X[a], Y[a], int(size), epochs, seed)[0](X[b]) - Y[b] for a, b in folds]
             errors.append(float(np.mean((np.vstack(misses) / spread) ** 2)))
             # While nothing beats the mean, the units may only be too few to show the pattern.
             if 0 < np.argmin(errors) < len(errors) - 3 and min(errors) < 0.9 * errors[0]:

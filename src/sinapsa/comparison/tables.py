@@ -11,22 +11,12 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from sinapsa.arguments import whole
 from sinapsa.comparison.entrants import Attempt, attempt, chosen, fitted, networks, rivals
+from sinapsa.comparison.holdout import assign_folds
 from sinapsa.comparison.ranking import Comparison, Score
 from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.progress import stage
 from sinapsa.estimators.checks import check_groups
-from sinapsa.estimators.folds import deal_groups
-
-
-def assign_folds(X: Array, labels: Indices, folds: int, seed: int, groups: Indices | None = None) -> Indices:
-    """Each row's fold. Groups, or else rows with equal inputs, share one; labels are dealt out evenly."""
-    if groups is not None:
-        return deal_groups(groups, folds)
-    _, first, group = np.unique(X + 0.0, axis=0, return_index=True, return_inverse=True)
-    if len(first) < max(folds, 5):
-        raise ValueError(f"{folds} folds need {max(folds, 5)} or more distinct rows, not {len(first)}.")
-    order = np.lexsort((np.random.default_rng(seed).random(len(first)), labels[first]))
-    return np.argsort(order)[group.ravel()] % folds
+from sinapsa.estimators.folds import FOLDS
 
 
 def compare_on_table(
@@ -45,7 +35,7 @@ def compare_on_table(
     rows = sample_rows(total, total if max_rows is None else whole("max_rows", max_rows, least=5), seed)
     X, y = X[rows], y[rows]
     groups = None if groups is None else check_groups(groups, total)[rows]
-    usual_folds = 5 if groups is None else int(np.clip(len(np.unique(groups)), 2, 5))
+    usual_folds = FOLDS if groups is None else int(np.clip(len(np.unique(groups)), 2, FOLDS))
     folds = whole("folds", usual_folds if folds is None else folds, least=2)
     fold_of = assign_folds(X, y if classify else np.zeros(len(X), np.intp), folds, seed, groups)
     built_in = networks(classify, seed) | rivals(classify, len(X), X.shape[1], seed)
