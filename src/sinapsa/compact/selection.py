@@ -25,7 +25,7 @@ _STILL_GAINING = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ValidatedSize:
     """One size, trained on every fold."""
 
     size: int
@@ -66,22 +66,22 @@ class Validation:
         squares = sum(test.squared_errors(network) for test, network in zip(tests, networks, strict=True))
         return np.sqrt(squares / sum(test.weights.sum() for test in tests))
 
-    def good_enough(self, trial: Trial) -> bool:
+    def good_enough(self, trial: ValidatedSize) -> bool:
         goal = _DEFAULT_GOAL if self.recipe.goal is None else self.recipe.goal
         return bool((trial.errors <= goal).all())
 
-    def trial(self, size: int) -> Trial:
+    def trial(self, size: int) -> ValidatedSize:
         """Double the training until the held-out error stops falling."""
         recipe = self.recipe
         trainers = [recipe.trainer(rows, size) for rows, _ in self.folds]
 
-        def look(steps: int, cut_short: bool = False) -> Trial:
+        def look(steps: int, cut_short: bool = False) -> ValidatedSize:
             layers = [trainer.result() for trainer in trainers]
             networks = [
                 least_squares(layer, rows, ridge)
                 for (layer, ridge), (rows, _) in zip(layers, self.folds, strict=True)
             ]
-            return Trial(size, steps, layers, self.errors(networks), cut_short)
+            return ValidatedSize(size, steps, layers, self.errors(networks), cut_short)
 
         best, steps, misses = look(0), 0, 0
         limit = (recipe.max_iter or _DEFAULT_STEPS) if recipe.parts else 0
@@ -96,9 +96,9 @@ class Validation:
             best = latest if latest.score < best.score else best
         return best
 
-    def search(self, sizes: list[int], advance: Callable[[float], None]) -> tuple[Trial, str]:
+    def search(self, sizes: list[int], advance: Callable[[float], None]) -> tuple[ValidatedSize, str]:
         """Double the centres until the held-out error stops falling."""
-        trials: list[Trial] = []
+        trials: list[ValidatedSize] = []
         patience = np.clip(len(self.folds[0][0]) / 80, *_SIZES_ALWAYS_TRIED)
         for size in sizes:
             trials.append(self.trial(size))

@@ -111,10 +111,10 @@ class Trainer:
 
     def _unpack(self, position: Array) -> tuple[HiddenLayer, Array, float]:
         start = self.start
-        shifts, log_widths, bends, log_ridge = np.split(position * self.paces, self.splits)
+        shifts, log_widths, metric_step, log_ridge = np.split(position * self.paces, self.splits)
         shifts = shifts.reshape(start.centers.shape) * start.widths[:, None]
-        bends = bends.reshape(start.metric.shape)
-        change = np.where(self.diagonal, np.exp(bends.clip(-30, 30)), bends)
+        metric_step = metric_step.reshape(start.metric.shape)
+        change = np.where(self.diagonal, np.exp(metric_step.clip(-30, 30)), metric_step)
         layer = HiddenLayer(
             start.centers + project(shifts, self.unproject),
             start.widths * np.exp(log_widths.clip(-30, 30)),

@@ -54,7 +54,7 @@ def networks(classify: bool, seed: int) -> dict[str, Any]:
     return {name: model.set_params(random_state=seed) for name, model in models.items() if model is not None}
 
 
-def rivals(classify: bool, rows: int, inputs: int, seed: int) -> dict[str, Any]:
+def baselines(classify: bool, rows: int, inputs: int, seed: int) -> dict[str, Any]:
     boosting = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
     linear = LogisticRegression(max_iter=1000) if classify else LinearRegression()
     return {

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
 from sinapsa.arguments import whole
-from sinapsa.comparison.entrants import Attempt, attempt, chosen, fitted, networks, rivals
+from sinapsa.comparison.entrants import Attempt, attempt, baselines, chosen, fitted, networks
 from sinapsa.comparison.holdout import assign_folds
 from sinapsa.comparison.ranking import Comparison, Score
 from sinapsa.compute.arrays import Array, Indices, sample_rows
@@ -38,7 +38,7 @@ def compare_on_table(
     usual_folds = FOLDS if groups is None else int(np.clip(len(np.unique(groups)), 2, FOLDS))
     folds = whole("folds", usual_folds if folds is None else folds, least=2)
     fold_of = assign_folds(X, y if classify else np.zeros(len(X), np.intp), folds, seed, groups)
-    built_in = networks(classify, seed) | rivals(classify, len(X), X.shape[1], seed)
+    built_in = networks(classify, seed) | baselines(classify, len(X), X.shape[1], seed)
     entrants = chosen(built_in, models, extra)
 
     scores = []

@@ -56,7 +56,7 @@ class Lanes:
         function = get_or_insert_function(self.builder.module, signature, f"llvm.{name}.v{LANES}f64")
         return Lanes(self.builder, self.builder.call(function, [self.value]))
 
-    def _on_bits(self, instruction: str, other: "Lanes | int") -> "Lanes":
+    def on_bits(self, instruction: str, other: "Lanes | int") -> "Lanes":
         build = self.builder
         if isinstance(other, Lanes):
             right = build.bitcast(other.value, _INTEGERS)
@@ -94,12 +94,14 @@ class Lanes:
     def sqrt(self) -> "Lanes":
         return self._call("sqrt")
 
-    def _where(self, comparison: str, limit: float, chosen: "Lanes | float", otherwise: "Lanes") -> "Lanes":
+    def where(
+        self, comparison: str, limit: "Lanes | float", chosen: "Lanes | float", otherwise: "Lanes"
+    ) -> "Lanes":
         holds = self.builder.fcmp_ordered(comparison, self.value, self.like(limit).value)
         return Lanes(self.builder, self.builder.select(holds, self.like(chosen).value, otherwise.value))
 
     def clipped(self, low: float, high: float) -> "Lanes":
-        return self._where("<", low, low, self._where(">", high, high, self))
+        return self.where("<", low, low, self.where(">", high, high, self))
 
     def polynomial(self, coefficients: list[float]) -> "Lanes":
         total = self.like(coefficients[0])
@@ -113,15 +115,15 @@ class Lanes:
         power = rounded - (_ROUNDER + 1023)
         rest = self - power * _LN2_HIGH - power * _LN2_LOW
         series = _shorten(tuple(1 / np.cumprod(np.arange(2.0, 20))), -0.347, 0.347, 9)
-        result = rest.polynomial([*series, 1.0, 1.0]) * rounded._on_bits("shl", 52)
-        return self._where("<", EXP_FLOOR, 0.0, result)
+        result = rest.polynomial([*series, 1.0, 1.0]) * rounded.on_bits("shl", 52)
+        return self.where("<", EXP_FLOOR, 0.0, result)
 
     def log(self) -> "Lanes":
         """For positive normal arguments. Zero gives about -709, so that x * log(x) is 0 there."""
         one, root_half, two_to_52 = 0x3FF0000000000000, 0x3FE6A09E667F3BCD, 0x4330000000000000
-        moved = self._on_bits("add", one - root_half)
-        mantissa = moved._on_bits("and_", 2**52 - 1)._on_bits("add", root_half)
-        exponent = moved._on_bits("lshr", 52)._on_bits("or_", two_to_52) - (2.0**52 + 1023)
+        moved = self.on_bits("add", one - root_half)
+        mantissa = moved.on_bits("and_", 2**52 - 1).on_bits("add", root_half)
+        exponent = moved.on_bits("lshr", 52).on_bits("or_", two_to_52) - (2.0**52 + 1023)
         ratio = (mantissa - 1) / (mantissa + 1)
         series = _shorten(tuple(2 / k for k in range(3, 35, 2)), 0.0, 0.0295, 6)
         return (ratio * ratio).polynomial([*series, 2.0]) * ratio + exponent * float(np.log(2))

@@ -33,7 +33,7 @@ def capped_exp(u: Lanes) -> Lanes:
 @_on_packs
 def heaviside(u: Lanes) -> Lanes:
     """1 from zero upwards, and 0 below."""
-    return u._where("<", 0.0, 0.0, u.like(1.0))
+    return u.where("<", 0.0, 0.0, u.like(1.0))
 
 
 @_on_packs

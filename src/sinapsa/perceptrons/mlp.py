@@ -23,6 +23,12 @@ from sinapsa.perceptrons.recipe import Recipe
 _TINY = 1e-300
 
 
+def _learns_in_parts(model: Any) -> bool:
+    if model.solver != "auto" and not rule_named(model.solver).incremental:
+        raise AttributeError(f"partial_fit needs a rule such as 'adam' or 'sgd', not {model.solver!r}.")
+    return True
+
+
 class _Multilayer(NetworkEstimator):
     _default_loss = "squared"
 
@@ -75,11 +81,6 @@ class _Multilayer(NetworkEstimator):
         settings["loss"] = loss
         return Recipe(**settings)
 
-    def _learns_in_parts(self) -> bool:
-        if self.solver != "auto" and not rule_named(self.solver).incremental:
-            raise AttributeError(f"partial_fit needs a rule such as 'adam' or 'sgd', not {self.solver!r}.")
-        return True
-
 
 @on_its_device("fit", "predict", "gradient", "outside", "score")
 class MLPRegressor(_Multilayer, NetworkRegressor):
@@ -127,7 +128,7 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
     (array([0.841]), array([[0.54]]))
     """
 
-    @available_if(_Multilayer._learns_in_parts)
+    @available_if(_learns_in_parts)
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """One epoch on these rows. The first rows that a model sees fix its scaling.
 
@@ -188,7 +189,7 @@ class MLPClassifier(ClassifierMixin, _Multilayer):
             raise ValueError("A classifier's output units need limits: use tanh, logistic, ramp or the like.")
         return Activation.of(loss.output)
 
-    @available_if(_Multilayer._learns_in_parts)
+    @available_if(_learns_in_parts)
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:

@@ -9,7 +9,7 @@ import pandas as pd
 from sinapsa import plots
 from sinapsa.comparison.holdout import HeldOut, rms
 from sinapsa.plots.errors import MOST_CLASSES, MOST_POINTS, confusion_counts
-from sinapsa.reports.page import Page, beside
+from sinapsa.reports.page import Page, to_precision
 
 WORST_ROWS = 10
 # From a training row's position: where the user finds it, and the text of its inputs by name.
@@ -40,7 +40,7 @@ def of_numbers(
         "largest": sizes.max(),
         "one_row_dominates": len(truth) >= 20 and (sizes.max() / (error or 1)) ** 2 > len(truth) / 2,
         "worst": [
-            (*describe(row), beside(true, miss, 7), beside(true - miss, miss, 3), miss)
+            (*describe(row), to_precision(true, miss, 7), to_precision(true - miss, miss, 3), miss)
             for row, true, miss in zip(held.rows[worst], truth[worst], misses[worst], strict=True)
         ],
     }

@@ -105,7 +105,7 @@ def percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%")
 
 
-def beside(value: float, miss: float, least_digits: int) -> str:
+def to_precision(value: float, miss: float, least_digits: int) -> str:
     """With the digits that show a miss of this size."""
     ratio = abs(value) / abs(miss) if miss else 1.0
     digits = max(least_digits, 3 + round(math.log10(min(max(ratio, 1), 1e12))))

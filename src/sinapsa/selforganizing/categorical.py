@@ -13,7 +13,7 @@ from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import checks
 from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import generator
-from sinapsa.selforganizing.codebook import SIZES, Codebook, Labelled, Recipe, Trial
+from sinapsa.selforganizing.codebook import SIZES, Codebook, Labelled, Recipe, ValidatedCodebook
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 from sinapsa.selforganizing.lvq import LVQClassifier
 from sinapsa.selforganizing.lvq_rules import Rule
@@ -44,7 +44,7 @@ class _EachClassAlone(Recipe):
 
 def _winner(
     recipes: list[_EachClassAlone], rows: Labelled, sizes: tuple[int, ...], seed: int
-) -> tuple[_EachClassAlone, Trial | None]:
+) -> tuple[_EachClassAlone, ValidatedCodebook | None]:
     trials = [(recipe, recipe.race(rows, sizes, np.random.default_rng(seed))) for recipe in recipes]
     return max(trials, key=lambda entry: entry[1].accuracy if entry[1] else 0)
 

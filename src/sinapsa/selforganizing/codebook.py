@@ -78,7 +78,7 @@ def _effective(shares: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Trial:
+class ValidatedCodebook:
     """How codebooks of `size` prototypes a class judged some rows."""
 
     size: int
@@ -129,7 +129,9 @@ class Recipe:
             relevance = relevance * varies / relevance[varies].sum()
         return Codebook(weights * spread, owners, np.sqrt(relevance) / spread), relevance, epochs
 
-    def race(self, rows: Labelled, sizes: tuple[int, ...], rng: np.random.Generator) -> Trial | None:
+    def race(
+        self, rows: Labelled, sizes: tuple[int, ...], rng: np.random.Generator
+    ) -> ValidatedCodebook | None:
         """The best size on held-out rows; of near equals, the least. None if no row can be spared."""
         rows = rows.without_copies()
         folds, seed = list(_folds(rows.codes, rng)), rng.integers(2**31)
@@ -145,7 +147,7 @@ class Recipe:
                     codebook = self.train(rows.only(fold[0]), size, np.random.default_rng(seed))[0]
                     return codebook.evidence(rows.X[fold[1]])
 
-                trials.append(Trial(size, held, np.vstack(parallel_map(judge, folds))))
+                trials.append(ValidatedCodebook(size, held, np.vstack(parallel_map(judge, folds))))
                 scores = [trial.accuracy for trial in trials]
                 if max(scores) == 1 or np.argmax(scores) < len(scores) - 3:
                     break

@@ -19,7 +19,6 @@ from sinapsa.selforganizing import kohonen, start
 
 class ChunkedRows:
     def __init__(self, model: Any, X: Any, sample_weight: Any, rng: np.random.Generator) -> None:
-        model._forget()
         chunks = Chunks.of(X, sample_weight=sample_weight)
         self.survey = survey = Survey.of(checked(chunks, partial(_check, model.metric)))
         # The rows that a fit in memory would take for its plane, so that both start alike.

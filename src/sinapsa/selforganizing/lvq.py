@@ -14,7 +14,7 @@ from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import checks
 from sinapsa.estimators.rows import RowModel
 from sinapsa.estimators.seeds import generator
-from sinapsa.selforganizing.codebook import CALIBRATION_ROWS, SIZES, Labelled, Recipe, Trial
+from sinapsa.selforganizing.codebook import CALIBRATION_ROWS, SIZES, Labelled, Recipe, ValidatedCodebook
 from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 
 
@@ -105,13 +105,21 @@ class LVQClassifier(ClassifierMixin, RowModel):
         return self._conclude(rows, some, trial, size, self.rule, epochs)
 
     def _conclude(
-        self, rows: Labelled, some: Labelled, trial: Trial | None, size: int, solver: str, epochs: int
+        self,
+        rows: Labelled,
+        some: Labelled,
+        trial: ValidatedCodebook | None,
+        size: int,
+        solver: str,
+        epochs: int,
     ) -> Self:
         """Calibrate the probabilities on the `trial`, or failing that on `some` training rows, and report."""
         shares, X, codes = rows
         with serial_blas():
             self._remember_region(X)
-        self.sharpness_ = (trial or Trial(size, some, self.codebook_.evidence(some.X))).sharpness()
+        self.sharpness_ = (
+            trial or ValidatedCodebook(size, some, self.codebook_.evidence(some.X))
+        ).sharpness()
         self.report_ = {
             "solver": solver,
             "iterations": epochs,

@@ -155,6 +155,7 @@ class SOM(TrainedMap):
             )
         rng = generator(self.random_state)
         with showing_progress(self.verbose):
+            self._forget()
             rows = ChunkedRows(self, X, sample_weight, rng)
             whole = rows.survey
             size = max(whole.rows, whole.weight)

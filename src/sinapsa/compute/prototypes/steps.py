@@ -20,7 +20,7 @@ GROUP = 4
 
 
 def _lesser(left: Lanes, right: Lanes) -> Lanes:
-    return left._where("<", right, left, right)  # type: ignore[arg-type]
+    return left.where("<", right, left, right)
 
 
 @intrinsic
@@ -50,7 +50,7 @@ def borrowed(_: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         view = context.make_array(array)(context, builder, values[0])
         view.meminfo = view.meminfo.type(None)
-        return view._getvalue()
+        return view._getvalue()  # noqa: SLF001 (Numba has no public name for it)
 
     return array(array), generate
 
