@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from sinapsa.compact.selection import fit_compact
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.checks import check_sample_weight
 from sinapsa.estimators.interface import NetworkEstimator, NumericTargets
 from sinapsa.estimators.merging import merge_rows
@@ -28,6 +30,7 @@ _WARNINGS = {
 }
 
 
+@parameters
 class CompactRBFRegressor(NumericTargets, NetworkEstimator):
     """F(x) = b + sum_k v_k G_k(x), with G_k(x) = exp(-|(x - t_k) W|^2 / sigma_k^2) and few centres t_k.
 
@@ -71,36 +74,20 @@ class CompactRBFRegressor(NumericTargets, NetworkEstimator):
 
     _largest_query = sys.float_info.max  # the hidden layer clips its distances
 
-    def __init__(
-        self,
-        centers: int | str = "auto",
-        *,
-        radius: float | None = None,
-        greedy: bool = False,
-        goal: Any = None,
-        width: Any = "auto",
-        normalize: bool = False,
-        train: Any = "auto",
-        smoothing: float | str = "auto",
-        solver: str = "least_squares",
-        max_centers: int = 200,
-        max_iter: int | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.centers = centers
-        self.radius = radius
-        self.greedy = greedy
-        self.goal = goal
-        self.width = width
-        self.normalize = normalize
-        self.train = train
-        self.smoothing = smoothing
-        self.solver = solver
-        self.max_centers = max_centers
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.verbose = verbose
+    centers: int | str = "auto"
+    _: KW_ONLY
+    radius: float | None = None
+    greedy: bool = False
+    goal: Any = None
+    width: Any = "auto"
+    normalize: bool = False
+    train: Any = "auto"
+    smoothing: float | str = "auto"
+    solver: str = "least_squares"
+    max_centers: int = 200
+    max_iter: int | None = None
+    random_state: Any = 0
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 counts a row twice."""

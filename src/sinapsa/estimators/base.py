@@ -1,10 +1,30 @@
-"""The base of models that are fitted once they have a report."""
+"""How an estimator declares its parameters, and the base of those that are fitted once they have a report."""
 
+import inspect
 import warnings
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar, dataclass_transform
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+
+_Class = TypeVar("_Class", bound=type)
+
+
+@dataclass_transform(eq_default=False)
+def parameters(cls: _Class) -> _Class:
+    """Give an estimator a constructor that stores the parameters it declares, as a dataclass's would.
+
+    The class itself stays plain: Dask would copy and hash a dataclass by its fields, and lose the fit.
+    """
+    declared = inspect.get_annotations(cls)
+    defaults = {name: vars(cls)[name] for name in declared if name in vars(cls)}
+    namespace = {"__module__": cls.__module__, "__annotations__": declared, **defaults}
+    record: Any = dataclass(eq=False, repr=False)(type(cls.__name__, (), namespace))
+    cls.__init__ = record.__init__  # type: ignore[misc]
+    for name in defaults:
+        delattr(cls, name)
+    return cls
 
 
 class Model(BaseEstimator):

@@ -1,6 +1,7 @@
 """Maps in front of a supervised layer."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from sklearn.utils import get_tags
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model
+from sinapsa.estimators.base import Model, parameters
 from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
 from sinapsa.selforganizing.reading import class_votes
 from sinapsa.selforganizing.som import SOM
@@ -37,6 +38,7 @@ class _OnMap(Model):
         return tags
 
 
+@parameters
 class SOMClassifier(ClassifierMixin, _OnMap):
     """A map trained without the labels, whose units then take the commonest class of the rows they win.
 
@@ -55,9 +57,9 @@ class SOMClassifier(ClassifierMixin, _OnMap):
     ['east', 'west']
     """
 
-    def __init__(self, som: SOM | None = None, *, random_state: Any = None) -> None:
-        self.som = som
-        self.random_state = random_state
+    som: SOM | None = None
+    _: KW_ONLY
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows = checks.training_rows(self, X, blanks=True)[0]
@@ -85,13 +87,14 @@ class SOMClassifier(ClassifierMixin, _OnMap):
         return np.asarray(self.classes_[self.votes_.argmax(axis=1)])
 
 
+@parameters
 class _MapFeedingNetwork(_OnMap):
-    _network: Any
+    _network: ClassVar[Any]
 
-    def __init__(self, som: SOM | None = None, mlp: Any = None, *, random_state: Any = None) -> None:
-        self.som = som
-        self.mlp = mlp
-        self.random_state = random_state
+    som: SOM | None = None
+    mlp: Any = None
+    _: KW_ONLY
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows = checks.training_rows(self, X, blanks=True)[0]

@@ -1,5 +1,6 @@
 """Adaptive resonance for binary patterns."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sinapsa.compute.jit import compiled
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.simd import bit_count
 from sinapsa.compute.threads import for_rows, row_blocks
-from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.base import parameters, warn_at_cap
 from sinapsa.memory import patterns
 from sinapsa.memory.base import BinaryMemory
 
@@ -67,6 +68,7 @@ def _present(
     return used, seen, missed
 
 
+@parameters
 class ART1(ClusterMixin, BinaryMemory):
     """Carpenter and Grossberg's ART1 with fast learning: clusters binary rows, adding categories as needed.
 
@@ -95,20 +97,12 @@ class ART1(ClusterMixin, BinaryMemory):
     (array([0, 1, 0]), array([1, 1, 0, 0, 0, 0]), array([-1]))
     """
 
-    def __init__(
-        self,
-        vigilance: float = 0.5,
-        *,
-        choice: float = 1.0,
-        max_categories: int | None = None,
-        max_iter: int = 100,
-        verbose: bool = False,
-    ) -> None:
-        self.vigilance = vigilance
-        self.choice = choice
-        self.max_categories = max_categories
-        self.max_iter = max_iter
-        self.verbose = verbose
+    vigilance: float = 0.5
+    _: KW_ONLY
+    choice: float = 1.0
+    max_categories: int | None = None
+    max_iter: int = 100
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Present the rows, which are 0/1, -1/+1 or boolean, in order until the categories are stable."""

@@ -1,6 +1,7 @@
 """Kosko's bidirectional associative memory."""
 
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.squashing import heaviside
+from sinapsa.estimators.base import parameters
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import TIE, BinaryMemory
 from sinapsa.memory.changes import replace
@@ -96,6 +98,7 @@ def resonate(cues: Spins, there: Array, back: Array, max_iter: int) -> tuple[Spi
     return near, far
 
 
+@parameters
 class BidirectionalMemory(BinaryMemory):
     """Stores pairs of binary patterns, and recalls either from the other by y = sign(x W), x = sign(y V).
 
@@ -121,9 +124,9 @@ class BidirectionalMemory(BinaryMemory):
     (array([ 1,  1, -1, -1]), array([1, 0, 1, 0, 1, 0]))
     """
 
-    def __init__(self, rule: str = "projection", *, max_iter: int = 100) -> None:
-        self.rule = rule
-        self.max_iter = max_iter
+    rule: str = "projection"
+    _: KW_ONLY
+    max_iter: int = 100
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Store each row of X with the same row of y. Each is 0/1, -1/+1 or boolean."""

@@ -1,5 +1,6 @@
 """The Boltzmann machine."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import for_rows, row_blocks, serial_blas
-from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.base import parameters, warn_at_cap
 from sinapsa.estimators.seeds import generator
 from sinapsa.memory import gibbs, patterns, phases
 from sinapsa.memory.base import BinaryMemory
@@ -24,6 +25,7 @@ MAX_UNITS, MAX_ENUMERATED, MAX_SWEEPS = 2000, 20, 1000
 _RECALL_SWEEPS, _RECALL_ROWS, _FEW_STATES = 50, 256, 2**14
 
 
+@parameters
 class BoltzmannMachine(BinaryMemory):
     """Stochastic -1/+1 units whose states have probability exp(-E / T) / Z, with E = -s'Ws / 2 - b's.
 
@@ -58,30 +60,17 @@ class BoltzmannMachine(BinaryMemory):
     array([0, 1, 1, 0])
     """
 
-    def __init__(
-        self,
-        hidden_units: int | str = "auto",
-        *,
-        connections: str = "full",
-        solver: str = "auto",
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        learning_rate: float | str = "auto",
-        sweeps: int = 20,
-        alpha: float = 1e-3,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_units = hidden_units
-        self.connections = connections
-        self.solver = solver
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
-        self.sweeps = sweeps
-        self.alpha = alpha
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_units: int | str = "auto"
+    _: KW_ONLY
+    connections: str = "full"
+    solver: str = "auto"
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    learning_rate: float | str = "auto"
+    sweeps: int = 20
+    alpha: float = 1e-3
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn the rows of X, or y given X. Each is 0/1, -1/+1 or boolean."""

@@ -1,5 +1,6 @@
 """Anderson's brain-state-in-a-box."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.squashing import ramp
 from sinapsa.compute.threads import for_rows
+from sinapsa.estimators.base import parameters
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import TIE, BinaryMemory
 from sinapsa.memory.changes import replace
@@ -57,6 +59,7 @@ def _amplify(inward: Array, outward: Array, max_iter: int, states: Array) -> int
     return restless
 
 
+@parameters
 class BrainStateInABox(BinaryMemory):
     """Positive feedback inside a cube, x = clip(x + feedback W x, -1, 1), drives a state to a corner.
 
@@ -82,10 +85,10 @@ class BrainStateInABox(BinaryMemory):
     (array([ 1,  1, -1, -1]), array([ 1., -1.,  1., -1.]))
     """
 
-    def __init__(self, rule: str = "projection", *, feedback: float = 0.3, max_iter: int = 10_000) -> None:
-        self.rule = rule
-        self.feedback = feedback
-        self.max_iter = max_iter
+    rule: str = "projection"
+    _: KW_ONLY
+    feedback: float = 0.3
+    max_iter: int = 10_000
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Store the rows of X, which are 0/1, -1/+1 or boolean."""

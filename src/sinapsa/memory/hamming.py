@@ -10,6 +10,7 @@ from sinapsa.compute.arrays import Indices
 from sinapsa.compute.jit import compiled
 from sinapsa.compute.prototypes.search import nearest
 from sinapsa.compute.threads import for_rows, serial_blas
+from sinapsa.estimators.base import parameters
 from sinapsa.memory.base import BinaryMemory, stored_report
 from sinapsa.memory.patterns import Patterns, Spins
 
@@ -40,6 +41,7 @@ def inhibit(overlaps: Any, length: int, winners: Indices) -> None:
         winners[row] = units[0]
 
 
+@parameters
 class HammingNetwork(BinaryMemory):
     """Picks the stored pattern that differs from the cue in the fewest places. Ties go to the first.
 
@@ -64,8 +66,7 @@ class HammingNetwork(BinaryMemory):
     (array([0, 0, 1, 1, 1]), ['left'])
     """
 
-    def __init__(self, method: str = "direct") -> None:
-        self.method = method
+    method: str = "direct"
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Store the rows of X, which are 0/1, -1/+1 or boolean, and a label or a row of y for each."""

@@ -1,5 +1,6 @@
 """Hopfield's memory of binary patterns."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.jit import compiled
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.memory import base
 from sinapsa.memory.base import TIE, BinaryMemory
@@ -41,6 +43,7 @@ def settle(
     return restless
 
 
+@parameters
 class Hopfield(BinaryMemory):
     """Stores binary patterns as minima of E = -s'Ws / 2, and recalls by s_i = sign(sum_j w_ij s_j).
 
@@ -69,18 +72,11 @@ class Hopfield(BinaryMemory):
     array([1, 1, 1, 1, 0, 0, 0, 0])
     """
 
-    def __init__(
-        self,
-        rule: str = "projection",
-        *,
-        update: str = "asynchronous",
-        max_iter: int = 500,
-        random_state: Any = None,
-    ) -> None:
-        self.rule = rule
-        self.update = update
-        self.max_iter = max_iter
-        self.random_state = random_state
+    rule: str = "projection"
+    _: KW_ONLY
+    update: str = "asynchronous"
+    max_iter: int = 500
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Store the rows of X, which are 0/1, -1/+1 or boolean."""

@@ -1,5 +1,6 @@
 """McClelland and Rumelhart's interactive activation and competition."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.squashing import heaviside
 from sinapsa.compute.threads import for_rows
+from sinapsa.estimators.base import parameters
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import Memory
 
@@ -83,6 +85,7 @@ def _interact(
     return restless
 
 
+@parameters
 class InteractiveActivation(Memory):
     """A memory of records, retrieved by any of their values: the Jets and Sharks network.
 
@@ -111,20 +114,12 @@ class InteractiveActivation(Memory):
     ['Sam', 'Jets', 'bookie']
     """
 
-    def __init__(
-        self,
-        *,
-        excitation: float = 0.3,
-        inhibition: float = 0.3,
-        decay: float = 0.05,
-        strength: float = 0.4,
-        max_iter: int = 20_000,
-    ) -> None:
-        self.excitation = excitation
-        self.inhibition = inhibition
-        self.decay = decay
-        self.strength = strength
-        self.max_iter = max_iter
+    _: KW_ONLY
+    excitation: float = 0.3
+    inhibition: float = 0.3
+    decay: float = 0.05
+    strength: float = 0.4
+    max_iter: int = 20_000
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Store the rows of a table whose values are text, whole numbers or booleans."""

@@ -9,10 +9,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators import checks
+from sinapsa.estimators.base import parameters
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import Memory
 
 
+@parameters
 class LinearAssociator(Memory):
     """Recalls in one step, y = x W. The keys x and the values y may be any real vectors.
 
@@ -39,8 +41,7 @@ class LinearAssociator(Memory):
            [ 2. , -1. ]])
     """
 
-    def __init__(self, rule: str = "projection") -> None:
-        self.rule = rule
+    rule: str = "projection"
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Store each row of y under the same row of X. Without y, each row of X under itself."""

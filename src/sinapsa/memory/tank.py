@@ -1,6 +1,7 @@
 """Hopfield and Tank's network for optimisation: binary quadratic problems, and tours."""
 
 import warnings
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import parallel_map
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model
+from sinapsa.estimators.base import Model, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.memory.analog import Circuit
 
@@ -26,21 +27,14 @@ MAX_CITIES = 100
 _MOST_DOUBLINGS = 12
 
 
+@parameters
 class _Network(Model):
-    def __init__(
-        self,
-        *,
-        penalty: float | str = "auto",
-        n_init: int = 64,
-        sweeps: int = 500,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.penalty = penalty
-        self.n_init = n_init
-        self.sweeps = sweeps
-        self.random_state = random_state
-        self.verbose = verbose
+    _: KW_ONLY
+    penalty: float | str = "auto"
+    n_init: int = 64
+    sweeps: int = 500
+    random_state: Any = None
+    verbose: bool = False
 
     def _solve(self, Q: Any, c: Array, A: Any, b: Array) -> tuple[np.ndarray, dict[str, Any]]:
         """The best corner found, and the report. Costs and constraints are scaled to a largest term of 1."""

@@ -1,5 +1,6 @@
 """Specht's probabilistic neural network."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.base import parameters, warn_at_cap
 from sinapsa.estimators.checks import check_sample_weight
 from sinapsa.estimators.interface import NetworkEstimator
 from sinapsa.estimators.merging import merge_rows
@@ -32,6 +33,7 @@ def _positive(name: str, value: Any, size: int, expected: str) -> Array:
     return numbers
 
 
+@parameters
 class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
     """Bayes' rule on a Parzen estimate of each class's density.
 
@@ -65,20 +67,12 @@ class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
     (['inner', 'outer'], 0)
     """
 
-    def __init__(
-        self,
-        width: Any = "auto",
-        *,
-        priors: Any = None,
-        max_iter: int = 300,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.width = width
-        self.priors = priors
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.verbose = verbose
+    width: Any = "auto"
+    _: KW_ONLY
+    priors: Any = None
+    max_iter: int = 300
+    random_state: Any = 0
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         whole("max_iter", self.max_iter)

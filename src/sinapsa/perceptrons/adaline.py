@@ -1,6 +1,6 @@
 """One layer of units under the delta rule."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.linalg import lstsq
 
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators.activations import Activation
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.rows import Examples
 from sinapsa.estimators.scaling import Encoding
 from sinapsa.optimize import GradientDescent, Rule
@@ -39,6 +40,7 @@ class _ClosedForm(Rule):
         weights[:] = lstsq(design, problem.targets * roots, cond=cutoff)[0].ravel()
 
 
+@parameters
 class Adaline(NetworkRegressor):
     """y = f(w . x + b), trained from zero by Widrow and Hoff's delta rule: dw = rate (z - y) f' x.
 
@@ -66,30 +68,17 @@ class Adaline(NetworkRegressor):
     (array([2.]), 1.0)
     """
 
-    def __init__(
-        self,
-        activation: Any = "linear",
-        *,
-        solver: str = "auto",
-        learning_rate_init: float | None = None,
-        max_iter: int = 10_000,
-        tol: float | None = None,
-        goal: float = 1e-20,
-        shuffle: bool = True,
-        scale: bool = True,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.activation = activation
-        self.solver = solver
-        self.learning_rate_init = learning_rate_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.goal = goal
-        self.shuffle = shuffle
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
+    activation: Any = "linear"
+    _: KW_ONLY
+    solver: str = "auto"
+    learning_rate_init: float | None = None
+    max_iter: int = 10_000
+    tol: float | None = None
+    goal: float = 1e-20
+    shuffle: bool = True
+    scale: bool = True
+    random_state: Any = 0
+    verbose: bool = False
 
     def _recipe(self) -> Recipe:
         if self.solver not in _SOLVERS:

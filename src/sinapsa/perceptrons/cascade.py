@@ -1,6 +1,7 @@
 """Fahlman and Lebiere's cascade-correlation."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import row_blocks, serial_blas
-from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.base import parameters, warn_at_cap
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
 from sinapsa.estimators.scaling import Encoding, moments
@@ -22,23 +23,16 @@ from sinapsa.perceptrons.labels import SumClassifier, commonest_share
 _BLOCK_ROWS = 4096
 
 
+@parameters
 class _Cascade(RowModel):
-    _least_rows_to_hold_out: int
+    _least_rows_to_hold_out: ClassVar[int]
 
-    def __init__(
-        self,
-        n_units: int | str = "auto",
-        *,
-        max_units: int = 100,
-        n_candidates: int = 8,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.n_units = n_units
-        self.max_units = max_units
-        self.n_candidates = n_candidates
-        self.random_state = random_state
-        self.verbose = verbose
+    n_units: int | str = "auto"
+    _: KW_ONLY
+    max_units: int = 100
+    n_candidates: int = 8
+    random_state: Any = 0
+    verbose: bool = False
 
     def _size(self, examples: Examples, labels: bool, rng: np.random.Generator) -> Size:
         given: Any = self.n_units

@@ -1,5 +1,6 @@
 """Widrow's Madaline: many Adalines and a fixed vote."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sinapsa.compute.jit import compiled
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.base import parameters, warn_at_cap
 from sinapsa.estimators.rows import Examples, merged, split
 from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import draw_seed
@@ -80,6 +81,7 @@ def train_committee(
     return simd.unpacked(packs, units), epoch, stopped
 
 
+@parameters
 class Madaline(SumClassifier):
     """Adalines sign(w . x + b) under a fixed vote, trained by the rule of least disturbance (Rule I).
 
@@ -111,24 +113,14 @@ class Madaline(SumClassifier):
     [0, 1, 1, 0]
     """
 
-    def __init__(
-        self,
-        n_units: int = 9,
-        *,
-        vote: str | int = "majority",
-        learning_rate: float = 0.5,
-        max_iter: int = 1000,
-        n_init: int = 3,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.n_units = n_units
-        self.vote = vote
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.random_state = random_state
-        self.verbose = verbose
+    n_units: int = 9
+    _: KW_ONLY
+    vote: str | int = "majority"
+    learning_rate: float = 0.5
+    max_iter: int = 1000
+    n_init: int = 3
+    random_state: Any = 0
+    verbose: bool = False
 
     def _quorum(self) -> int:
         named: dict[Any, int] = {"majority": self.n_units // 2 + 1, "or": 1, "and": self.n_units}

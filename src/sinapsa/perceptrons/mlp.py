@@ -1,6 +1,6 @@
 """Multilayer perceptrons."""
 
-from dataclasses import fields
+from dataclasses import KW_ONLY, fields
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.estimators.activations import Activation
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.rows import Examples, weighted_examples
 from sinapsa.optimize import rule_named
 from sinapsa.perceptrons.base import NetworkEstimator, NetworkRegressor
@@ -29,51 +30,30 @@ def _learns_in_parts(model: Any) -> bool:
     return True
 
 
+@parameters
 class _Multilayer(NetworkEstimator):
     _default_loss = "squared"
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = "auto",
-        activation: Any = "auto",
-        *,
-        solver: Any = "auto",
-        loss: Any = "auto",
-        alpha: float = 0.0,
-        batch_size: int | str | None = None,
-        learning_rate_init: float | None = None,
-        max_iter: int | None = None,
-        tol: float | None = None,
-        goal: float = 1e-10,
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.15,
-        n_iter_no_change: int | None = None,
-        n_init: int = 1,
-        init: Any = None,
-        scale: bool = True,
-        random_state: Any = 0,
-        verbose: bool = False,
-        device: str = "cpu",
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.solver = solver
-        self.loss = loss
-        self.alpha = alpha
-        self.batch_size = batch_size
-        self.learning_rate_init = learning_rate_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.goal = goal
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.n_init = n_init
-        self.init = init
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
-        self.device = device
+    hidden_layer_sizes: Any = "auto"
+    activation: Any = "auto"
+    _: KW_ONLY
+    solver: Any = "auto"
+    loss: Any = "auto"
+    alpha: float = 0.0
+    batch_size: int | str | None = None
+    learning_rate_init: float | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+    goal: float = 1e-10
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.15
+    n_iter_no_change: int | None = None
+    n_init: int = 1
+    init: Any = None
+    scale: bool = True
+    random_state: Any = 0
+    verbose: bool = False
+    device: str = "cpu"
 
     def _recipe(self) -> Recipe:
         loss = self._default_loss if self.loss == "auto" else self.loss

@@ -1,7 +1,7 @@
 """Threshold units: McCulloch and Pitts' with given weights, and Rosenblatt's, which learns them."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from sklearn.utils.validation import validate_data
 from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
 from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import draw_seed
@@ -55,6 +56,7 @@ class McCullochPitts:
         return np.where(inputs @ self.weights.T >= self.threshold, 1, -1 if self.bipolar else 0)
 
 
+@parameters
 class Perceptron(ClassifierMixin, RowModel):
     """y = sign(w . x + b), trained from zero by Rosenblatt's rule: dw = rate (z - y) x.
 
@@ -89,26 +91,15 @@ class Perceptron(ClassifierMixin, RowModel):
     (True, ['yes'])
     """
 
-    def __init__(
-        self,
-        *,
-        eta0: float | None = None,
-        max_iter: int = 1000,
-        pocket: bool = True,
-        temperature: float = 0.0,
-        shuffle: bool = True,
-        scale: bool = True,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.eta0 = eta0
-        self.max_iter = max_iter
-        self.pocket = pocket
-        self.temperature = temperature
-        self.shuffle = shuffle
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
+    _: KW_ONLY
+    eta0: float | None = None
+    max_iter: int = 1000
+    pocket: bool = True
+    temperature: float = 0.0
+    shuffle: bool = True
+    scale: bool = True
+    random_state: Any = 0
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """A row's weight counts in the pocket's choice and in the stochastic rule. Zero leaves it out."""

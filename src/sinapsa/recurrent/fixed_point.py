@@ -1,5 +1,6 @@
 """Pineda's recurrent back-propagation."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sinapsa.arguments import is_auto
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import row_blocks
 from sinapsa.estimators.activations import Activation
-from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.base import parameters, warn_at_cap
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
 from sinapsa.estimators.scaling import Encoding, moments
@@ -22,6 +23,7 @@ from sinapsa.recurrent.training import Mask, chosen_rule, train
 _BLOCK_ROWS = 2**14
 
 
+@parameters
 class FixedPointRegressor(NumericTargets, RowModel):
     """y = V h + D x + d, where h is the fixed point of h = f(W x + U h + b). Rows are independent.
 
@@ -43,32 +45,18 @@ class FixedPointRegressor(NumericTargets, RowModel):
     array([2.25])
     """
 
-    def __init__(
-        self,
-        hidden_units: int = 8,
-        *,
-        activation: Any = "tanh",
-        solver: Any = "auto",
-        alpha: float | str = "auto",
-        validation_fraction: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float | None = None,
-        n_iter_no_change: int | None = None,
-        n_init: int = 1,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_units = hidden_units
-        self.activation = activation
-        self.solver = solver
-        self.alpha = alpha
-        self.validation_fraction = validation_fraction
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.n_init = n_init
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_units: int = 8
+    _: KW_ONLY
+    activation: Any = "tanh"
+    solver: Any = "auto"
+    alpha: float | str = "auto"
+    validation_fraction: float | str = "auto"
+    max_iter: int | None = None
+    tol: float | None = None
+    n_iter_no_change: int | None = None
+    n_init: int = 1
+    random_state: Any = 0
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         self._forget()

@@ -1,5 +1,6 @@
 """The spatio-temporal pattern recogniser."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sinapsa.arguments import number, whole
 from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators.base import Model, warn_at_cap
+from sinapsa.estimators.base import Model, parameters, warn_at_cap
 from sinapsa.estimators.checks import class_codes, has_blanks
 from sinapsa.estimators.scaling import Encoding, moments
 from sinapsa.estimators.seeds import generator
@@ -20,6 +21,7 @@ from sinapsa.recurrent.sequences import Sequences
 _MOST_AUTO_UNITS = 100
 
 
+@parameters
 class SpatioTemporalClassifier(ClassifierMixin, Model):
     """Labels whole sequences by what comes in which order, at whatever pace.
 
@@ -53,24 +55,14 @@ class SpatioTemporalClassifier(ClassifierMixin, Model):
     ['down', 'up']
     """
 
-    def __init__(
-        self,
-        chains_per_class: int = 5,
-        *,
-        units: int | str = "auto",
-        scale: bool = True,
-        max_iter: int = 100,
-        tol: float = 1e-3,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.chains_per_class = chains_per_class
-        self.units = units
-        self.scale = scale
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.verbose = verbose
+    chains_per_class: int = 5
+    _: KW_ONLY
+    units: int | str = "auto"
+    scale: bool = True
+    max_iter: int = 100
+    tol: float = 1e-3
+    random_state: Any = 0
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         self._forget()

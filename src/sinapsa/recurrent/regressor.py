@@ -1,5 +1,6 @@
 """Elman's and Jordan's networks."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sinapsa.arguments import is_auto, whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.estimators.activations import Activation
-from sinapsa.estimators.base import Model, warn_at_cap
+from sinapsa.estimators.base import Model, parameters, warn_at_cap
 from sinapsa.estimators.scaling import Encoding, moments
 from sinapsa.optimize import Problem
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
@@ -23,6 +24,7 @@ from sinapsa.recurrent.training import Mask, chosen_rule, train
 _LONGEST_WASHOUT = 20
 
 
+@parameters
 class RecurrentRegressor(RegressorMixin, Model):
     """h(t) = f(W x(t) + U c(t) + b) and y(t) = V h(t) + D x(t) + d, where the context c carries the past.
 
@@ -63,44 +65,24 @@ class RecurrentRegressor(RegressorMixin, Model):
     True
     """
 
-    def __init__(
-        self,
-        hidden_units: int = 10,
-        *,
-        feedback: str = "elman",
-        lags: int | str = "auto",
-        stable: bool | str = "auto",
-        memory: float = 0.5,
-        activation: Any = "tanh",
-        washout: int | str = "auto",
-        solver: Any = "auto",
-        window: int = 32,
-        alpha: float | str = "auto",
-        validation_fraction: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float | None = None,
-        n_iter_no_change: int | None = None,
-        n_init: int = 1,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_units = hidden_units
-        self.feedback = feedback
-        self.lags = lags
-        self.stable = stable
-        self.memory = memory
-        self.activation = activation
-        self.washout = washout
-        self.solver = solver
-        self.window = window
-        self.alpha = alpha
-        self.validation_fraction = validation_fraction
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.n_init = n_init
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_units: int = 10
+    _: KW_ONLY
+    feedback: str = "elman"
+    lags: int | str = "auto"
+    stable: bool | str = "auto"
+    memory: float = 0.5
+    activation: Any = "tanh"
+    washout: int | str = "auto"
+    solver: Any = "auto"
+    window: int = 32
+    alpha: float | str = "auto"
+    validation_fraction: float | str = "auto"
+    max_iter: int | None = None
+    tol: float | None = None
+    n_iter_no_change: int | None = None
+    n_init: int = 1
+    random_state: Any = 0
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn y(t) from the inputs up to t. NaN in y marks a step that has no target.

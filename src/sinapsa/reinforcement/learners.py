@@ -1,6 +1,6 @@
 """The reward-penalty rules, and the actor with its critic."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ from scipy.special import softmax
 
 from sinapsa.arguments import is_auto, number
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators.base import parameters
 from sinapsa.reinforcement import rules
 from sinapsa.reinforcement.agent import Agent
 from sinapsa.reinforcement.policy import Policy, Spaces, Workspace
 
 
+@parameters
 class RewardPenalty(Agent):
     """Make a rewarded action likelier, and a punished one less likely. With the reward r scaled to 0..1,
 
@@ -40,28 +42,16 @@ class RewardPenalty(Agent):
     1
     """
 
-    def __init__(
-        self,
-        associative: bool | str = "auto",
-        *,
-        rate: float | str = "auto",
-        penalty: float = 0.01,
-        reward_range: tuple[float, float] = (0.0, 1.0),
-        hidden_units: int = 0,
-        steps: int = 20_000,
-        goal: float | str | None = "auto",
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.associative = associative
-        self.rate = rate
-        self.penalty = penalty
-        self.reward_range = reward_range
-        self.hidden_units = hidden_units
-        self.steps = steps
-        self.goal = goal
-        self.random_state = random_state
-        self.verbose = verbose
+    associative: bool | str = "auto"
+    _: KW_ONLY
+    rate: float | str = "auto"
+    penalty: float = 0.01
+    reward_range: tuple[float, float] = (0.0, 1.0)
+    hidden_units: int = 0
+    steps: int = 20_000
+    goal: float | str | None = "auto"
+    random_state: Any = 0
+    verbose: bool = False
 
     def _spaces(self, env: Any, observation: Any) -> Spaces:
         if not is_auto(self.associative) and not isinstance(self.associative, bool | np.bool_):
@@ -93,6 +83,7 @@ class RewardPenalty(Agent):
         return policy.updated(*workspace)
 
 
+@parameters
 class ActorCritic(Agent):
     """Learn to act when rewards come late. A critic V learns the discounted reward to come, and its error
 
@@ -128,28 +119,16 @@ class ActorCritic(Agent):
     array([0, 1])
     """
 
-    def __init__(
-        self,
-        hidden_units: int = 128,
-        *,
-        rate: float = 0.03,
-        critic_rate: float = 0.05,
-        discount: float = 0.99,
-        trace_decay: float = 0.8,
-        steps: int = 200_000,
-        goal: float | str | None = "auto",
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_units = hidden_units
-        self.rate = rate
-        self.critic_rate = critic_rate
-        self.discount = discount
-        self.trace_decay = trace_decay
-        self.steps = steps
-        self.goal = goal
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_units: int = 128
+    _: KW_ONLY
+    rate: float = 0.03
+    critic_rate: float = 0.05
+    discount: float = 0.99
+    trace_decay: float = 0.8
+    steps: int = 200_000
+    goal: float | str | None = "auto"
+    random_state: Any = 0
+    verbose: bool = False
 
     def _prepared(self, policy: Policy) -> tuple[Any, Workspace]:
         workspace = policy.workspace()

@@ -1,6 +1,7 @@
 """Winner-take-all learning."""
 
 from collections.abc import Iterable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from sinapsa.compute.prototypes.search import distance_table, nearest, squared_d
 from sinapsa.compute.prototypes.steps import least, measure, move, padding
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model
+from sinapsa.estimators.base import Model, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing import start
 from sinapsa.selforganizing.presentation import epochs_for, presentations
@@ -58,6 +59,7 @@ def _compete(
             move(packs, unit, X, row, rate if unit == winner else leak * rate)
 
 
+@parameters
 class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Model):
     """Clustering in which only the nearest unit learns from each row: w += rate (x - w).
 
@@ -90,26 +92,15 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
     [0.0, 10.0]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        learning_rate: float | str = "auto",
-        leak: float = 0.0,
-        conscience: float = 0.0,
-        init: Any = "k-means++",
-        epochs: int | str = "auto",
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.learning_rate = learning_rate
-        self.leak = leak
-        self.conscience = conscience
-        self.init = init
-        self.epochs = epochs
-        self.random_state = random_state
-        self.verbose = verbose
+    n_clusters: int = 8
+    _: KW_ONLY
+    learning_rate: float | str = "auto"
+    leak: float = 0.0
+    conscience: float = 0.0
+    init: Any = "k-means++"
+    epochs: int | str = "auto"
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. Rows are drawn in proportion to their weights."""

@@ -1,6 +1,6 @@
 """Hecht-Nielsen's counterpropagation: a table of (x, y) pairs, learned by competition and read either way."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes.search import nearest
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.folds import deal_folds, splits
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.rows import RowModel, merged, weighted_examples
@@ -86,6 +87,7 @@ def best_size(X: Array, Y: Array, epochs: int, rng: np.random.Generator) -> int:
     return int(sizes[np.argmin(errors)])
 
 
+@parameters
 class Counterpropagation(NumericTargets, RowModel):
     """A Kohonen layer that clusters the pairs (x, y), and Grossberg outstars that give each winner's answer.
 
@@ -112,18 +114,11 @@ class Counterpropagation(NumericTargets, RowModel):
     (array([4.]), array([[2.]]))
     """
 
-    def __init__(
-        self,
-        n_units: int | str = "auto",
-        *,
-        epochs: int = 10,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_units = n_units
-        self.epochs = epochs
-        self.random_state = random_state
-        self.verbose = verbose
+    n_units: int | str = "auto"
+    _: KW_ONLY
+    epochs: int = 10
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """To classify, give y a column of 0 and 1 for each class; `predict` gives their shares."""

@@ -1,6 +1,7 @@
 """Principal components learned one row at a time."""
 
 from collections.abc import Iterable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +13,13 @@ from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model
+from sinapsa.estimators.base import Model, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.hebbian_rules import RULES, YUILLE, principal_steps
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
 
+@parameters
 class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """Linear units y = W x that learn the principal components of centred rows.
 
@@ -48,22 +50,13 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        rule: str = "oja",
-        learning_rate: float | str = "auto",
-        epochs: int | str = "auto",
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.rule = rule
-        self.learning_rate = learning_rate
-        self.epochs = epochs
-        self.random_state = random_state
-        self.verbose = verbose
+    n_components: int | None = None
+    _: KW_ONLY
+    rule: str = "oja"
+    learning_rate: float | str = "auto"
+    epochs: int | str = "auto"
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. Rows are drawn in proportion to their weights."""

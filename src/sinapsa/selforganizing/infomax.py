@@ -1,5 +1,6 @@
 """Linsker's Infomax principle, for a linear layer with Gaussian signal and noise."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.stats import random_correlation
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
 
@@ -52,6 +54,7 @@ def unit_mixtures(powers: Array, rng: np.random.Generator) -> Array:
     return np.asarray(np.linalg.eigh(products)[1][:, ::-1] * np.sqrt(powers))
 
 
+@parameters
 class Infomax(Bottleneck):
     """Linear units y = W x whose outputs tell the most about the signal in x, despite noise on both sides.
 
@@ -85,18 +88,11 @@ class Infomax(Bottleneck):
     (2, 0.5)
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        input_noise: float | str = "auto",
-        output_noise: float | str = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.input_noise = input_noise
-        self.output_noise = output_noise
-        self.random_state = random_state
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    input_noise: float | str = "auto"
+    output_noise: float | str = "auto"
+    random_state: Any = None
 
     def _variance(self, name: str, auto: float, length: float, least: float) -> float:
         """In units of the rows' `length`."""

@@ -1,6 +1,7 @@
 """Linsker's layered network, which grows receptive fields from noise."""
 
 import math
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model
+from sinapsa.estimators.base import Model, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.kohonen import GAUSSIAN, neighborhood
 from sinapsa.selforganizing.lattice import Lattice
@@ -44,6 +45,7 @@ def grow_layer(
     return weights, change
 
 
+@parameters
 class LinskerNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """Layers of linear cells over a retina, trained one after another by Linsker's clipped Hebbian rule.
 
@@ -74,18 +76,11 @@ class LinskerNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     True
     """
 
-    def __init__(
-        self,
-        layers: Any = ((1.5, 1.0, 0.0), (2.0, 0.45, -3.0)),
-        *,
-        epochs: int = 300,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.layers = layers
-        self.epochs = epochs
-        self.random_state = random_state
-        self.verbose = verbose
+    layers: Any = ((1.5, 1.0, 0.0), (2.0, 0.45, -3.0))
+    _: KW_ONLY
+    epochs: int = 300
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         rows, rng = checks.training_rows(self, X)[0], generator(self.random_state)

@@ -1,5 +1,6 @@
 """Learning vector quantization."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +13,14 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import checks
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.rows import RowModel
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.codebook import CALIBRATION_ROWS, SIZES, Labelled, Recipe, ValidatedCodebook
 from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 
 
+@parameters
 class LVQClassifier(ClassifierMixin, RowModel):
     """A few labelled prototypes for each class; a row takes the class of the nearest.
 
@@ -56,32 +59,18 @@ class LVQClassifier(ClassifierMixin, RowModel):
     ([True, False], 0)
     """
 
-    def __init__(
-        self,
-        prototypes_per_class: int | str = "auto",
-        *,
-        rule: str = "grlvq",
-        epochs: int | str = "auto",
-        learning_rate: Any = "auto",
-        window: float = 0.3,
-        epsilon: float = 0.3,
-        init: str = "k-means",
-        scale: bool = False,
-        validate: bool = False,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.rule = rule
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.window = window
-        self.epsilon = epsilon
-        self.init = init
-        self.scale = scale
-        self.validate = validate
-        self.random_state = random_state
-        self.verbose = verbose
+    prototypes_per_class: int | str = "auto"
+    _: KW_ONLY
+    rule: str = "grlvq"
+    epochs: int | str = "auto"
+    learning_rate: Any = "auto"
+    window: float = 0.3
+    epsilon: float = 0.3
+    init: str = "k-means"
+    scale: bool = False
+    validate: bool = False
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Rows are drawn in proportion to their weights, which also count in the accuracy."""

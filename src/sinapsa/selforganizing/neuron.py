@@ -1,5 +1,6 @@
 """One linear neuron under the unnormalised Hebbian rules."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model
+from sinapsa.estimators.base import Model, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.hebbian_rules import plain_steps
 from sinapsa.selforganizing.presentation import presentations
 
 
+@parameters
 class HebbianNeuron(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """A neuron y = w . x under the rules that `HebbianPCA` improves on. Choose it to study or teach them.
 
@@ -42,22 +44,13 @@ class HebbianNeuron(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     (True, 0)
     """
 
-    def __init__(
-        self,
-        rule: str = "hebb",
-        *,
-        learning_rate: float | str = "auto",
-        epochs: int = 30,
-        terms: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0),
-        bounds: tuple[float, float] = (-1.0, 1.0),
-        random_state: Any = None,
-    ) -> None:
-        self.rule = rule
-        self.learning_rate = learning_rate
-        self.epochs = epochs
-        self.terms = terms
-        self.bounds = bounds
-        self.random_state = random_state
+    rule: str = "hebb"
+    _: KW_ONLY
+    learning_rate: float | str = "auto"
+    epochs: int = 30
+    terms: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+    bounds: tuple[float, float] = (-1.0, 1.0)
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         arguments.one_of("rule", self.rule, ("hebb", "anti", "linsker"))

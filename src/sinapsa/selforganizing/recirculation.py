@@ -1,5 +1,6 @@
 """Hinton and McClelland's recirculation: an auto-associator that learns without propagating errors back."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from sinapsa.compute.jit import compiled, inline
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.prototypes.steps import borrowed, prefetch
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing import schedules
 from sinapsa.selforganizing.bottleneck import Bottleneck, signal_rank
@@ -81,6 +83,7 @@ def train(
     return up[:, :inputs].copy(), down[:, :inputs].copy()
 
 
+@parameters
 class Recirculation(Bottleneck):
     """A row goes twice round a loop of visible and hidden linear units, which learn from the change.
 
@@ -112,24 +115,14 @@ class Recirculation(Bottleneck):
     array([[1., 2., 2.]])
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        symmetric: bool = True,
-        regression: float = 0.75,
-        learning_rate: Any = "auto",
-        epochs: int | str = "auto",
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.symmetric = symmetric
-        self.regression = regression
-        self.learning_rate = learning_rate
-        self.epochs = epochs
-        self.random_state = random_state
-        self.verbose = verbose
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    symmetric: bool = True
+    regression: float = 0.75
+    learning_rate: Any = "auto"
+    epochs: int | str = "auto"
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         regression = arguments.number("regression", self.regression, 0, 1)

@@ -1,6 +1,7 @@
 """The self-organizing map."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.estimators import checks
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing import kohonen, schedules, start
 from sinapsa.selforganizing.lattice import Lattice
@@ -33,6 +35,7 @@ Summed = Callable[[Callable[[Array, Array], Array]], Array]
     "fit", "partial_fit", "fit_predict", "predict", "transform", "winner_distances", "quantization_error",
     "topographic_error", "impute", "hits", "label_units", "predict_cluster",
 )  # fmt: skip
+@parameters
 class SOM(TrainedMap):
     """Kohonen's map: prototypes on a lattice, ordered so that neighbouring units stand for similar rows.
 
@@ -72,36 +75,20 @@ class SOM(TrainedMap):
     ((100, 2), (10, 10), True)
     """
 
-    def __init__(
-        self,
-        shape: Any = "auto",
-        *,
-        topology: str = "rectangular",
-        wrap: bool = False,
-        algorithm: str = "batch",
-        epochs: int | str = "auto",
-        sigma: Any = "auto",
-        learning_rate: Any = "auto",
-        neighborhood: str = "gaussian",
-        metric: str = "euclidean",
-        init: Any = "pca",
-        random_state: Any = None,
-        verbose: bool = False,
-        device: str = "cpu",
-    ) -> None:
-        self.shape = shape
-        self.topology = topology
-        self.wrap = wrap
-        self.algorithm = algorithm
-        self.epochs = epochs
-        self.sigma = sigma
-        self.learning_rate = learning_rate
-        self.neighborhood = neighborhood
-        self.metric = metric
-        self.init = init
-        self.random_state = random_state
-        self.verbose = verbose
-        self.device = device
+    shape: Any = "auto"
+    _: KW_ONLY
+    topology: str = "rectangular"
+    wrap: bool = False
+    algorithm: str = "batch"
+    epochs: int | str = "auto"
+    sigma: Any = "auto"
+    learning_rate: Any = "auto"
+    neighborhood: str = "gaussian"
+    metric: str = "euclidean"
+    init: Any = "pca"
+    random_state: Any = None
+    verbose: bool = False
+    device: str = "cpu"
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train from the start. A row of weight 2 counts as two rows."""
