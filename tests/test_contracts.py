@@ -110,3 +110,11 @@ def test_every_copy_and_every_layout_of_the_rows_gives_the_same_answers(model, t
     frozen = np.frombuffer(whole.tobytes()).reshape(whole.shape)
     for rows in whole.astype(np.float32), whole.astype(int), np.asfortranarray(whole), frozen, whole.tolist():
         np.testing.assert_allclose(answer(fitted, rows), expected, rtol=1e-5, atol=1e-5)
+
+
+def test_declared_parameters_leave_a_plain_class():
+    # Dask would copy a dataclass by its fields, and a class default would hide a missing attribute.
+    model = sinapsa.Adaline("tanh", max_iter=3)
+    assert vars(model) == model.get_params()
+    assert not hasattr(model, "__dataclass_fields__")
+    assert not hasattr(sinapsa.Adaline, "max_iter")

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import sinapsa
-from sinapsa.reports import held_out, page
+from sinapsa.comparison import holdout
+from sinapsa.reports import page
 from sinapsa.reports.summary import rounded
 
 pytestmark = pytest.mark.filterwarnings("default::sklearn.exceptions.ConvergenceWarning")
@@ -158,7 +159,7 @@ def test_groups_are_left_out_whole(cli, write, model):
 
 
 def test_a_hurried_copy_says_so_and_leaves_the_model_alone(cli, frame, monkeypatch):
-    monkeypatch.setattr(held_out, "_COPY_SECONDS", 0)
+    monkeypatch.setattr(holdout, "_COPY_SECONDS", 0)
     options = "-t", "y", "--model", "compact", "--centers", 3, "--max-iter", 10, "-o"
     assert "This test used a copy" in fit(cli, frame, *options, "with.npz").text
     cli("fit", "data.csv", *options, "without.npz")

@@ -62,7 +62,7 @@ def test_the_stochastic_unit_learns_a_mean_of_tanh():
 
 
 def test_perceptron_refusals():
-    with pytest.raises(ValueError, match="1 class"):
+    with pytest.raises(ValueError, match="one class"):
         Perceptron().fit(X, np.ones(60))
     with pytest.raises(ValueError, match=r"rate 1e\+308"):
         Perceptron(eta0=1e308).fit(X, X[:, 0] > 0)

@@ -13,6 +13,7 @@ from sinapsa.cli.grid import PICTURES
 from sinapsa.cli.options import (
     Data,
     Device,
+    Names,
     Quiet,
     Report,
     check_device,
@@ -41,9 +42,9 @@ def map_table(
         str | None, Option(metavar="FILE", help="Draw the map: .png, .svg, .pdf or .jpg.")
     ] = None,
     report: Report = None,
-    inputs: Annotated[list[str] | None, Option(metavar="COLUMN", help="Map only these columns.")] = None,
-    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Do not map these columns.")] = None,
-    categorical: Annotated[list[str] | None, Option(metavar="COLUMN", help="These hold categories.")] = None,
+    inputs: Annotated[Names, Option(metavar="COLUMN", help="Map only these columns.")] = None,
+    ignore: Annotated[Names, Option(metavar="COLUMN", help="Do not map these columns.")] = None,
+    categorical: Annotated[Names, Option(metavar="COLUMN", help="These hold categories.")] = None,
     shape: Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="Such as 10x15; 30 is a chain.")] = None,
     topology: Annotated[Literal["hexagonal", "rectangular"], Option(help="Form of the units.")] = "hexagonal",
     wrap: Annotated[bool, Option("--wrap", help="Join opposite edges.")] = False,

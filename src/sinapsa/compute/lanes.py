@@ -33,7 +33,17 @@ def _shorten(series: tuple[float, ...], low: float, high: float, degree: int) ->
 def splat(builder: Any, scalar: Any, vector_type: Any = DOUBLES) -> Any:
     index = ir.IntType(32)
     first = builder.insert_element(vector_type(None), scalar, index(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(index, LANES)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(index, vector_type.count)(None))
+
+
+def transposed(builder: Any, lines: list[Any]) -> list[Any]:
+    """A square of vectors. Each perfect shuffle moves one bit of the line's number into the lane's."""
+    size, half = len(lines), len(lines) // 2
+    woven = [i + other for i in range(size) for other in (0, size)]
+    masks = [ir.VectorType(ir.IntType(32), size)(part) for part in (woven[:size], woven[size:])]
+    for _ in range(half.bit_length()):
+        lines = [builder.shuffle_vector(lines[i], lines[i + half], m) for i in range(half) for m in masks]
+    return lines
 
 
 class Lanes:

@@ -61,15 +61,15 @@ type_callable(abs)(lambda _: lambda value: PACK if value == PACK else None)
 lower_builtin(abs, PackType)(lowered(abs))
 
 
-def _packwise(formula: Callable[[Lanes], Lanes]) -> Any:
+def packwise(formula: Callable[[Lanes], Lanes]) -> Any:
     return intrinsic(lambda _, value: (PACK(value), lowered(formula)))
 
 
-full = _packwise(lambda value: value)
-sqrt = _packwise(Lanes.sqrt)
-exp = _packwise(Lanes.exp)
-log = _packwise(Lanes.log)
-within_two = _packwise(lambda value: value.clipped(-2.0, 2.0))
+full = packwise(lambda value: value)
+sqrt = packwise(Lanes.sqrt)
+exp = packwise(Lanes.exp)
+log = packwise(Lanes.log)
+within_two = packwise(lambda value: value.clipped(-2.0, 2.0))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -5,8 +5,10 @@ import warnings
 from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
+
+from sinapsa.compute.arrays import Array
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -37,6 +39,16 @@ class Model(BaseEstimator):
 
     def _forget(self) -> None:
         self.__dict__.pop("report_", None)
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+    """Has an output column for each row of `weights_`."""
+
+    weights_: Array
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.weights_)
 
 
 def warn_at_cap(model: Any, cause: str, cap: str = "max_iter", stacklevel: int = 3) -> None:

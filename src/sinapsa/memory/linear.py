@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sinapsa import arguments
@@ -15,7 +16,7 @@ from sinapsa.memory.base import Memory
 
 
 @parameters
-class LinearAssociator(Memory):
+class LinearAssociator(MultiOutputMixin, Memory):
     """Recalls in one step, y = x W. The keys x and the values y may be any real vectors.
 
     Choose it for graded patterns, or with Willshaw's rule for many sparse binary ones. It holds
@@ -114,8 +115,3 @@ class LinearAssociator(Memory):
         if self.output_coding_ is None:
             return answers
         return patterns.decoded(answers - self.output_coding_.mean(), self.output_coding_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags

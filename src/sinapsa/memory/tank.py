@@ -146,6 +146,7 @@ class HopfieldTank(_Network):
         return self
 
 
+@parameters
 class HopfieldTankTour(_Network):
     """Seeks a short round trip with a `HopfieldTank` network, in which v[x, i] says that city x is stop i.
 
@@ -168,20 +169,13 @@ class HopfieldTankTour(_Network):
     6.0
     """
 
-    def __init__(
-        self,
-        metric: str = "euclidean",
-        *,
-        penalty: float | str = "auto",
-        n_init: int = 64,
-        sweeps: int = 500,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            penalty=penalty, n_init=n_init, sweeps=sweeps, random_state=random_state, verbose=verbose
-        )
-        self.metric = metric
+    metric: str = "euclidean"
+    _: KW_ONLY
+    penalty: float | str = "auto"
+    n_init: int = 64
+    sweeps: int = 500
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Find a tour of the rows of X."""

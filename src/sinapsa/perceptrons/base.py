@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
@@ -139,13 +139,8 @@ class NetworkEstimator(RowModel):
         return self.network_.layout.sizes[-1]
 
 
-class NetworkRegressor(RegressorMixin, NetworkEstimator):
+class NetworkRegressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
     _scales_targets = True
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
         if self._is_plain(X, reset) and is_plain(y) and y.ndim in (1, 2) and len(y) == len(X):

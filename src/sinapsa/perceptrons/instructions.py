@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from sinapsa.compute.lanes import LANES
+from sinapsa.compute.lanes import LANES, transposed
 
 TILE = 8
 _LINE = ir.VectorType(ir.DoubleType(), TILE)
@@ -27,11 +27,7 @@ def turn_tile(_: Any, source: Any, read: Any, out: Any, write: Any) -> Any:
             starts = (builder.gep(first, [ir.IntType(64)(i * LANES)]) for i in range(TILE))
             return [builder.bitcast(start, _LINE.as_pointer()) for start in starts]
 
-        tile, half = [builder.load(line, align=8) for line in lines(0)], TILE // 2
-        woven = [i + other for i in range(TILE) for other in (0, TILE)]
-        masks = [ir.VectorType(ir.IntType(32), TILE)(part) for part in (woven[:TILE], woven[TILE:])]
-        for _ in range(3):  # each perfect shuffle moves one bit of the line's number into the lane's
-            tile = [builder.shuffle_vector(tile[i], tile[i + half], m) for i in range(half) for m in masks]
+        tile = transposed(builder, [builder.load(line, align=8) for line in lines(0)])
         for vector, line in zip(tile, lines(2), strict=True):
             builder.store(vector, line, align=8)
 

@@ -5,16 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
+from sinapsa.estimators.checks import class_codes
 from sinapsa.estimators.rows import Examples, RowModel, weighted_examples
 
 
 def decided(sums: Array) -> Any:
     """The class codes. Two classes have one column, which is positive for the second."""
     return (sums[:, 0] > 0).astype(int) if sums.shape[1] == 1 else sums.argmax(axis=1)
+
+
+def by_class(sums: Array) -> Array:
+    """A column for each class; of two classes, the first gets minus the unit's sum."""
+    return np.hstack([-sums, sums]) if sums.shape[1] == 1 else sums
 
 
 def mistaken_share(sums: Array, examples: Examples) -> float:
@@ -32,11 +37,8 @@ class SumClassifier(ClassifierMixin, RowModel):
         """Targets of 0 and 1: one column for two classes, else one for each."""
         self._forget()
         rows, labels = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
-        if len(self.classes_) < 2:
-            raise ValueError(f"y holds only one class, {self.classes_[0]}; classifying needs two or more.")
-        members = labels[:, None] == self.classes_[int(len(self.classes_) == 2) :]
+        self.classes_, codes = class_codes(self, rows, labels)
+        members = codes[:, None] == np.arange(len(self.classes_) == 2, len(self.classes_))
         return weighted_examples(rows, members.astype(float), sample_weight)
 
     def _sums(self, X: Array) -> Array:
@@ -48,5 +50,6 @@ class SumClassifier(ClassifierMixin, RowModel):
         return sums[:, 0] if sums.shape[1] == 1 else sums
 
     def predict(self, X: ArrayLike) -> Any:
+        """The likeliest class. As in scikit-learn, a tie goes to the first."""
         codes = decided(self._sums(self._queries(X)))
         return self.classes_[codes]

@@ -7,20 +7,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_expit, softmax
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.estimators.base import parameters
-from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
+from sinapsa.estimators.checks import class_codes
+from sinapsa.estimators.rows import Examples, merged, weighted_examples
 from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import draw_seed
 from sinapsa.optimize import DivergenceError
+from sinapsa.perceptrons.labels import SumClassifier, by_class, decided
 from sinapsa.perceptrons.rosenblatt import Unit, train_stochastic_unit, train_threshold_unit
 
 
@@ -57,7 +57,7 @@ class McCullochPitts:
 
 
 @parameters
-class Perceptron(ClassifierMixin, RowModel):
+class Perceptron(SumClassifier):
     """y = sign(w . x + b), trained from zero by Rosenblatt's rule: dw = rate (z - y) x.
 
     If a plane separates the classes with margin D, and no row with its 1 for the bias is longer than R, the
@@ -108,10 +108,7 @@ class Perceptron(ClassifierMixin, RowModel):
         whole("max_iter", self.max_iter)
         self._forget()
         X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("The number of classes has to be greater than one; got 1 class.")
+        self.classes_, labels = class_codes(self, X, y)
         given = weighted_examples(X, labels[:, None].astype(float), sample_weight)
         examples = merged(given) if self.shuffle else given
         origin, scales = np.zeros(X.shape[1]), np.ones(X.shape[1])
@@ -172,7 +169,7 @@ class Perceptron(ClassifierMixin, RowModel):
     def _report(self, examples: Examples, radius: float) -> None:
         labels = examples.targets[:, 0].astype(int)
         accuracy = float(
-            np.average(self._sums(examples.inputs).argmax(axis=1) == labels, weights=examples.importance)
+            np.average(decided(self._sums(examples.inputs)) == labels, weights=examples.importance)
         )
         shares = np.bincount(labels, examples.importance)
         self.report_ = {
@@ -194,23 +191,11 @@ class Perceptron(ClassifierMixin, RowModel):
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _sums(self, X: Array) -> Array:
-        """A column for each class; of two classes, the first gets minus the unit's sum."""
-        sums = X @ self.coef_.T + self.intercept_
-        return np.hstack([-sums, sums]) if len(self.coef_) == 1 else sums
-
-    def decision_function(self, X: ArrayLike) -> Array:
-        """The sums w . x + b: (rows,) for two classes, else (rows, classes)."""
-        sums = self._sums(self._queries(X))
-        return sums[:, 1] if len(self.coef_) == 1 else sums
-
-    def predict(self, X: ArrayLike) -> Any:
-        """The likeliest class. As in scikit-learn, a tie goes to the first."""
-        sums = self._sums(self._queries(X))
-        return self.classes_[sums.argmax(axis=1)]
+        return X @ self.coef_.T + self.intercept_
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Each unit's probability of firing, scaled to add up to 1. At temperature 0, only 0 and 1."""
-        sums = self._sums(self._queries(X))
+        sums = by_class(self._sums(self._queries(X)))
         if self.temperature:
             return softmax(log_expit(2 * sums / self.temperature), axis=1)
         return (sums.argmax(axis=1)[:, None] == np.arange(len(self.classes_))).astype(float)

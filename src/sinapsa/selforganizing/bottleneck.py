@@ -2,13 +2,12 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model
+from sinapsa.estimators.base import Transformer
 
 
 def signal_rank(variances: Array, rows: int, inputs: int) -> int:
@@ -22,12 +21,11 @@ def signal_rank(variances: Array, rows: int, inputs: int) -> int:
     return max(1, int(np.sum(variances > max(threshold, 1e-12 * variances[0]))))
 
 
-class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+class Bottleneck(Transformer):
     """h = weights_ (x - mean_), restored as mean_ + h decoder_. Both matrices are (components, inputs)."""
 
     n_components: int | str
     mean_: Array
-    weights_: Array
     decoder_: Array
 
     def _centered(self, X: ArrayLike) -> tuple[Array, float, int]:
@@ -77,7 +75,3 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     @property
     def n_components_(self) -> int:
         return len(self.weights_)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_

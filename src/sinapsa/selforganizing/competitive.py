@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import ClusterMixin
 
 from sinapsa import arguments
 from sinapsa.compute import simd
@@ -18,7 +18,7 @@ from sinapsa.compute.prototypes.search import distance_table, nearest, squared_d
 from sinapsa.compute.prototypes.steps import least, measure, move, padding
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model, parameters
+from sinapsa.estimators.base import Transformer, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing import start
 from sinapsa.selforganizing.presentation import epochs_for, presentations
@@ -60,7 +60,7 @@ def _compete(
 
 
 @parameters
-class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Model):
+class CompetitiveLearning(ClusterMixin, Transformer):
     """Clustering in which only the nearest unit learns from each row: w += rate (x - w).
 
     With the default rate, one over the unit's wins, this is online k-means. Choose it for streams, or
@@ -177,7 +177,3 @@ class CompetitiveLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
     @property
     def cluster_centers_(self) -> Array:
         return self.weights_
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.weights_)

@@ -6,21 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model, parameters
+from sinapsa.estimators.base import Transformer, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.hebbian_rules import RULES, YUILLE, principal_steps
 from sinapsa.selforganizing.presentation import epochs_for, presentations
 
 
 @parameters
-class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+class HebbianPCA(Transformer):
     """Linear units y = W x that learn the principal components of centred rows.
 
     A step costs components x inputs, and no covariance matrix is formed. Choose it for streams; for a
@@ -144,7 +143,3 @@ class HebbianPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     @property
     def explained_variance_ratio_(self) -> Array:
         return np.asarray(self.explained_variance_ / (self.total_variance_ or 1.0))
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa import arguments
@@ -14,7 +13,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model, parameters
+from sinapsa.estimators.base import Transformer, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.kohonen import GAUSSIAN, neighborhood
 from sinapsa.selforganizing.lattice import Lattice
@@ -46,7 +45,7 @@ def grow_layer(
 
 
 @parameters
-class LinskerNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+class LinskerNetwork(Transformer):
     """Layers of linear cells over a retina, trained one after another by Linsker's clipped Hebbian rule.
 
     Each cell's synapses thin out around it as a Gaussian density a. Their weights follow the averaged rule

@@ -5,19 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model, parameters
+from sinapsa.estimators.base import Transformer, parameters
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.hebbian_rules import plain_steps
 from sinapsa.selforganizing.presentation import presentations
 
 
 @parameters
-class HebbianNeuron(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+class HebbianNeuron(Transformer):
     """A neuron y = w . x under the rules that `HebbianPCA` improves on. Choose it to study or teach them.
 
     Rows are not centred, so the weights follow the matrix of second moments. A step costs one pass over

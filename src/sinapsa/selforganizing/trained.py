@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from sinapsa import arguments
@@ -13,17 +12,16 @@ from sinapsa.compute.prototypes.search import distance_table, nearest, ranked, s
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model
+from sinapsa.estimators.base import Transformer
 from sinapsa.selforganizing import kohonen, reading
 from sinapsa.selforganizing.lattice import Lattice
 
 METRICS = ("euclidean", "cosine")
 
 
-class TrainedMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+class TrainedMap(Transformer):
     metric: str
     lattice_: Lattice
-    weights_: Array
     hits_: Array
 
     def _directions(self, X: Array) -> Array:
@@ -118,10 +116,6 @@ class TrainedMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     def shape_(self) -> tuple[int, int]:
         check_is_fitted(self)
         return self.lattice_.rows, self.lattice_.columns
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.weights_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -11,6 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from sinapsa.compute.lanes import splat, transposed
+
 BLOCK_ROWS, PANEL_UNITS, TILE = 32, 8, 8
 # Products are summed in runs of this length, so a score meets at most RUN + depth / RUN roundings.
 RUN = 64
@@ -29,10 +31,6 @@ class _Emitter:
     def row(self, data: Any, index: Any, kind: Any = _SINGLES) -> Any:
         index = cgutils.intp_t(index) if isinstance(index, int) else index
         return self.builder.gep(self.builder.bitcast(data, kind.as_pointer()), [index])
-
-    def spread(self, scalar: Any, kind: Any = _SINGLES) -> Any:
-        first = self.builder.insert_element(kind(None), scalar, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
 
     def add_product(self, slot: Any, left: Any, right: Any) -> None:
         product = self.builder.fmul(left, right, flags=("contract",))
@@ -72,7 +70,7 @@ def _generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
             offset = builder.mul(builder.add(builder.mul(panel, depth), step.index), size(PANEL_UNITS))
             for j, slot in enumerate(sums):
                 weight = builder.load(builder.gep(panels.data, [builder.add(offset, size(j))]))
-                emit.add_product(slot, column, emit.spread(weight))
+                emit.add_product(slot, column, splat(builder, weight, _SINGLES))
         return sums
 
     odd = builder.urem(depth, size(RUN))
@@ -116,27 +114,22 @@ def turn_tile(_: Any, X: Any, row: Any, column: Any, center: Any, scale: Any, bl
         X, center, block = (
             context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 3, 5)
         )
-        emit, size, row, column = _Emitter(builder), cgutils.intp_t, values[1], values[2]
+        size, row, column = cgutils.intp_t, values[1], values[2]
         doubles, singles = ir.VectorType(ir.DoubleType(), TILE), ir.VectorType(ir.FloatType(), TILE)
 
         def at(array: Any, offset: Any, kind: Any) -> Any:
             return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
 
-        def pick(left: Any, right: Any, lanes: list[int]) -> Any:
-            return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
-
-        origin, factor = builder.load(at(center, column, doubles), align=8), emit.spread(values[4], doubles)
+        origin, factor = (
+            builder.load(at(center, column, doubles), align=8),
+            splat(builder, values[4], doubles),
+        )
         inputs, lines = cgutils.unpack_tuple(builder, X.shape)[1], []
         for i in range(TILE):
             offset = builder.add(builder.mul(builder.add(row, size(i)), inputs), column)
             line = builder.fsub(builder.load(at(X, offset, doubles), align=8), origin)
             lines.append(builder.fptrunc(builder.fmul(line, factor), singles))
-        # Three perfect shuffles transpose eight lines.
-        half = TILE // 2
-        zips = [[start + i // 2 + i % 2 * TILE for i in range(TILE)] for start in (0, half)]
-        for _ in range(3):
-            lines = [pick(lines[i], lines[i + half], lanes) for i in range(half) for lanes in zips]
-        for k, line in enumerate(lines):
+        for k, line in enumerate(transposed(builder, lines)):
             offset = builder.mul(builder.add(column, size(k)), size(BLOCK_ROWS))
             builder.store(
                 line, at(block, builder.add(offset, builder.urem(row, size(BLOCK_ROWS))), singles), align=4
