@@ -174,8 +174,8 @@ def repack(path, edit):
     ("edit", "message"),
     [
         (
-            lambda header, arrays: header.update(format=2, sinapsa="9.0"),
-            "format 2, from the newer sinapsa 9.0",
+            lambda header, arrays: header.update(format=3, sinapsa="9.0"),
+            "format 3, from the newer sinapsa 9.0",
         ),
         (lambda header, arrays: header.pop("model"), "describes no model"),
         (lambda header, arrays: header["model"].update({"class": "os.system"}), "'os.system', which sinapsa"),

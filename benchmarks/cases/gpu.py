@@ -87,7 +87,7 @@ def gpu_evaluate(data):
         label = f"{CENTERS:,} centres at {POINTS:,} points, {inputs}-D {kernel}"
         error, theirs = rmse(ours.result[:2000].get(), expected), _timed(lambda: peer(queries))
         yield Row(label, ours, error, "CuPy", theirs, rmse(theirs.result[:2000].get(), expected))
-        tensors = _tensor(points), _tensor(centers), _tensor(model._global.weights)
+        tensors = _tensor(points), _tensor(centers), _tensor(model.interpolant.weights)
         theirs = _timed(lambda: _by_cdist(kernel, *tensors))
         yield Row(
             label, ours, error, "torch.cdist", theirs, rmse(theirs.result[:2000].cpu().numpy(), expected)

@@ -15,7 +15,7 @@ import sinapsa
 from sinapsa import RBFClassifier, RBFRegressor
 from sinapsa.distributed.chunks import Chunks
 from sinapsa.distributed.graphs import dask_module
-from sinapsa.rbf.excerpt import Withheld
+from sinapsa.rbf.chunked.excerpt import Withheld
 
 FIXED = {"kernel": "matern52", "width": 1.0, "smoothing": 0.01, "centers": 40}
 
@@ -81,7 +81,9 @@ def test_a_table_no_larger_than_the_sample_gets_the_fit_in_memory(table, cut):
     X, y = table[0][::500], table[1][::500]
     for kind, target in (RBFRegressor, y), (RBFClassifier, y > 0.5):
         chunked = kind().fit(cut(X, 30), cut(target, 60))
-        np.testing.assert_array_equal(chunked.network_.weights, kind().fit(X, target).network_.weights)
+        np.testing.assert_array_equal(
+            chunked.network_.posterior.weights, kind().fit(X, target).network_.posterior.weights
+        )
 
 
 def test_wild_rows_that_the_sample_misses_count_in_the_error_and_forbid_the_logarithm(table, cut):

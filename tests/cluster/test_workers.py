@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 import sinapsa
 from sinapsa import SOM, RBFClassifier, RBFRegressor, approximate
 from sinapsa.estimators.merging import merge_rows
-from sinapsa.rbf.reduction import fit_reduced
+from sinapsa.rbf.reduction import solve_reduced
 
 FIXED = {"kernel": "matern52", "width": 1.0, "smoothing": 0.01, "centers": 40}
 
@@ -64,9 +64,9 @@ def fatal():
 def test_the_fit_is_the_one_in_memory_on_the_same_centres(client, table, cut, kind):
     X, y = table[0], table[1] if kind is RBFRegressor else 1.0 * (table[1] > 0.5)
     model = kind(**FIXED, tol=1e-5).fit(cut(X, 0, 1, 30_000, 30_000).persist(), cut(y, 20_000, 50_000))
-    network, samples = model.network_, merge_rows(X, y[:, None], np.ones(len(y)))[0]
-    plain = fit_reduced(samples, network.settings, network.centers, network.masses, 1e-5).network
-    assert np.std(network.values(X) - plain.values(X)) < 2e-5 * y.std()
+    network, samples = model.network_.posterior, merge_rows(X, y[:, None], np.ones(len(y)))[0]
+    plain = solve_reduced(samples, network.hyperparameters, network.centers, network.masses, 1e-5).posterior
+    assert np.std(network.mean(X) - plain.mean(X)) < 2e-5 * y.std()
     frame = dd.from_pandas(pd.DataFrame(X[:99]), npartitions=2)
     answers = [model.predict(rows.persist()) for rows in (cut(X[:99], 9, 9), frame)]
     assert model.score(frame.persist(), y[:99]) == pytest.approx(model.score(X[:99], y[:99]))
@@ -91,7 +91,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, table, cut, fatal, t
     # The survey and the sample read it first; the fourth reading is the solver's second.
     shaken = RBFRegressor(**FIXED).fit(fatal(X, tmp_path, 4), y)
     assert before - set(client.nthreads())
-    np.testing.assert_array_equal(shaken.network_.weights, calm.network_.weights)
+    np.testing.assert_array_equal(shaken.network_.posterior.weights, calm.network_.posterior.weights)
     assert shaken.report_ == calm.report_
 
 

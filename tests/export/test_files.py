@@ -24,7 +24,7 @@ def widened(centers, outputs):
     """An interpolator of any size, without the solve."""
     model, rng = RBFInterpolator(POINTS, np.ones((9, outputs)), kernel="linear"), np.random.default_rng(1)
     arrays = {"centers": rng.random((centers, 2)), "weights": rng.random((centers, outputs))}
-    model._global = replace(model._global, **{name: array.round(3) for name, array in arrays.items()})
+    model.interpolant = replace(model.interpolant, **{name: array.round(3) for name, array in arrays.items()})
     return model
 
 

@@ -21,6 +21,7 @@ from sinapsa.estimators.activations import _FORMS, Activation
 from sinapsa.kernels.kernel import Kernel, Term
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
 from sinapsa.perceptrons.errors import Loss
+from sinapsa.rbf.input_map import Warp
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -43,8 +44,11 @@ FIXED = {"kernel": "matern32", "smoothing": 1e-2, "stabilizer": "radial", "addit
 def test_every_profile_under_every_stabilizer(check, profile):
     model = RBFRegressor(**FIXED, width=X.std(axis=0), degree=2, target_transform=None).fit(X, Y)
     terms = [Term(profile, kind, U[k] + 0.5, U[k + 3]) for k, kind in enumerate(STABILIZERS)]
-    settings = replace(model.network_.settings, kernel=Kernel(tuple(terms)), bends=np.array([3.0, 0, -2]))
-    model.network_ = replace(model.network_, settings=settings)
+    input_map = replace(model.hyperparameters_.input_map, warp=Warp(np.array([3.0, 0, -2])))
+    changed = replace(model.hyperparameters_, kernel=Kernel(tuple(terms)), input_map=input_map)
+    model.network_ = replace(
+        model.network_, posterior=replace(model.network_.posterior, hyperparameters=changed)
+    )
     check(model, Q)
 
 
@@ -63,7 +67,7 @@ def test_every_profile_under_every_stabilizer(check, profile):
 )
 def test_regressor(check, options):
     model = RBFRegressor(**options).fit(X, Y[:, 0])
-    assert options.get("target_transform") is None or model.log_shifts_[0] > 1e-4
+    assert options.get("target_transform") is None or model.network_.calibration.shifts[0] > 1e-4
     check(model, Q, 1e-10)
 
 

@@ -10,7 +10,7 @@ from sinapsa.compute import triangular
 from sinapsa.compute.gpu import cuda, devices
 from sinapsa.kernels import derivatives, direct, kernel, sums
 from sinapsa.kernels.cuda import _Centers
-from sinapsa.rbf import fitting, reduction
+from sinapsa.rbf import reduction, select
 from sinapsa.solvers import automatic, dense, reduced
 
 FIXED = {"kernel": "matern52", "width": 0.7, "smoothing": 1e-3}
@@ -137,7 +137,7 @@ def test_a_singular_system_is_reported(cupy):
 
 def test_more_rows_are_solved_directly_while_memory_allows(cupy, monkeypatch):
     X, y = table(160)
-    for module in automatic, fitting:
+    for module in automatic, select:
         monkeypatch.setattr(module, "DENSE_ROWS", 100)
 
     def solvers(device):

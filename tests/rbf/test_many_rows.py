@@ -34,7 +34,7 @@ def test_iterating_agrees_with_the_dense_fit_and_its_estimates_hold(inputs, nois
 def test_reduced_weights_and_loo_match_plain_least_squares():
     X, y = table(150, 2, 0.02)
     model = RBFRegressor("gaussian", 0.3, 0.05, centers=20).fit(X, y)
-    centers = model.network_.settings.raw(model.network_.centers)
+    centers = model.network_.posterior.center_inputs
 
     def kernel(a):
         return np.exp(-((a[:, None] - centers) ** 2).sum(axis=2) / 0.09)

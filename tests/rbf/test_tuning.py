@@ -3,16 +3,18 @@ import pytest
 
 from sinapsa import RBFRegressor
 from sinapsa.estimators.merging import merge_rows
-from sinapsa.rbf.tuning.objective import Form, Objective, Problem
-from sinapsa.rbf.tuning.prior import prior_means
+from sinapsa.rbf.options import Options
+from sinapsa.rbf.tuning.likelihood import Likelihood
+from sinapsa.rbf.tuning.structure import Structure
+from sinapsa.rbf.tuning.subsets import TuningSet
 
-FORMS = [
-    Form("matern52", "radial", "matern32", warp=True),
-    Form("gaussian", "radial", log=True, degree=1),
-    Form("matern12", "tensor", "matern12", warp=True),
-    Form("matern32", "tensor", degree=-1),
-    Form("thin_plate_spline", "radial", "matern32", degree=1),
-    Form(None, "additive", "inverse_quadratic", warp=True),
+STRUCTURES = [
+    Structure("matern52", "radial", "matern32", warp=True),
+    Structure("gaussian", "radial", log=True, degree=1),
+    Structure("matern12", "tensor", "matern12", warp=True),
+    Structure("matern32", "tensor", degree=-1),
+    Structure("thin_plate_spline", "radial", "matern32", degree=1),
+    Structure(None, "additive", "inverse_quadratic", warp=True),
 ]
 
 
@@ -20,20 +22,21 @@ def rmse(a, b):
     return np.sqrt(np.mean((a - b) ** 2))
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("outputs", [1, 3])
-def test_the_gradient_of_the_evidence_matches_differences(form, outputs):
+def test_the_gradient_of_the_evidence_matches_differences(structure, outputs):
     rng = np.random.default_rng(0)
     X = rng.random((90, 3))[rng.integers(90, size=130)]
     targets = 3 + np.sin(X @ rng.normal(size=(3, outputs))) + 0.1 * rng.normal(size=(130, outputs))
     samples, _ = merge_rows(X, targets, 10 ** rng.uniform(-5, 1, 130))
-    objective = Objective(Problem(samples, np.array_split(np.arange(len(samples)), 2), None, None), form)
-    start = prior_means(3) + 0.5 * rng.normal(size=13)
-    gradient, information, _ = objective.derivatives(objective.evaluate(start))
-    steps = 1e-5 * np.eye(13)[objective.free]
-    differences = [
-        (objective.evaluate(start + s).cost - objective.evaluate(start - s).cost) / 2e-5 for s in steps
-    ]
+    data = TuningSet(samples, np.array_split(np.arange(len(samples)), 2), Options())
+    likelihood = Likelihood(data, structure)
+    variables = likelihood.variables
+    start = variables.moved(likelihood.prior_means, 0.5 * rng.normal(size=len(variables)))
+    gradient, information, _ = likelihood.derivatives(likelihood.evaluate(start))
+    steps = 1e-5 * np.eye(len(variables))
+    costs = np.array([likelihood.evaluate(variables.moved(start, s)).cost for s in [*steps, *-steps]])
+    differences = np.subtract(*costs.reshape(2, -1)) / 2e-5
     np.testing.assert_allclose(gradient, differences, rtol=1e-3, atol=2e-3)
     assert np.linalg.eigvalsh(information).min() > -1e-6
 

@@ -17,7 +17,7 @@ class Probes:
     distances: Array
     """To the nearest successful samples, (probes, neighbours), nearest first."""
     neighbors: Indices
-    promise: Array
+    feasibility: Array
     """From 0 beside a failed sample to 1 far from any; under 1/2 the function is taken to be undefined."""
 
     @classmethod
@@ -25,16 +25,16 @@ class Probes:
         points, volumes = stratified(np.concatenate([done, failed, pending]), rng)
         count = min(len(done), 1 + 2 * done.shape[1])
         distances, neighbors = KDTree(done).query(points, np.arange(1, count + 1))
-        promise = np.ones(len(points))
+        feasibility = np.ones(len(points))
         if len(failed):
             away = KDTree(failed).query(points)[0] ** 2
-            promise = away / np.maximum(away + distances[:, 0] ** 2, 1e-300)
-        return cls(points, volumes, distances, neighbors, promise)
+            feasibility = away / np.maximum(away + distances[:, 0] ** 2, 1e-300)
+        return cls(points, volumes, distances, neighbors, feasibility)
 
     @property
     def weights(self) -> Array:
         """For a mean over the part of the box where the function is defined."""
-        weights = self.volumes * np.where(self.promise >= 0.5, 1, 1e-100)
+        weights = self.volumes * np.where(self.feasibility >= 0.5, 1, 1e-100)
         return weights / weights.sum()
 
     def spread(self, values: Array) -> Array:

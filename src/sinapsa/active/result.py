@@ -46,9 +46,9 @@ class Approximation:
     def report_(self) -> dict[str, Any]:
         return self.model.report_
 
-    def predict(self, Q: ArrayLike, return_std: bool = False) -> Any:
-        """At points of shape (n, inputs), or with one input (n,)."""
-        return self.model.predict(self.box.rows(Q, "Q"), return_std=return_std)
+    def predict(self, Q: ArrayLike, return_std: bool = False, **options: bool) -> Any:
+        """As the model's, at points of shape (n, inputs), or with one input (n,)."""
+        return self.model.predict(self.box.rows(Q, "Q"), return_std, **options)
 
 
 def with_names(model: RBFRegressor, names: Sequence[str], outputs: Sequence[str] | None = None) -> Any:

@@ -1,5 +1,6 @@
 """Ask and tell."""
 
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -8,17 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from sinapsa.active import networks
 from sinapsa.active.box import Box, usable
 from sinapsa.active.designs import DESIGNS, design_points, opening_size
-from sinapsa.active.networks import Trial
+from sinapsa.active.networks import LeaveOneOut, choose_network, observed
 from sinapsa.active.planner import Planner, estimate_error
 from sinapsa.active.probes import Probes, stratified
 from sinapsa.arguments import one_of
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators.seeds import draw_seed
-from sinapsa.rbf.regressor import RBFRegressor, regressor_with
+from sinapsa.rbf.hyperparameters import Selection
+from sinapsa.rbf.regressor import RBFRegressor
 
 MOST_SAMPLES = 10_000
 # The samples grow by these factors between solves, and between choices of kernel. Both cost the cube of
@@ -31,6 +32,20 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= MOST_SAMPLES:
         raise ValueError(f"{name} must be a whole number from {least} to {MOST_SAMPLES:,}; got {value!r}.")
     return int(value)
+
+
+@dataclass(eq=False)
+class _Stage:
+    """A network of the first samples, and what has been worked out from it."""
+
+    network: LeaveOneOut
+    tuned_at: int
+    """The samples when its kernel was chosen."""
+    solved_at: int
+    """The answers, failures included, when it was solved."""
+    planner: Planner | None = None
+    error: Array | None = None
+    successor: "_Stage | None" = None
 
 
 class ActiveSampler:
@@ -46,7 +61,7 @@ class ActiveSampler:
     bounds : (low, high) or (low, high, "log") for each input, as a list or as a dictionary by name.
     design : "active", or "sobol", "random" or "grid" for points that ignore the answers.
     budget : the most points in the grid; the other designs need none.
-    random_state : the same seed and the same calls give the same points.
+    random_state : the same seed and the same asks and tells give the same points, whatever is read between.
 
     Attributes
     ----------
@@ -76,11 +91,10 @@ class ActiveSampler:
         self.X, self.failed, self.pending = np.empty((3, 0, self.box.inputs))
         self._y, self._flat = np.empty((0, 1)), True
         self._listed, self._drawn = self._list(opening_size(self.box.inputs)), 0
-        self._trial: Trial | None = None
-        self._planner: Planner | None = None
-        self._error: Array | None = None
+        # Only `ask` moves the stage that steers, so reading the model or the error cannot move later points.
+        self._steering: _Stage | None = None
+        self._reported: _Stage | None = None
         self._model: RBFRegressor | None = None
-        self._tuned_at = self._solved_at = 0
         self._covered = False
         self._seen: set[bytes] = set()
 
@@ -149,11 +163,12 @@ class ActiveSampler:
         if len(self.X) < 2:
             raise ValueError(f"A model needs at least 2 successful samples; there are {len(self.X)}.")
         if self._model is None:
-            trial = self._update(final=True)
-            self._model = regressor_with(trial.settings, self.X, self.y)
+            self._reported = self._retuned(self._steering, final=True)
+            network = self._reported.network
+            self._model = RBFRegressor().fit_selected(Selection(network.hyperparameters), self.X, self.y)
             self._model.report_ |= {
                 "expected_rmse": np.atleast_1d(self.error).tolist(),
-                "noise": trial.noise.tolist(),
+                "noise": network.noise.tolist(),
                 "error_method": "leave-one-out residuals, integrated over the bounds",
             }
         return self._model
@@ -167,12 +182,12 @@ class ActiveSampler:
         """
         if not self._covers():
             return self._shaped(np.full(self._y.shape[1], np.inf))
-        trial = self._update()
-        if self._error is None:
-            X = self.X[: len(trial.residuals)]
+        stage = self._reported = self._current(self._reported)
+        if stage.error is None:
+            X = self.X[: len(stage.network.residuals)]
             with serial_blas():
-                self._error = estimate_error(self.box, X, trial, self._probes(X))
-        return self._shaped(self._error)
+                stage.error = estimate_error(self.box, X, stage.network, self._probes(X))
+        return self._shaped(stage.error)
 
     @property
     def noise(self) -> Any:
@@ -224,29 +239,38 @@ class ActiveSampler:
         waiting = X[:0] if pending is None else pending
         return Probes.among(self.box.unit(X), self.box.unit(self.failed), self.box.unit(waiting), rng)
 
-    def _update(self, final: bool = False) -> Trial:
-        """The current network, solved or chosen afresh if the samples have grown enough."""
-        count, answers = len(self.X), len(self.X) + len(self.failed)
-        retune = final or count >= _TUNE_GROWTH * self._tuned_at
-        if self._trial and not retune and answers < _SOLVE_GROWTH * self._solved_at + 1:
-            return self._trial
+    def _retuned(self, last: _Stage | None, final: bool) -> _Stage:
         with serial_blas():
-            if retune or self._trial is None:
-                shares, final = self._probes(self.X).shares(count), final or self.design != "active"
-                self._trial = networks.race(self.box, self.X, self._y, shares, self._trial, final)
-                self._tuned_at = count
-            else:
-                self._trial = Trial.of(self._trial.settings, self.X, self._y)
-        self._solved_at, self._planner, self._error = answers, None, None
-        return self._trial
+            shares = self._probes(self.X).shares(len(self.X))
+            network = choose_network(self.box, self.X, self._y, shares, last.network if last else None, final)
+        return _Stage(network, len(self.X), len(self.X) + len(self.failed))
+
+    def _current(self, last: _Stage | None) -> _Stage:
+        """`last`, or its successor if the samples have grown enough. Reads do not affect it."""
+        answers = len(self.X) + len(self.failed)
+        if last and last.successor and last.successor.solved_at == answers:
+            return last.successor
+        if last is None or len(self.X) >= _TUNE_GROWTH * last.tuned_at:
+            stage = self._retuned(last, final=self.design != "active")
+        elif answers < _SOLVE_GROWTH * last.solved_at + 1:
+            return last
+        else:
+            with serial_blas():
+                network = LeaveOneOut.of(last.network.hyperparameters, observed(self.X, self._y))
+            stage = _Stage(network, last.tuned_at, answers)
+        if last and last is self._steering:
+            last.successor = stage
+        return stage
 
     def _plan(self) -> Planner:
-        trial = self._update()
-        if self._planner is None or self._planner.left <= 0:
-            solved = len(trial.residuals)
+        stage = self._current(self._steering)
+        if stage is not self._steering:
+            self._steering = self._reported = stage
+        if stage.planner is None or stage.planner.left <= 0:
+            solved = len(stage.network.residuals)
             X, pending = self.X[:solved], np.concatenate([self.X[solved:], self.pending])
             probes = self._probes(X, pending)
-            self._planner = Planner(
-                self.box, X, self._y[:solved], self.failed, pending, trial, probes, self._rng
+            stage.planner = Planner(
+                self.box, X, self._y[:solved], self.failed, pending, stage.network, probes, self._rng
             )
-        return self._planner
+        return stage.planner

@@ -45,7 +45,8 @@ def parallel_map(
 ) -> list[Result]:
     """Results in order. Threads are not `worthwhile` for work that is mostly Python: they only contend."""
     # Work for a GPU is serial: its choice of device and stream belongs to this thread.
-    return host_map(function, items) if worthwhile and not on_gpu() else [function(item) for item in items]
+    threaded = worthwhile and len(items) > 1 and not on_gpu()
+    return host_map(function, items) if threaded else list(map(function, items))
 
 
 def host_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -1,4 +1,4 @@
-"""Training rows with their repeats merged."""
+"""What a network is conditioned on: the training rows, with their repeats merged."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,6 +34,8 @@ class Observations:
     """The number of observations that each record stands for."""
     categorical: bool
     """Whether each input takes only a few values, so that new rows will land on these points."""
+    groups: Any = None
+    """If whole groups are to be left out, a code for each point."""
 
     @classmethod
     def unmerged(
@@ -45,7 +47,7 @@ class Observations:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def points(self, which: Any) -> Array:
+    def points(self, which: Any = slice(None)) -> Array:
         return np.asarray(self.table[self.rows[which]], dtype=float)
 
     @cached_property
@@ -56,6 +58,12 @@ class Observations:
     def repeats(self) -> Array:
         """For each point, the degrees of freedom of its observations about their mean."""
         return np.bincount(self.owners, self.counts).astype(float) - 1
+
+    @cached_property
+    def members(self) -> list[Indices]:
+        """The points of each group."""
+        order = np.argsort(self.groups, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.groups[order])) + 1)
 
     @cached_property
     def positive(self) -> NDArray[np.bool_]:

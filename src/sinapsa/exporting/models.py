@@ -95,11 +95,11 @@ def _bounds(estimator: Any) -> np.ndarray:
 
 def _remark(estimator: Any, bounds: np.ndarray, k: int) -> str:
     trained = "trained from {:.9g} to {:.9g}".format(*bounds[k])
-    if not (embedding := getattr(estimator, "embedding_", None)):
+    if not (angles := getattr(estimator, "angles_", None)):
         return trained
-    if k in embedding.sphere:
-        return f"{('longitude', 'latitude')[embedding.sphere.index(k)]} in degrees, {trained}"
-    return f"of period {embedding.periods[k]:.9g}, {trained}" if embedding.periods[k] else trained
+    if k in angles.sphere:
+        return f"{('longitude', 'latitude')[angles.sphere.index(k)]} in degrees, {trained}"
+    return f"of period {angles.periods[k]:.9g}, {trained}" if angles.periods[k] else trained
 
 
 def _table_columns(model: Any, bounds: np.ndarray) -> list[Column]:

@@ -5,30 +5,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.expression import Axis, Expr, apply, joined, table, vector, where, wrap
+from sinapsa.compute.expression import Axis, Expr, table, vector, wrap
 from sinapsa.exporting.program import Answer, both_classes, monomials, softmax
 from sinapsa.kernels.profiles import PROFILES
 
 if TYPE_CHECKING:
     from sinapsa.kernels.kernel import Kernel, Term
-    from sinapsa.rbf.embedding import Embedding
+    from sinapsa.rbf.posterior import Posterior
 
 
 def regressor(model: Any, x: Expr) -> Answer:
-    values, checks = _network(model, x)
-    values = (values + vector("log_shifts", model.log_shifts_, values.axis)).named("fitted")
-    if (logged := model.network_.settings.logged).any():
-        undone = apply("minimum", values, 700).exp()
-        if not logged.all():
-            undone = where(vector("logged", logged, values.axis), "equal", 1, undone, values)
-        values = undone.named("means", "undo the logarithm of the target")
-    return Answer(values, () if model.flat_output_ else (values.size,), checks=checks)
+    network = model.network_
+    values, checks = _posterior_mean(network.posterior, x)
+    values = (values + vector("log_shifts", network.calibration.shifts, values.axis)).named("fitted")
+    means = network.target_map.expression(values)
+    return Answer(means, () if model.flat_output_ else (means.size,), checks=checks)
 
 
 def classifier(model: Any, x: Expr) -> Answer:
-    scores, checks = _network(model, x)
+    scores, checks = _posterior_mean(model.network_.posterior, x)
     scores = both_classes(scores.named("score"), 1) if len(model.classes_) == 2 else scores
-    logits = scores * model.slope_ + vector("offsets", model.offsets_, scores.axis)
+    logits = scores * model.network_.slope + vector("offsets", model.network_.offsets, scores.axis)
     return Answer(softmax(logits.named("logits")), checks=checks)
 
 
@@ -43,7 +40,7 @@ def interpolator(model: Any, x: Expr) -> Answer:
             "An RBFInterpolator of complex values cannot be exported; "
             "fit the real and imaginary parts as two columns."
         )
-    fit = model._global
+    fit = model.interpolant
     centered = (x - vector("middle", fit.middle, x.axis)).named("centered")
     sums = _kernel_sums(fit.kernel, centered, fit.centers, fit.weights)
     box = centered / vector("reach", fit.reach, x.axis)
@@ -83,49 +80,11 @@ def broken_line(model: Any, x: Expr) -> Answer:
     return Answer(rises.named("rise", "over the pieces of the line to the left of x") + model.y[0])
 
 
-def _network(model: Any, x: Expr) -> tuple[Expr, tuple[Expr, ...]]:
-    network, settings = model.network_, model.network_.settings
-    x, checks = _embedded(model.embedding_, x) if getattr(model, "embedding_", None) else (x, ())
-    unit = (x - vector("low", settings.low, x.axis)) / vector("span", settings.span, x.axis)
-    unit.named("unit", "the inputs within their training box")
-    point = _bent(unit, settings.bends) if settings.bends.any() else unit
-    sums = _kernel_sums(settings.kernel, point, network.centers, network.weights)
-    return sums + _tail(2 * unit - 1, settings.powers, network.coefficients, sums.axis), checks
-
-
-def _embedded(embedding: "Embedding", x: Expr) -> tuple[Expr, tuple[Expr, ...]]:
-    from sinapsa.rbf.embedding import SPHERE_RADIUS
-
-    def turn(column: int, period: float, name: str) -> list[Expr]:
-        radians = (apply("fmod", x.item(column), period) / period * (2 * np.pi)).named(name)
-        return [apply(side, radians) for side in ("cos", "sin")]
-
-    plain, checks = embedding.plain, []
-    parts = [x.take("plain", plain, Axis(len(plain)))] if len(plain) else []
-    for k in embedding.angles:
-        parts += [
-            side * (embedding.periods[k] / (2 * np.pi)) for side in turn(k, embedding.periods[k], "angle")
-        ]
-    if embedding.sphere:
-        longitude, latitude = embedding.sphere
-        cos_lat, sin_lat = turn(latitude, 360, "latitude")
-        sides = [cos_lat.named("cos_latitude") * side for side in turn(longitude, 360, "longitude")]
-        parts += [side * SPHERE_RADIUS for side in (*sides, sin_lat)]
-        checks.append((90 - abs(x.item(latitude))).sqrt())
-    return joined(parts).named("embedded", "angles as points on a circle or a sphere"), tuple(checks)
-
-
-def _bent(unit: Expr, bends: Array) -> Expr:
-    from sinapsa.rbf.settings import bend_slope
-
-    rate, inside = np.where(bends == 0, 1e-100, bends), unit.clipped(0, 1).named("inside")
-    curved = apply("log1p", inside * vector("growth", np.expm1(rate), unit.axis))
-    below, above = (
-        vector(name, bend_slope(np.full_like(bends, end), bends), unit.axis)
-        for end, name in enumerate(("slope_below", "slope_above"))
-    )
-    bent = curved / vector("bends", rate, unit.axis) + (unit - inside) * where(unit, "less", 0, below, above)
-    return bent.named("bent", "along a logarithm within the box, and straight beyond it")
+def _posterior_mean(posterior: "Posterior", x: Expr) -> tuple[Expr, tuple[Expr, ...]]:
+    hyperparameters = posterior.hyperparameters
+    unit, point, checks = hyperparameters.input_map.expression(x)
+    sums = _kernel_sums(hyperparameters.kernel, point, posterior.centers, posterior.weights)
+    return sums + _tail(2 * unit - 1, hyperparameters.powers, posterior.coefficients, sums.axis), checks
 
 
 def _kernel_sums(kernel: "Kernel", point: Expr, centers: Array, weights: Array) -> Expr:
@@ -143,7 +102,7 @@ def _term(term: "Term", point: Expr, centers: Array, axis: Axis) -> Expr:
         return _radial(term.profile, (gap * gap).reduced("sum").named("r2"))
     factor, exponent = _parts(term.profile, abs(gap).named("r"), gap * gap)
     if term.stabilizer == "additive":
-        each = vector("shares", term.amplitudes, point.axis) * _product(factor, exponent)
+        each = vector("amplitudes", term.amplitudes, point.axis) * _product(factor, exponent)
         return each.reduced("sum").named("additive")
     # One exponential serves all the inputs.
     factor = factor.reduced("prod").named("factor") if factor.axes else wrap(factor.data**point.size)

@@ -48,7 +48,6 @@ class RBFInterpolator:
     """
 
     __class_getitem__: Any = classmethod(GenericAlias)
-    device = "cpu"
 
     def __init__(
         self,
@@ -92,11 +91,11 @@ class RBFInterpolator:
             )
         self.powers = monomial_powers(inputs, degree)
 
-        self._global: Interpolant | None = None
+        self.interpolant: Interpolant | None = None
         self._report: dict[str, Any] = {"solver": "neighbors"}
         if self.neighbors is None:
             with showing_progress(verbose), running_on(device):
-                self._global, self._report = Interpolant.fit(
+                self.interpolant, self._report = Interpolant.fit(
                     self._kernel(), self.powers, self.y, self.smoothing, self.d, tol
                 )
         else:
@@ -110,9 +109,9 @@ class RBFInterpolator:
     @property
     def report_(self) -> dict[str, Any]:
         """The solver, its iterations, why it stopped, and the residual by direct sums on 2,000 points."""
-        if self._global and "residual" not in self._report:
+        if self.interpolant and "residual" not in self._report:
             with running_on(self.device):
-                self._report["residual"] = self._global.residual(self.smoothing, self.d)
+                self._report["residual"] = self.interpolant.residual(self.smoothing, self.d)
         return self._report
 
     def _check_neighbors(self) -> None:
@@ -131,8 +130,8 @@ class RBFInterpolator:
         return Neighborhoods(self._kernel(), self.powers, self.y, self.smoothing, self.d, self.neighbors or 0)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the device, so that a copy opens on any machine."""
-        return {name: value for name, value in vars(self).items() if name not in ("_local", "device")}
+        """On the CPU, so that a copy opens on any machine."""
+        return {name: value for name, value in vars(self).items() if name != "_local"} | {"device": "cpu"}
 
     def _evaluate(self, x: ArrayLike, gradient: bool) -> NDArray[Any]:
         # These tests are for the sake of a single point, which takes microseconds.
@@ -142,7 +141,7 @@ class RBFInterpolator:
             raise ValueError("`x` must be a 2-dimensional array.")
         if queries.shape[1] != self.y.shape[1]:
             raise ValueError(f"Expected the second axis of `x` to have length {self.y.shape[1]}.")
-        evaluate = (self._global or self._local).evaluate
+        evaluate = (self.interpolant or self._local).evaluate
         if plain:
             return evaluate(queries, gradient)
         self._check_neighbors()

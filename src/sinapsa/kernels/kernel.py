@@ -1,6 +1,6 @@
 """A kernel: a sum of terms, each one profile under one stabiliser with a width for every input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ from sinapsa.compute.threads import for_rows
 from sinapsa.kernels.cuda import gpu_matrix
 from sinapsa.kernels.loops import matrix_loop
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
+
+EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,23 @@ class Kernel(Record):
     def at_zero(self) -> float:
         origin = np.zeros((1, self.inputs))
         return float(self.matrix(origin, origin)[0, 0])
+
+    def scaled(self, factor: float) -> "Kernel":
+        """With every inverse length scale multiplied."""
+        return Kernel(
+            tuple(replace(t, inverse_length_scales=factor * t.inverse_length_scales) for t in self.terms)
+        )
+
+    def least_smoothing(self, rows: int) -> float:
+        """Just enough to keep rounding from making the matrix of points in the unit box indefinite."""
+        magnitude = 0.0
+        for term in self.terms:
+            if PROFILES[term.profile].min_degree < 0:
+                magnitude += term.amplitudes.sum() if term.stabilizer == "additive" else 1.0
+            else:
+                distant = np.linspace(0, 1, 5)[:, None] * np.ones(self.inputs)
+                magnitude += np.abs(Kernel((term,)).matrix(distant[:1], distant)).max()
+        return float(2 * EPSILON * max(rows, 20) * (magnitude or 1.0))
 
     def matrix(self, points: Array, centers: Array, out: Array | None = None) -> Array:
         """K[i, j] between points[i] and centers[j]. It lies where the points do."""

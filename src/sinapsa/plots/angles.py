@@ -9,9 +9,9 @@ from sinapsa.compute.arrays import Array
 
 def period_of(estimator: Any, position: int) -> float:
     """0 for an input that does not wrap round."""
-    if not (embedding := getattr(estimator, "embedding_", None)):
+    if not (angles := getattr(estimator, "angles_", None)):
         return 0.0
-    return 360.0 if position in embedding.sphere[:1] else float(embedding.periods[position])
+    return 360.0 if position in angles.sphere[:1] else float(angles.periods[position])
 
 
 def extent(estimator: Any, position: int) -> tuple[float, float]:
@@ -19,9 +19,8 @@ def extent(estimator: Any, position: int) -> tuple[float, float]:
     (low, high), period = map(float, estimator.bounds_[position]), period_of(estimator, position)
     if not period:
         return low, high
-    if position in estimator.embedding_.sphere:
-        network = estimator.network_
-        longitudes = estimator.embedding_.restore(network.settings.raw(network.centers))[:, position]
+    if position in estimator.angles_.sphere:
+        longitudes = estimator.network_.posterior.center_inputs[:, position]
         # The slack keeps rounding from sending the westernmost centre round to the east.
         around = np.sort((longitudes - low + 1e-6) % period) + low - 1e-6
         gaps = np.diff(around)

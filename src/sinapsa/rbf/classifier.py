@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
@@ -15,10 +14,8 @@ from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.compute.memory import require_memory
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
-from sinapsa.estimators.observations import Observations
-from sinapsa.estimators.softmax import fit_softmax
 from sinapsa.rbf.base import BaseRBF
-from sinapsa.rbf.paths import Fit
+from sinapsa.rbf.predictive import all_classes, as_targets
 
 
 @on_its_device("fit", "predict", "predict_proba", "gradient", "outside", "score")
@@ -85,68 +82,34 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        if is_chunked(X):
-            from sinapsa.rbf.distributed import fit_chunks
+        return self._fit(X, y, sample_weight, groups)
 
-            return fit_chunks(self, X, y, sample_weight, groups, None)
-        inputs, y = validate_data(self, X, y, dtype=(np.float64, np.float32))
+    def _training_data(self, X: Any, y: Any) -> tuple[Array, Array]:
+        X, y = validate_data(self, X, y, dtype=(np.float64, np.float32))
         check_classification_targets(y)
-        self._learn_classes(np.unique(np.asarray(y)), len(inputs))
-        targets = self._targets(y)
-        fit, samples, held_out = self._fit_targets(inputs, targets, sample_weight, groups)
-        self._calibrate(fit, samples)
-        self.loo_residuals_ = self._scores(targets) - self._probabilities(held_out)
-        return self
-
-    def _learn_classes(self, classes: NDArray[Any], rows: int) -> None:
+        classes = np.unique(y)
         if len(classes) < 2:
             raise ValueError(
                 f"y holds only one class, {classes.tolist()[0]!r}; a classifier needs two or more."
             )
         require_memory(
-            100.0 * rows * len(classes), f"Fitting {len(classes):,} classes", "Merge rare classes."
+            100.0 * len(X) * len(classes), f"Fitting {len(classes):,} classes", "Merge rare classes."
         )
         self.classes_ = classes
+        return X, as_targets(y, classes)
 
-    def _targets(self, y: Any) -> Array:
-        # Two indicators sum to 1, so one of them says all.
-        shown = np.arange(int(len(self.classes_) == 2), len(self.classes_))
-        return (self.classes_.searchsorted(y)[:, None] == shown).astype(float)
-
-    def _calibrate(self, fit: Fit, samples: Observations) -> None:
-        labels, weights = self._scores(samples.targets), samples.record_weights
-        by_record = fit.held_out(samples)[0]
-        self.slope_, self.offsets_ = fit_softmax(self._scores(by_record), labels, weights)
-        missed = self._logits(by_record).argmax(axis=1) != labels.argmax(axis=1)
-        error, baseline = np.average(missed, weights=weights), (weights @ labels).max() / weights.sum()
-        self.report_ |= {
-            "expected_accuracy": float(1 - min(error * fit.optimism, max(error, 1 - baseline))),
-            "loo_accuracy": float(1 - error),
-            "baseline_accuracy": float(baseline),
-        }
-
-    def _scores(self, values: Array) -> Array:
-        return np.column_stack([1 - values, values]) if len(self.classes_) == 2 else values
-
-    def _logits(self, values: Array) -> Array:
-        return self.slope_ * self._scores(values) + self.offsets_
-
-    def _probabilities(self, values: Array) -> Array:
-        return softmax(self._logits(values), axis=1)
+    def _residuals(self, targets: Array, held_out: Array) -> Array:
+        return all_classes(targets) - held_out
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
-        if is_chunked(X):
-            from sinapsa.rbf.distributed import score_chunks
-
-            return score_chunks(self, X, y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+        return float((self._score_chunks if is_chunked(X) else super().score)(X, y, sample_weight))
 
     @chunkwise
     def predict_proba(self, X: ArrayLike) -> Array:
         """Shape (rows, classes), in the order of `classes_`."""
-        points = self._points(X)
-        return self._probabilities(self.network_.values(points))
+        queries = self._queries(X)
+        return self.network_.mean(queries)
 
     @chunkwise
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -156,8 +119,5 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
     @chunkwise
     def gradient(self, X: ArrayLike) -> Array:
         """The derivative of `predict_proba`, shape (rows, classes, inputs)."""
-        values, slopes = self._values_and_slopes(X)
-        probabilities, slopes = self._probabilities(values)[:, :, None], self.slope_ * slopes
-        if len(self.classes_) == 2:
-            slopes = np.concatenate([-slopes, slopes], axis=1)
-        return probabilities * (slopes - (probabilities * slopes).sum(axis=1, keepdims=True))
+        queries = self._queries(X)
+        return self.network_.gradient(queries)

@@ -1,136 +1,120 @@
-"""From samples to a network: tune, then take the solver that suits the size."""
+"""A whole fit on arrays: encode and merge the rows, select, condition, calibrate."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sinapsa.compute.memory import fits_in_memory, matrices_fit
+from sinapsa.compute.arrays import Array, Indices, sample_rows
+from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
-from sinapsa.kernels.kernel import Kernel
-from sinapsa.kernels.sums import has_multipole
-from sinapsa.rbf.choices import Choices
-from sinapsa.rbf.paths import Fit, fit_dense, fit_iterative
-from sinapsa.rbf.reduction import fit_reduced, place_centers, unexplained_variance
-from sinapsa.rbf.settings import Settings
-from sinapsa.rbf.tuning.search import Tuned, tune
-from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory, suits_gpu
-from sinapsa.solvers.iterative import iterative_memory
-from sinapsa.solvers.reduced import require_reduced_memory
+from sinapsa.estimators.region import Region
+from sinapsa.rbf.calibrate import calibrate
+from sinapsa.rbf.condition import condition
+from sinapsa.rbf.groups import condition_on_groups, group_rows
+from sinapsa.rbf.hyperparameters import Selection
+from sinapsa.rbf.options import Options
+from sinapsa.rbf.predictive import Classification, Regression
+from sinapsa.rbf.select import select
+from sinapsa.rbf.solve import Conditioned
 from sinapsa.solvers.system import relative_size
 
-# Without a multipole method, a product over more rows than this takes seconds.
-_MOST_DIRECT_ROWS = 100_000
-_FEW_CENTERS, MANY_CENTERS = 2000, 4000
-# Below this, rounding in the products of a smooth kernel stalls conjugate gradients.
-_LEAST_ITERATED_SMOOTHING = 1e-9
 # With smoothing=0, a fit that misses the samples by more than this, relative to their spread, warns.
 _EXACT = 1e-5
 
 
-def choose_settings(
-    samples: Observations, choices: Choices, seed: int, like: Observations | None = None
-) -> Tuned:
-    """Tune, among the forms that suit the solver for these samples, or for those of `like`."""
-    if choices.log and not samples.positive.all():
-        raise ValueError(
-            f"target_transform='log' needs positive targets; the least is {samples.targets.min()}."
-        )
-    solver, size = _solver_for(like or samples, choices)[0], len(like or samples)
-    radial_only = solver == "iterative" or (solver == "reduced" and size > DENSE_ROWS)
-    return tune(samples, choices, seed, radial_only, local=solver != "reduced")
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What an estimator keeps."""
+
+    network: Regression | Classification
+    region: Region
+    """In the encoded inputs."""
+    bounds: Array
+    typical: Array
+    report: dict[str, Any]
+    held_out: Array | None = None
+    """For each row, the prediction made without it."""
 
 
 def fit_network(
-    samples: Observations,
-    choices: Choices,
-    seed: int,
-    given: Tuned | None,
-    reduce: Callable[..., Fit] = fit_reduced,
-) -> Fit:
-    """`given` settings replace tuning. `reduce` solves where the choices call for the reduced solver."""
-    solver, count = _solver_for(samples, choices)
-    if given is None:
-        tuned = choose_settings(samples, choices, seed)
+    X: Array,
+    targets: Array,
+    weights: Array,
+    groups: Indices | None,
+    options: Options,
+    given: Selection | None,
+) -> Fitted:
+    """`targets` is (rows, outputs). A `given` selection replaces the search."""
+    points, rounding = encode_rows(X, weights, options)
+    merged, record_of_row = merge_rows(points, targets, weights)
+    observations, given = merged, given and given.supported_by(merged)
+    if groups is not None:
+        observations, record_of_row = group_rows(merged, record_of_row, weights, groups)
+        conditioned = condition_on_groups(merged, observations, options, given)
     else:
-        tuned = replace(given, settings=given.settings.supported_by(samples))
-    # Iterating far below the model's own error would change nothing but the time.
-    tol = choices.tol or float(np.clip(0.02 * (tuned.relative_error or 1e-4), 1e-6, 1e-2))
+        conditioned = condition(merged, given or select(merged, options), options)
+        if options.solver == "iterative" and not (conditioned.report["converged"] or options.kernel or given):
+            conditioned = condition(merged, select(merged, replace(options, kernel="matern32")), options)
+    network, report = finish(conditioned, observations, options)
 
-    if solver == "dense":
-        fit = fit_dense(samples, tuned.settings)
-    elif solver == "reduced":
-        fit = reduce(samples, tuned.settings, *place_centers(samples, tuned.settings, count, seed), tol)
-    elif choices.solver == "iterative":
-        fit = _iterate(samples, choices, tuned.settings, tol)
-        if not (fit.report["converged"] or choices.kernel or given):
-            return fit_network(samples, replace(choices, kernel="matern32"), seed, None)
-    else:
-        fit = _fit_large(samples, choices, tuned, tol, seed)
-    _warn_of_shortfall(fit, choices)
-    return replace(fit, optimism=tuned.optimism, report={"centers": len(fit.network.centers), **fit.report})
-
-
-def _solver_for(samples: Observations, choices: Choices) -> tuple[str, int]:
-    """The solver and the number of centres. Refuses, before any work, a job too large for memory."""
-    size, (inputs, outputs) = len(samples), (len(samples.bounds), samples.targets.shape[1])
-    solver, count = choices.solver, min(size, choices.centers or min(MANY_CENTERS, size // 2 + 1))
-    if solver == "reduced" or (choices.centers and count < size):
-        solver = "reduced"
-    elif solver is None and (
-        choices.tol == 0 or (size <= DENSE_ROWS and matrices_fit(9.0 * size**2)) or suits_gpu(size)
-    ):
-        solver = "dense"
-    elif solver is None:
-        summable = choices.stabilizer in (None, "radial") and not choices.additive
-        affordable = size <= _MOST_DIRECT_ROWS or (
-            summable and has_multipole(Kernel.radial("linear", np.ones(inputs)))
-        )
-        fits = fits_in_memory(iterative_memory(size, inputs, outputs + 1, inputs + 1))
-        solver = (
-            "iterative" if (affordable and fits) or choices.smoothing == 0 or choices.centers else "reduced"
-        )
-    if solver == "dense":
-        require_dense_memory(size, "Leave solver at 'auto' to iterate instead, or give centers=3000.")
-    elif solver == "reduced":
-        require_reduced_memory(count)
-    return solver, count
-
-
-def _fit_large(samples: Observations, choices: Choices, tuned: Tuned, tol: float, seed: int) -> Fit:
-    """Every point a centre, unless the kernel is so smooth that a few centres give the same function."""
-    settings = tuned.settings
-    if choices.smoothing != 0 and not choices.centers:
-        centers, masses = place_centers(samples, settings, min(_FEW_CENTERS, len(samples)), seed)
-        negligible = 0.05 * settings.smoothing
-        if tuned.relative_error:
-            negligible = max(negligible, max(0.05 * tuned.relative_error**2, 1e-12) / tuned.variance)
-        if unexplained_variance(samples, settings, centers) <= negligible:
-            return fit_reduced(samples, settings, centers, masses, tol)
-    fit = _iterate(samples, choices, settings, tol)
-    if fit.report["converged"] or choices.smoothing == 0 or choices.centers:
-        return fit
-    other = fit_reduced(
-        samples, settings, *place_centers(samples, settings, min(MANY_CENTERS, len(samples)), seed), tol
+    held_out, unused = conditioned.held_out(observations)[0][record_of_row], record_of_row < 0
+    if unused.any():
+        held_out[unused] = network.posterior.mean(X[unused])
+    used, rows = np.sort(merged.rows), int(np.count_nonzero(weights))
+    return Fitted(
+        network,
+        Region.around(points, merged.bounds + np.outer(rounding, [-1, 1]), used),
+        np.quantile(X[weights > 0], [0, 1], axis=0).T.astype(float) if options.encoders else merged.bounds,
+        typical_row(X[merged.rows[sample_rows(len(merged), 10_000)]]),
+        {"rows": rows, "merged_rows": rows - len(merged), **report},
+        network.means_of(held_out),
     )
-    return min(fit, other, key=lambda fit: float(np.linalg.norm(fit.loo_residuals)))
 
 
-def _iterate(samples: Observations, choices: Choices, settings: Settings, tol: float) -> Fit:
-    if choices.smoothing is None and settings.kernel.min_degree < 0:
-        settings = replace(settings, smoothing=max(settings.smoothing, _LEAST_ITERATED_SMOOTHING))
-    return fit_iterative(samples, settings, tol)
+def encode_rows(X: Array, weights: Array, options: Options) -> tuple[Array, Array]:
+    """The encoded inputs, and how far apart rounding alone may put two equal values of each.
+
+    What varies by no more, such as the cosine of days 1 and 6 of 7, is made constant: stretched to the unit
+    box, it would put every other angle 1e15 boxes away.
+    """
+    rounding = np.zeros(X.shape[1])
+    for step in options.encoders:
+        X, rounding = step(X), step.spread(rounding) + step.rounding
+    if rounding.any():
+        used = np.flatnonzero(weights)
+        for k in np.flatnonzero(np.ptp(X[used], axis=0) < rounding):
+            X[used, k] = X[used[0], k]
+    return X, rounding
 
 
-def _warn_of_shortfall(fit: Fit, choices: Choices) -> None:
-    report = fit.report
-    if report["solver"] == "dense" and choices.tol and report["residual"] > choices.tol:
-        report |= {"tol": choices.tol, "converged": False, "stopped": "rounding error"}
-    scale = np.maximum(fit.values.std(axis=0), 1e-6 * np.abs(fit.values).max(axis=0))
-    missed = max(relative_size(fit.misfits, scale), report["residual"])
-    if choices.smoothing == 0 and report["solver"] != "reduced" and missed > max(_EXACT, choices.tol or 0):
+def typical_row(X: Array) -> Array:
+    return np.sort(X.astype(float), axis=0)[(len(X) - 1) // 2].copy()
+
+
+def finish(
+    conditioned: Conditioned, observations: Observations, options: Options
+) -> tuple[Regression | Classification, dict[str, Any]]:
+    """The calibrated network of the user's inputs, and its report."""
+    hyperparameters = conditioned.posterior.hyperparameters.with_encoders(options.encoders)
+    solve = _check_solve(conditioned, options)
+    if observations.categorical and observations.repeats.any():
+        solve["error_method"] += ", for new rows at the same input values"
+    network, errors = calibrate(conditioned, observations, options)
+    network = replace(network, posterior=replace(network.posterior, hyperparameters=hyperparameters))
+    return network, {**hyperparameters.describe(), **solve, "optimism": float(conditioned.optimism), **errors}
+
+
+def _check_solve(conditioned: Conditioned, options: Options) -> dict[str, Any]:
+    """The solver's report. Warns if the solve fell short."""
+    report, values = dict(conditioned.report), conditioned.values
+    if report["solver"] == "dense" and options.tol and report["residual"] > options.tol:
+        report |= {"tol": options.tol, "converged": False, "stopped": "rounding error"}
+    scale = np.maximum(values.std(axis=0), 1e-6 * np.abs(values).max(axis=0))
+    missed = max(relative_size(conditioned.misfits, scale), report["residual"])
+    if options.smoothing == 0 and report["solver"] != "reduced" and missed > max(_EXACT, options.tol or 0):
         report |= {"residual": missed, "converged": False, "stopped": "rounding error"}
         problem = f"With smoothing=0 the fit still misses the samples, by a residual of {missed:.2g}."
     elif not report["converged"]:
@@ -138,8 +122,9 @@ def _warn_of_shortfall(fit: Fit, choices: Choices) -> None:
             f"The solve did not reach tol={report['tol']:.2g}; its residual is {report['residual']:.2g}."
         )
     else:
-        return
+        return report
     remedy = (
         "Give a smaller width, a rougher kernel such as matern32, or more smoothing, or leave them at 'auto'."
     )
     warnings.warn(f"{problem} {remedy}", ConvergenceWarning, stacklevel=7)
+    return report

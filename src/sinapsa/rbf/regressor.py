@@ -6,22 +6,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
-from sinapsa.compute.arrays import Array, root_mean_square
+from sinapsa.arguments import whole
+from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise, trial_row
 from sinapsa.estimators.interface import NumericTargets
-from sinapsa.estimators.observations import Observations
+from sinapsa.estimators.seeds import generator
 from sinapsa.rbf.base import BaseRBF
-from sinapsa.rbf.calibration import Spread
-from sinapsa.rbf.paths import Fit
-from sinapsa.rbf.settings import Settings, transform_targets
-from sinapsa.rbf.tuning.search import Tuned
+from sinapsa.rbf.hyperparameters import Selection
+
+_ANSWERS = "predict", "predict_interval", "predict_quantiles", "sample_y", "gradient", "outside", "score"
 
 
-@on_its_device("fit", "refit", "predict", "predict_interval", "gradient", "outside", "score")
+@on_its_device("fit", "refit", *_ANSWERS)
 class RBFRegressor(NumericTargets, BaseRBF):
     """f(x) = sum_i w_i K(x, x_i) + p(x), with (K + smoothing I) w + P c = y and P' w = 0.
 
@@ -38,7 +37,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
     stabilizer : "radial", "tensor" or "additive": the profile of the distance, or the product or the sum
         of the profiles along each input.
     additive : whether an additive term, with widths of its own, joins the main one.
-    warp : whether each input may be bent along a logarithm, as suits skewed inputs.
+    warp : whether each input may be warped along a logarithm, as suits skewed inputs.
     target_transform : "log" or None. With "log", `predict` is still the mean in the target's units.
     periodic : the period of each input that wraps round, by position or column name: {"hour": 24}.
     sphere : the columns of (longitude, latitude) in degrees, to measure distance over the globe.
@@ -113,7 +112,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         With `groups`, a label for each row, tuning and every error estimate leave whole groups out.
         Dask arrays and frames are fitted chunk by chunk, and the methods answer them lazily.
         """
-        return self._fit(X, y, sample_weight, None, groups)
+        return self._fit(X, y, sample_weight, groups)
 
     def refit(
         self,
@@ -124,106 +123,93 @@ class RBFRegressor(NumericTargets, BaseRBF):
     ) -> Self:
         """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
         self._queries(trial_row(X) if is_chunked(X) else X)
-        tuned = Tuned(self.network_.settings, self.report_["optimism"])
-        return clone(self)._fit(X, y, sample_weight, tuned, groups)
+        selection = Selection(self.hyperparameters_, self.report_["optimism"])
+        return clone(self).fit_selected(selection, X, y, sample_weight, groups)
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, tuned: Tuned | None, groups: Any = None
+    def fit_selected(
+        self, selection: Selection, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
-        if is_chunked(X):
-            from sinapsa.rbf.distributed import fit_chunks
+        """As `fit`, for a caller that has selected the hyperparameters itself."""
+        return self._fit(X, y, sample_weight, groups, selection)
 
-            return fit_chunks(self, X, y, sample_weight, groups, tuned)
-        X, targets = self._training_data(X, y)
-        fit, samples, held_out = self._fit_targets(X, targets, sample_weight, groups, tuned)
-        self._calibrate(fit, samples)
-        self.loo_residuals_ = self._shaped(targets - self._means(held_out))
-        return self
-
-    def _calibrate(self, fit: Fit, samples: Observations) -> None:
-        settings, weights = fit.network.settings, samples.record_weights
-        held_out = fit.held_out(samples)[0]
-        residuals = transform_targets(samples.targets, settings.logged) - held_out
-        self.spread_ = Spread.from_fit(fit, samples, with_noise=self.smoothing != 0)
-
-        # exp of the mean logarithm is the median. Duan's smearing lifts it to the mean, in an inexact fit.
-        self.log_shifts_ = np.zeros(len(settings.logged))
-        exact = root_mean_square(fit.misfits) < 0.01 * root_mean_square(fit.loo_residuals)
-        for k in np.flatnonzero(settings.logged & ~exact):
-            centered = residuals[:, k] - np.average(residuals[:, k], weights=weights)
-            self.log_shifts_[k] = np.log(np.average(np.exp(centered), weights=weights))
-
-        def sizes(errors: Array) -> Array:
-            return np.sqrt(np.average(errors**2, axis=0, weights=weights))
-
-        errors = sizes(samples.targets - self._means(held_out))
-        noise = np.sqrt(self.spread_.variances * settings.smoothing) / fit.optimism
-        self.report_ |= {
-            "expected_rmse": np.where(
-                np.isfinite(self.spread_.variances), errors * fit.optimism, np.inf
-            ).tolist(),
-            "loo_rmse": errors.tolist(),
-            "target_std": sizes(
-                samples.targets - np.average(samples.targets, axis=0, weights=weights)
-            ).tolist(),
-            "noise": (noise * np.where(settings.logged, sizes(samples.targets), 1)).tolist(),
-            "log_target": settings.logged.tolist(),
-        }
-
-    def _undo_log(self, values: Array) -> Array:
-        logged = self.network_.settings.logged
-        # Far outside the data a logarithm can pass what a double holds.
-        return np.where(logged, np.exp(np.minimum(values, 700)), values) if logged.any() else values
-
-    def _means(self, values: Array) -> Array:
-        return self._undo_log(values + self.log_shifts_)
-
-    def _deviations(self, X: Array, noise: bool) -> Array:
-        unit_variances = self.network_.variance(X) + noise * self.smoothing_
-        return np.sqrt(np.maximum(unit_variances, 1e-300)[:, None] * self.spread_.variances)
+    def _residuals(self, targets: Array, held_out: Array) -> Array:
+        return self._shaped(targets - held_out)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared, averaged over the outputs."""
-        if is_chunked(X):
-            from sinapsa.rbf.distributed import score_chunks
+        return float((self._score_chunks if is_chunked(X) else super().score)(X, y, sample_weight))
 
-            return score_chunks(self, X, y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+    def predict(
+        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noise: bool = True
+    ) -> Any:
+        """The mean, and on request its standard deviation or its covariance.
+
+        These are of new observations, or with `noise=False` of the function itself. The covariance is
+        (rows, rows), or (rows, rows, outputs) for several outputs; its memory is quadratic in the rows.
+        """
+        if not return_cov:
+            return self._predict_rows(X, return_std, noise)
+        if return_std:
+            raise ValueError(
+                "Ask for return_std or return_cov, not both: the covariance's diagonal is std**2."
+            )
+        queries = self._joint_queries(X)
+        means = self.network_.mean(queries)
+        covariance = self.network_.covariance(queries, means, noise)
+        return self._shaped(means), covariance[:, :, 0] if self.flat_output_ else covariance
 
     @chunkwise
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
-        """The mean, and with `return_std` the standard deviation of a new observation, noise included."""
-        queries = self._points(X)
-        means = self._means(self.network_.values(queries))
+    def _predict_rows(self, X: ArrayLike, return_std: bool, noise: bool) -> Any:
+        queries = self._queries(X)
+        means = self.network_.mean(queries)
         if not return_std:
             return self._shaped(means)
-        deviations, logged = self._deviations(queries, noise=True), self.network_.settings.logged
-        deviations[:, logged] = means[:, logged] * np.sqrt(
-            np.expm1(np.minimum(deviations[:, logged] ** 2, 16))
-        )
-        return self._shaped(means), self._shaped(deviations)
+        return self._shaped(means), self._shaped(self.network_.std(queries, means, noise))
 
     @chunkwise
     def predict_interval(self, X: ArrayLike, level: float = 0.95, noise: bool = True) -> tuple[Array, Array]:
         """Lower and upper ends that hold a new observation, or with `noise=False` the function itself."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
-        queries = self._points(X)
-        middle = self.network_.values(queries) + (not noise) * self.log_shifts_
-        reach = self._deviations(queries, noise) * self.spread_.multipliers(level)
-        return self._shaped(self._undo_log(middle - reach)), self._shaped(self._undo_log(middle + reach))
+        queries = self._queries(X)
+        low, high = self.network_.quantiles(queries, [(1 - level) / 2, (1 + level) / 2], noise)
+        return self._shaped(low), self._shaped(high)
+
+    @chunkwise
+    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike, noise: bool = True) -> Array:
+        """The values below which a new observation, or with `noise=False` the function, lies with these
+        probabilities: (rows, quantiles), or (rows, outputs, quantiles). One number drops the last axis."""
+        levels = np.asarray(quantiles)
+        if (
+            levels.dtype.kind != "f"
+            or levels.ndim > 1
+            or not (levels.size and np.all(abs(levels - 0.5) < 0.5))
+        ):
+            raise ValueError(f"quantiles must lie between 0 and 1, such as [0.1, 0.9]; got {quantiles!r}.")
+        queries = self._queries(X)
+        found = self._shaped(
+            np.moveaxis(self.network_.quantiles(queries, levels.ravel().tolist(), noise), 0, -1)
+        )
+        return found if levels.ndim else found[..., 0]
+
+    def sample_y(self, X: ArrayLike, n_samples: int = 1, random_state: Any = 0) -> Array:
+        """Draws of the function itself, without noise: (rows, n_samples), or (rows, outputs, n_samples).
+
+        The time is cubic in the rows, and the memory quadratic.
+        """
+        queries = self._joint_queries(X)
+        paths = self.network_.paths(queries, whole("n_samples", n_samples), generator(random_state))
+        return self._shaped(np.moveaxis(paths, 0, -1))
+
+    def _joint_queries(self, X: ArrayLike) -> Array:
+        if is_chunked(X):
+            raise ValueError(
+                "return_cov and sample_y need all their rows at once; call compute() on X first."
+            )
+        return self._queries(X)
 
     @chunkwise
     def gradient(self, X: ArrayLike) -> Array:
         """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
-        check_is_fitted(self)
-        logged = self.network_.settings.logged
-        values, slopes = self._values_and_slopes(X, with_values=bool(logged.any()))
-        if logged.any():
-            slopes[:, logged] *= self._means(values)[:, logged, None]
-        return self._shaped(slopes)
-
-
-def regressor_with(settings: Settings, X: Array, y: Array) -> RBFRegressor:
-    """An ordinary fitted model, for a caller that has done its own tuning."""
-    return RBFRegressor()._fit(X, y, None, Tuned(settings))
+        queries = self._queries(X)
+        return self._shaped(self.network_.gradient(queries))

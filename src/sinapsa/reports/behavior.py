@@ -113,11 +113,11 @@ class Behavior:
 
 def _with_quick_band(model: TableModel) -> TableModel:
     """A large network's band comes from the nearest rows, as it does anyway after an iterative solve."""
-    network = getattr(model.estimator, "network_", None)
-    if not getattr(network, "exact_variance", False) or model.estimator.report_["centers"] <= _MOST_FACTORED:
+    posterior = getattr(getattr(model.estimator, "network_", None), "posterior", None)
+    if posterior is None or posterior.local or len(posterior.centers) <= _MOST_FACTORED:
         return model
     estimator = copy(model.estimator)
-    estimator.network_ = replace(estimator.network_, exact_variance=False)
+    estimator.network_ = replace(estimator.network_, posterior=replace(posterior, local=True))
     return replace(model, estimator=estimator)
 
 

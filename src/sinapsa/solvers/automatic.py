@@ -1,4 +1,4 @@
-"""Solving a system exactly as given, by the method that suits its size."""
+"""The choice of solver by size, and solving a system exactly as given."""
 
 import warnings
 from dataclasses import replace
@@ -8,21 +8,38 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.memory import matrices_fit
+from sinapsa.compute.memory import fits_in_memory, matrices_fit
 from sinapsa.compute.progress import stage
+from sinapsa.kernels.multipole.product import HIGHEST_ORDERS
 from sinapsa.solvers.dense import DENSE_ROWS, require_dense_memory, singular_error, solve_dense, suits_gpu
-from sinapsa.solvers.iterative import IterativeSolver
+from sinapsa.solvers.iterative import IterativeSolver, iterative_memory
 from sinapsa.solvers.system import Solution, System
 
 _DEFAULT_TOL = 1e-8
 # Below this many points a direct solve is faster than any iteration.
 _ALWAYS_DENSE = 4000
 _MOST_RESCUED = 20_000
+# Without a multipole method, a product over more rows than this takes seconds.
+_MOST_DIRECT_ROWS = 100_000
+
+
+def choose_solver(
+    shape: tuple[int, int, int], tol: float | None, every_row: bool, radial: bool = True, dense_rows: int = 0
+) -> str:
+    """For so many points, inputs and outputs. With `every_row` a centre, it is never "reduced"."""
+    size, inputs, outputs = shape
+    if tol == 0 or (size <= (dense_rows or DENSE_ROWS) and matrices_fit(9.0 * size**2)) or suits_gpu(size):
+        return "dense"
+    affordable = size <= _MOST_DIRECT_ROWS or (radial and inputs in HIGHEST_ORDERS)
+    if every_row or (affordable and fits_in_memory(iterative_memory(size, inputs, outputs + 1, inputs + 1))):
+        return "iterative"
+    return "reduced"
 
 
 def solve_to_tolerance(system: System, values: Array, powers: Indices, tol: float | None) -> Solution:
     """Adds no jitter. A direct solve that was given no tolerance leaves its residual unchecked."""
-    if tol == 0 or len(system) <= (DENSE_ROWS if tol is None else _ALWAYS_DENSE) or suits_gpu(len(system)):
+    shape = len(system), system.points.shape[1], values.shape[1]
+    if choose_solver(shape, tol, every_row=True, dense_rows=_ALWAYS_DENSE if tol else DENSE_ROWS) == "dense":
         return _dense(system, values, tol, "Leave tol at None to iterate instead.")
     if powers.sum(axis=1).max(initial=-1) < system.kernel.min_degree or (system.smoothing < 0).any():
         return _dense(

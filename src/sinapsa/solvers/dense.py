@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 from scipy.linalg import lapack
 
 from sinapsa.compute import triangular
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.gpu.cuda import LARGEST_ORDER
 from sinapsa.compute.gpu.devices import (
     block_numbers,
@@ -28,9 +28,9 @@ from sinapsa.compute.matrices import (
 )
 from sinapsa.compute.memory import matrices_fit, require_matrix_memory
 from sinapsa.compute.threads import row_blocks
+from sinapsa.kernels.kernel import EPSILON
 from sinapsa.solvers.system import System
 
-EPSILON = float(np.finfo(float).eps)
 # Up to here a direct solve is the default: 0.8 GB and a few seconds.
 DENSE_ROWS = 10_000
 
@@ -125,19 +125,51 @@ class Cholesky:
         """The transpose of `whiten`: weights whose penalty is the plain sum of squares of `whitened`."""
         return self.shrink * self.project(solve_lower(self.lower, whitened, transposed=True))
 
+    def _explained(self, points: Array, tail: Array) -> tuple[Array, Array, Array]:
+        """A, B and W such that the covariance among the points is K + (A' B + B' A) / 2 - W' W."""
+        basis, shrink, image = (to_device_of(self.lower, a) for a in (self.basis, self.shrink, self.image))
+        columns = self.system.kernel.matrix(to_device_of(self.lower, points), self.system.points).T
+        parts = self.to_monomials.T @ tail.T
+        by_tail = self.inner @ parts - to_host(2 * basis.T @ (shrink * columns))
+        columns -= (image / shrink) @ to_device_of(columns, parts)
+        return parts, by_tail, self.whiten(columns)
+
     def variance(self, points: Array, tail: Array) -> Array:
         """The squared power function: the fitted function's variance if the kernel is a covariance."""
-        kernel, out = self.system.kernel, np.empty(len(points))
-        basis, shrink, image = (
-            to_device_of(self.lower, array) for array in (self.basis, self.shrink, self.image)
-        )
+        out = np.empty(len(points))
         for rows in row_blocks(len(points), max(256, block_numbers(2**22) // len(self.system))):
-            columns = kernel.matrix(to_device_of(self.lower, points[rows]), self.system.points).T
-            parts = self.to_monomials.T @ tail[rows].T
-            by_tail = parts * (self.inner @ parts - to_host(2 * basis.T @ (shrink * columns)))
-            columns -= (image / shrink) @ to_device_of(columns, parts)
-            out[rows] = kernel.at_zero + by_tail.sum(axis=0) - column_squares(self.whiten(columns))
+            parts, by_tail, whitened = self._explained(points[rows], tail[rows])
+            out[rows] = self.system.kernel.at_zero + (parts * by_tail).sum(axis=0) - column_squares(whitened)
         return np.maximum(out, 0)
+
+    def covariance(self, points: Array, tail: Array) -> Array:
+        """The matrix whose diagonal is `variance`."""
+        parts, by_tail, whitened = self._explained(points, tail)
+        out = to_host(self.system.kernel.matrix(to_device_of(self.lower, points), points))
+        crossed = (0.5 * parts).T @ by_tail
+        out += crossed + crossed.T
+        with triangular.safe_threads(len(points)):
+            out -= to_host(whitened.T @ whitened)
+        return out
+
+    def into_left_out(self, values: Array, groups: list[Indices]) -> tuple[Array, Array]:
+        """The residuals and the function's variances with each group left out, in the factor's place.
+
+        If B maps values to weights w, a group's residuals are inv(B_gg) w_g, and inv(B_gg) is their
+        covariance. Raises LinAlgError if one group alone determines a term of the tail.
+        """
+        weights, inverse = self.solve(values)[0] / self.shrink, to_host(self.into_inverse())
+        residuals, variances = np.empty_like(weights), np.empty(len(weights))
+        for group in groups:
+            block, basis = inverse[group[:, None], group], self.basis[group]
+            lower, failed = lapack.dpotrf(block - basis @ basis.T / self.filler, lower=True)
+            if failed or (lower.diagonal() ** 2 < 1e-12 * block.diagonal()).any():
+                raise LinAlgError("Without this group the tail is undetermined.")
+            residuals[group] = lapack.dpotrs(lower, weights[group], lower=True)[0]
+            variances[group] = lapack.dpotri(lower, lower=True, overwrite_c=True)[0].diagonal()
+        return residuals / self.shrink, np.maximum(
+            variances / self.shrink[:, 0] ** 2 - self.system.smoothing, 0
+        )
 
     def into_inverse(self) -> Array:
         """The lower triangle of the factored matrix's inverse, in the factor's place: no solve can follow."""

@@ -29,9 +29,9 @@ from sinapsa.compute.memory import require_matrix_memory
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks, serial_blas
 from sinapsa.kernels.direct import direct_sum
-from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.kernel import EPSILON, Kernel
 from sinapsa.solvers.conjugate import conjugate_gradients
-from sinapsa.solvers.dense import EPSILON, factor_with_jitter
+from sinapsa.solvers.dense import factor_with_jitter
 from sinapsa.solvers.system import Solution, System
 
 _BLOCK_NUMBERS = 2**22

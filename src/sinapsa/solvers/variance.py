@@ -1,6 +1,6 @@
-"""The variance of a fitted function, where its kernel is read as a covariance."""
+"""The variance of a fitted function given the nearest points alone, and so a little too large."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,24 +13,15 @@ from sinapsa.solvers.local import krige
 from sinapsa.solvers.system import System, anchor_rows
 
 _NEIGHBORS = 63
-
-
-def variance_function(system: System, powers: Indices, exact: bool) -> Callable[[Array, Array], Array]:
-    """A function of points and their tail monomials."""
-    if exact:
-        require_dense_memory(
-            len(system), "Fit with solver='iterative' to estimate standard deviations locally."
-        )
-        return factor_with_jitter(system).variance
-    local = LocalVariance(system, powers)
-    return lambda points, tail: local(points)
+# A covariance is conditioned on the queries' nearest points, up to so many in all.
+_JOINT_NEIGHBORS = 6000
 
 
 class LocalVariance:
-    """The variance given the nearest points alone, and so a little too large."""
+    """It answers as `Cholesky` does."""
 
     def __init__(self, system: System, powers: Indices) -> None:
-        needed = powers.sum(axis=1) <= max(0, system.kernel.min_degree)
+        self.needed = needed = powers.sum(axis=1) <= max(0, system.kernel.min_degree)
         self.system, self.powers = system, np.ascontiguousarray(powers[needed])
         self.scales = system.kernel.terms[0].inverse_length_scales
         # Neighbours may all lie on one line. The anchors, added to every set, determine the tail regardless.
@@ -38,15 +29,33 @@ class LocalVariance:
         others = np.delete(np.arange(len(system)), self.anchors)
         self.others, self.search = np.append(others, -1), NeighborSearch(system.points[others] * self.scales)
 
-    def __call__(self, queries: Array, skip_nearest: bool = False) -> Array:
-        system, out = self.system, np.empty(len(queries))
+    def _neighbors(self, points: Array, skip: int = 0) -> Indices:
+        near = self.search.nearest(points * self.scales, _NEIGHBORS)[:, skip:]
+        anchors = np.broadcast_to(self.anchors, (len(near), len(self.anchors)))
+        return np.concatenate([anchors, self.others[near]], axis=1, dtype=np.intp)
+
+    def variance(self, points: Array, tail: Any = None, skip: int = 0) -> Array:
+        """With the `skip` nearest points left out."""
+        system, out = self.system, np.empty(len(points))
         with stage("Estimating standard deviations") as show:
-            for rows in row_blocks(len(queries), 2**15):
-                near = self.search.nearest(queries[rows] * self.scales, _NEIGHBORS)[:, int(skip_nearest) :]
-                anchors = np.broadcast_to(self.anchors, (len(near), len(self.anchors)))
-                used = np.concatenate([anchors, self.others[near]], axis=1, dtype=np.intp)
+            for rows in row_blocks(len(points), 2**15):
+                used = self._neighbors(points[rows], skip)
                 out[rows] = krige(
-                    system.kernel, self.powers, system.points, system.smoothing, queries[rows], used
+                    system.kernel, self.powers, system.points, system.smoothing, points[rows], used
                 )
-                show(rows.stop / len(queries))
+                show(rows.stop / len(points))
+        return out
+
+    def covariance(self, points: Array, tail: Array) -> Array:
+        """The correlations given the neighbours of all the points, scaled to agree with `variance`."""
+        ranked, system = self._neighbors(points).T.ravel(), self.system
+        ranked = ranked[ranked >= 0]
+        used = ranked[np.sort(np.unique(ranked, return_index=True)[1])][: max(_JOINT_NEIGHBORS, len(points))]
+        require_dense_memory(len(used), "Ask for fewer points at a time.")
+        near = System(
+            system.kernel, system.points[used], system.smoothing[used], system.tail[used][:, self.needed]
+        )
+        out = factor_with_jitter(near).covariance(points, tail[:, self.needed])
+        scales = np.sqrt(self.variance(points) / np.where(out.diagonal() > 0, out.diagonal(), np.inf))
+        out *= np.outer(scales, scales)
         return out

@@ -14,8 +14,9 @@ import numpy as np
 from sinapsa import __version__
 from sinapsa.files import AnyPath, check_unpacked_size, replacing
 from sinapsa.storage.tree import UnknownClassError, flatten, rebuild, stored_name
+from sinapsa.storage.upgrade import upgrade
 
-FORMAT = 1
+FORMAT = 2
 # `save` does not compress, so only a repacked file grows at all when it is read.
 MAX_GROWTH = 256 * 2**20
 
@@ -59,7 +60,7 @@ def load(path: AnyPath) -> Any:
         check_unpacked_size(archive, os.path.getsize(path) + MAX_GROWTH, name)
         header = _read_header(archive, name)
         try:
-            model = rebuild(header["model"], cache(partial(_read_array, archive)))
+            model = rebuild(upgrade(header["model"], header["format"]), cache(partial(_read_array, archive)))
             # The archive's own checksums miss an entry that was edited out before repacking.
             if _checksum(header["model"]) != header["checksum"]:
                 raise ValueError("part of the model's state is missing or was changed")
@@ -84,9 +85,9 @@ def _read_header(archive: ZipFile, name: str) -> dict[str, Any]:
         case {"sinapsa": version, "format": int(number)} if number > FORMAT:
             raise ValueError(
                 f"{name} is in format {number}, from the newer sinapsa {version}; "
-                f"this version reads format {FORMAT}, so upgrade sinapsa"
+                f"this version reads up to format {FORMAT}, so upgrade sinapsa"
             )
-        case {"sinapsa": _, "format": 1, "checksum": _, "model": {"class": _}}:
+        case {"sinapsa": _, "format": 1 | 2, "checksum": _, "model": {"class": _}}:
             return header
     raise ValueError(f"{name} is damaged, or not a sinapsa model file: its header describes no model")
 

@@ -1,17 +1,18 @@
 """The only classes that a model file may name."""
 
+from sinapsa.rbf import ENCODERS, NOISE_MODELS
+
 # Stored name -> import path. Files in the wild hold the names: a class may move, its name may not change.
 CLASSES = {
+    **ENCODERS,
+    **NOISE_MODELS,
     "CertifiedApproximation": "sinapsa.active.certified_result.CertifiedApproximation",
     "CompactLayer": "sinapsa.compact.network.HiddenLayer",
     "CompactNetwork": "sinapsa.compact.network.CompactNetwork",
     "CompactRBFRegressor": "sinapsa.compact.regressor.CompactRBFRegressor",
-    "Embedding": "sinapsa.rbf.embedding.Embedding",
     "Interpolant": "sinapsa.interpolation.interpolant.Interpolant",
     "Kernel": "sinapsa.kernels.kernel.Kernel",
     "KernelTerm": "sinapsa.kernels.kernel.Term",
-    "Network": "sinapsa.rbf.network.Network",
-    "NetworkSettings": "sinapsa.rbf.settings.Settings",
     "Activation": "sinapsa.estimators.activations.Activation",
     "Loss": "sinapsa.perceptrons.errors.Loss",
     "MLPClassifier": "sinapsa.perceptrons.mlp.MLPClassifier",
@@ -35,7 +36,10 @@ CLASSES = {
     "McCullochPitts": "sinapsa.perceptrons.threshold.McCullochPitts",
     "Perceptron": "sinapsa.perceptrons.threshold.Perceptron",
     "Region": "sinapsa.estimators.region.Region",
-    "Spread": "sinapsa.rbf.calibration.Spread",
+    "Posterior": "sinapsa.rbf.posterior.Posterior",
+    "Calibration": "sinapsa.rbf.predictive.Calibration",
+    "Regression": "sinapsa.rbf.predictive.Regression",
+    "Classification": "sinapsa.rbf.predictive.Classification",
     "RBFClassifier": "sinapsa.rbf.classifier.RBFClassifier",
     "RBFInterpolator": "sinapsa.interpolation.interpolator.RBFInterpolator",
     "RBFRegressor": "sinapsa.rbf.regressor.RBFRegressor",
@@ -82,3 +86,5 @@ CLASSES = {
     "TableInput": "sinapsa.tables.inputs.Input",
     "TableModel": "sinapsa.tables.model.TableModel",
 }
+# Stored name -> the functions in `schema` that write and read its entry, where that is not its attributes.
+LAYOUTS = {"Posterior": ("posterior_entry", "posterior_from")}

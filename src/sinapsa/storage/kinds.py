@@ -18,11 +18,12 @@ _ACCEPTED: dict[Any, Any] = {
 }
 
 
-def check_fields(kind: type, state: dict[str, Any]) -> None:
-    for base in kind.__mro__:
+def check_fields(entry: str, kind: Any, state: dict[str, Any]) -> None:
+    """`kind` is the dataclass or the function that takes the state."""
+    for base in getattr(kind, "__mro__", [kind]):
         for name, annotation in inspect.get_annotations(base).items():
             if name in state and not _fits(state[name], annotation):
-                raise ValueError(f"the {name} of a {kind.__name__} cannot be {str(state[name])[:40]!r}")
+                raise ValueError(f"the {name} of a {entry} cannot be {str(state[name])[:40]!r}")
 
 
 def _fits(value: Any, annotation: Any) -> bool:

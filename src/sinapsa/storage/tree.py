@@ -3,12 +3,12 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from sinapsa.storage.classes import CLASSES
+from sinapsa.storage.classes import CLASSES, LAYOUTS
 from sinapsa.storage.kinds import check_fields
 
 
@@ -54,7 +54,7 @@ def flatten(model: object) -> tuple[Any, dict[str, np.ndarray]]:
             return {"random_state": node(value.get_state(legacy=True))}
         if (name := stored_name(value)) is None:
             raise TypeError(f"a model file cannot hold a value of type {kind.__module__}.{kind.__qualname__}")
-        return {"class": name, "state": {key: node(item) for key, item in _state(value).items()}}
+        return {"class": name, "state": {key: node(item) for key, item in _state(name, value).items()}}
 
     return node(model), arrays
 
@@ -99,7 +99,9 @@ def stored_name(value: object) -> str | None:
     return next((name for name, known in CLASSES.items() if known == path), None)
 
 
-def _state(value: Any) -> dict[str, Any]:
+def _state(name: str, value: Any) -> dict[str, Any]:
+    if name in LAYOUTS:
+        return resolve_name(f"sinapsa.storage.schema.{LAYOUTS[name][0]}")(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
     _check_fitted(value)
@@ -110,10 +112,9 @@ def _state(value: Any) -> dict[str, Any]:
 def _instance(name: str, state: dict[str, Any]) -> Any:
     if name not in CLASSES:
         raise UnknownClassError(name)
-    module, _, attribute = CLASSES[name].rpartition(".")
-    kind = getattr(import_module(module), attribute)
-    if dataclasses.is_dataclass(kind) and isinstance(kind, type):
-        check_fields(kind, state)
+    kind = resolve_name(f"sinapsa.storage.schema.{LAYOUTS[name][1]}" if name in LAYOUTS else CLASSES[name])
+    if name in LAYOUTS or dataclasses.is_dataclass(kind):
+        check_fields(name, kind, state)
         return kind(**state)
     instance = kind.__new__(kind)
     vars(instance).update(state)

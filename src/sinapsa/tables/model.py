@@ -12,7 +12,7 @@ from sinapsa.tables.inputs import Input, encode
 from sinapsa.tables.table import Table, counted, listed, match_name, unknown_name
 
 _TAKE_ROWS = {"gradient", "predict", "predict_interval", "predict_log_proba", "predict_proba", "score"}
-_TAKE_ROWS |= {"decision_function"}
+_TAKE_ROWS |= {"decision_function", "predict_quantiles", "sample_y"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ def on_its_device(*methods: str) -> Callable[[Class], Class]:
             state = whole_state(self)
             return state | {"device": "cpu"} if "report_" in state else state
 
-        kind.device, kind.__getstate__ = "cpu", portable_state
+        kind.__getstate__ = portable_state
         return kind
 
     return decorate

@@ -1,1 +1,1 @@
-"""Choosing a network's settings by their evidence: the marginal likelihood of the samples."""
+"""The parts of `select`: structures, their likelihood on subsets of the rows, and Newton's method on it."""

@@ -1,4 +1,4 @@
-"""One form of network, climbing its evidence by damped Newton steps."""
+"""One structure, climbing its likelihood by damped Newton steps."""
 
 from typing import NamedTuple
 
@@ -6,100 +6,109 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sinapsa.compute.arrays import Array
-from sinapsa.rbf.tuning.objective import ADDITIVE_SCALES, SCALES, Form, Objective, Problem, Trial, grouped
-from sinapsa.rbf.tuning.prior import Prior, first_spreads, prior_means
+from sinapsa.rbf.noise import NUGGET
+from sinapsa.rbf.prior import Block, Prior, Values
+from sinapsa.rbf.tuning.likelihood import Evaluation, Likelihood
+from sinapsa.rbf.tuning.structure import ADDITIVE_SCALES, SCALES, Structure
+from sinapsa.rbf.tuning.subsets import TuningSet
 
-# The length of a full step in each group of parameters, and in the smoothing.
-_STRIDES = np.array([1.0, 1.5, 1.5, 1.5, 3.0])
 _REMEMBERED_STEPS = 3
-# The optimism of choosing among forms, counted as so many more tuned parameters.
-_FORM_PARAMETERS = 3
+# The optimism of choosing among structures, counted as so many more tuned hyperparameters.
+_STRUCTURE_PARAMETERS = 3
+# A start that cannot be factored is made narrower and noisier by this much, again and again.
+_RETREAT = {SCALES: 1.0, ADDITIVE_SCALES: 1.0, NUGGET: 2.0}
 
 
-class Entry(NamedTuple):
-    form: Form
-    start: Array
-    spreads: Array
+class Start(NamedTuple):
+    """Blocks that are left out start as their prior says."""
+
+    structure: Structure
+    values: Values
+    entry_stds: dict[Block, float]
 
 
 class Candidate:
-    """`score` is minus the log evidence with the parameters integrated out by Laplace's method, so each
-    parameter that the data determine is paid for and forms of any size compare fairly. It is infinite if
-    no start could be factored. `promise` is the gain expected of the next step."""
+    """`score` is minus the log evidence, with the hyperparameters integrated out by Laplace's method. Each
+    one that the data determine is thus paid for, and structures of any size compare fairly. It is infinite
+    if no start could be factored."""
 
-    def __init__(self, problem: Problem, entry: Entry) -> None:
-        self.form, self.objective = entry.form, Objective(problem, entry.form)
-        self.free, self.owners = self.objective.free, self.objective.owners
-        self.leads = self.free[np.unique(self.owners, return_index=True)[1]]
-        self.prior = Prior(self.leads // problem.inputs, entry.spreads)
-        self.means, self.strides = prior_means(problem.inputs)[self.leads], _STRIDES[self.prior.groups]
+    def __init__(self, data: TuningSet, start: Start) -> None:
+        self.structure, self.likelihood = start.structure, Likelihood(data, start.structure)
+        self.variables, self._inherited_stds = self.likelihood.variables, start.entry_stds
+        blocks, block_of = self.variables.blocks, self.variables.block_of
+        self._guesses = np.array([block.first_std(data.options.labels) for block in blocks])
+        stds = [start.entry_stds.get(*pair) for pair in zip(blocks, self._guesses, strict=True)]
+        self.prior = Prior(block_of, np.array([block.common_std for block in blocks]), np.array(stds))
+        self._means = self.variables.vector(self.likelihood.prior_means)
+        self._strides = np.array([block.stride for block in blocks])[block_of]
         self.radius, self.steps = 1.0, 0
         self.history: list[tuple[Array, Array]] = []
-        self.score, self.promise, self.error = np.inf, 0.0, np.inf
-        self.parameters = entry.start.copy()
-        for _ in range(12 * self.objective.can_tune):
-            if trial := self.objective.evaluate(self.parameters):
-                self._accept(trial)
+        self.score, self.predicted_decrease, self.error = np.inf, 0.0, np.inf
+        self.values = self.likelihood.prior_means | start.values
+        for _ in range(12 * self.likelihood.can_tune):
+            if evaluation := self.likelihood.evaluate(self.values):
+                self._accept(evaluation)
                 break
-            grouped(self.parameters)[[SCALES, ADDITIVE_SCALES]] += 1.0
-            self.parameters[-1] += 2.0
-
-    @property
-    def spreads(self) -> Array:
-        return self.prior.spreads
+            self.values = {block: own + _RETREAT.get(block, 0.0) for block, own in self.values.items()}
 
     @property
     def optimism(self) -> float:
         """The error on new rows over leave-one-out error on the rows that were tuned to."""
-        observations = len(self.residuals) + self.objective.repeats
-        return 1 / max(1 / 3, 1 - (self.determined.sum() + _FORM_PARAMETERS) / observations)
+        observations = len(self.residuals) + self.likelihood.total_repeats
+        return 1 / max(1 / 3, 1 - (self.determined.sum() + _STRUCTURE_PARAMETERS) / observations)
 
     @property
-    def entry(self) -> Entry:
-        return Entry(self.form, self.parameters, self.spreads)
+    def inverse_widths(self) -> Array:
+        return self.kernel.terms[0].inverse_length_scales / self.likelihood.data.box.span
 
-    def advance(self) -> None:
-        self.steps += 1
-        parameters = self.parameters.copy()
-        parameters[self.free] += self.step[self.owners]
-        trial, gain = self.objective.evaluate(parameters), -np.inf
-        if trial:
-            penalties = self.prior.penalty(self.offsets), self.prior.penalty(self.offsets + self.step)
-            gain = self.cost + penalties[0] - trial.cost - penalties[1]
-        length = float(np.abs(self.step / self.strides).max())
-        if gain < 0.2 * self.promise:
-            self.radius = length / 2.5
-        elif gain > 0.7 * self.promise:
-            self.radius = min(2.0, max(self.radius, 1.5 * length))
-        if trial and gain > 0:
-            self._accept(trial)
-        else:
-            self._plan()
+    def start_for(self, structure: Structure, changes: Values | None = None) -> Start:
+        """From where this candidate stands."""
+        stds = self._inherited_stds | dict(zip(self.variables.blocks, self.prior.entry_stds, strict=True))
+        return Start(structure, self.values | (changes or {}), stds)
 
-    def _accept(self, trial: Trial) -> None:
-        gradient, self.information, self.residuals = self.objective.derivatives(trial)
+    def advance(self, settled: float) -> None:
+        """Two steps, or one if the next would gain less than `settled`."""
+        for _ in range(2):
+            self.steps += 1
+            evaluation, gain = self.likelihood.evaluate(self.variables.moved(self.values, self.step)), -np.inf
+            if evaluation:
+                penalties = self.prior.penalty(self.offsets), self.prior.penalty(self.offsets + self.step)
+                gain = self.cost + penalties[0] - evaluation.cost - penalties[1]
+            length = float(np.abs(self.step / self._strides).max())
+            if gain < 0.2 * self.predicted_decrease:
+                self.radius = length / 2.5
+            elif gain > 0.7 * self.predicted_decrease:
+                self.radius = min(2.0, max(self.radius, 1.5 * length))
+            if evaluation and gain > 0:
+                self._accept(evaluation)
+            else:
+                self._plan()
+            del evaluation
+            if not self.predicted_decrease > settled:
+                return
+
+    def _accept(self, evaluation: Evaluation) -> None:
+        gradient, self.information, self.residuals = self.likelihood.derivatives(evaluation)
         if self.steps:
             self.history = [*self.history, (self.step, gradient - self.gradient)][-_REMEMBERED_STEPS:]
-        self.parameters, self.cost = trial.parameters, trial.cost
+        self.values, self.cost = evaluation.values, evaluation.cost
         self.gradient: Array = gradient
-        self.kernel, self.variance = trial.kernel, float(trial.evidence.variances.mean())
-        self.row_errors = self.objective.row_errors(self.residuals)
+        self.kernel, self.variance = evaluation.parts.kernel, float(evaluation.variances.mean())
+        self.row_errors = self.likelihood.row_errors(self.residuals)
         self.error = float(np.sqrt(self.row_errors.mean()))
-        self.offsets = self.parameters[self.leads] - self.means
+        self.offsets = self.variables.vector(self.values) - self._means
         lower = _factor(self.information + self.prior.precision)
         self.determined = _solve(lower, self.information).diagonal()
         if self.steps:
-            self.prior = self.prior.adapted(
-                self.offsets, self.determined, first_spreads(self.objective.problem.labels)
-            )
+            self.prior = self.prior.adapted(self.offsets, self.determined, self._guesses)
             lower = _factor(self.information + self.prior.precision)
         occam = np.log(lower.diagonal()).sum() + self.prior.log_volume
         self.score = self.cost + self.prior.penalty(self.offsets) + occam
         self._plan()
 
     def _plan(self) -> None:
-        if not len(self.free) or self.radius < 0.02:
-            self.promise = 0.0
+        if not len(self.variables) or self.radius < 0.02:
+            self.predicted_decrease = 0.0
             return
         precision = self.prior.precision
         gradient, curvature = self.gradient + precision @ self.offsets, self.information + precision
@@ -107,12 +116,12 @@ class Candidate:
             curvature = _secant_update(curvature, step, change + precision @ step)
         damping = 0.0
         while True:
-            self.step: Array = -_solve(_factor(curvature + np.diag(damping / self.strides**2)), gradient)
-            excess = np.abs(self.step / self.strides).max() / self.radius
+            self.step: Array = -_solve(_factor(curvature + np.diag(damping / self._strides**2)), gradient)
+            excess = np.abs(self.step / self._strides).max() / self.radius
             if not excess > 1.3:
                 break
             damping = max(0.3, damping) * max(2.0, excess)
-        self.promise = -float(gradient @ self.step + 0.5 * self.step @ curvature @ self.step)
+        self.predicted_decrease = -float(gradient @ self.step + 0.5 * self.step @ curvature @ self.step)
 
 
 def _factor(matrix: Array) -> Array:

@@ -6,11 +6,12 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from sinapsa.compute.arrays import Array, extent
 from sinapsa.distributed.chunks import Chunk, Chunks
 from sinapsa.estimators.region import Region
+from sinapsa.rbf.input_map import encode
+from sinapsa.rbf.predictive import as_targets
 from sinapsa.rbf.reduction import streamed_blocks
 
 
@@ -26,18 +27,18 @@ class Review:
     region: Region
 
     @classmethod
-    def of(cls, model: Any, rows: Chunk) -> "Review":
-        points, weights, region = model._embed(rows.X), rows.weights, model.region_
-        values = model.network_.values(points)
-        if is_classifier(model):
-            errors = targets = (model.classes_[model._logits(values).argmax(axis=1)] != rows.y)[:, None]
+    def of(cls, network: Any, classes: Any, axes: Array, rows: Chunk) -> "Review":
+        points = encode(network.posterior.hyperparameters.input_map.encoders, rows.X)
+        means, weights = network.mean(rows.X), rows.weights
+        if classes is not None:
+            errors = targets = (classes[means.argmax(axis=1)] != rows.y)[:, None]
         else:
-            targets = model._targets(rows.y)
-            if targets.shape != values.shape:
-                raise ValueError(f"y has {targets.shape[1]} columns, but the model gives {values.shape[1]}.")
-            errors = (targets - model._means(values)) ** 2
+            targets = as_targets(rows.y, None)
+            if targets.shape != means.shape:
+                raise ValueError(f"y has {targets.shape[1]} columns, but the model gives {means.shape[1]}.")
+            errors = (targets - means) ** 2
         mean = weights @ targets / weights.sum()
-        region = Region.along(points, np.column_stack(extent(points)), region.axes)
+        region = Region.along(points, np.column_stack(extent(points)), axes)
         return cls(weights.sum(), weights @ errors, mean, weights @ (targets - mean) ** 2, region)
 
     def __add__(self, other: "Review") -> "Review":
@@ -60,12 +61,12 @@ class Review:
         return float(1 - np.divide(self.errors, worst, out=np.sign(self.errors), where=worst > 0).mean())
 
 
-def review(model: Any, chunks: Chunks) -> Review:
-    if (whole := chunks.total(partial(_review_chunk, model), operator.add)) is None:
+def review(network: Any, classes: Any, axes: Array, chunks: Chunks) -> Review:
+    if (whole := chunks.total(partial(_review_chunk, network, classes, axes), operator.add)) is None:
         raise ValueError("Every sample_weight is zero: at least one weight must be positive.")
     return whole
 
 
-def _review_chunk(model: Any, chunk: Chunk) -> Review:
+def _review_chunk(network: Any, classes: Any, axes: Array, chunk: Chunk) -> Review:
     blocks = streamed_blocks(*chunk.X.shape)
-    return reduce(operator.add, (Review.of(model, chunk.only(block)) for block in blocks))
+    return reduce(operator.add, (Review.of(network, classes, axes, chunk.only(block)) for block in blocks))

@@ -1,23 +1,34 @@
 """The sample that stands for a table in chunks while a network is tuned and judged."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import column_or_1d
 
 from sinapsa.compute.arrays import Array, Indices, sample_rows
-from sinapsa.distributed.chunks import Chunk
-from sinapsa.distributed.survey import Survey
+from sinapsa.distributed.chunks import Chunk, Chunks
+from sinapsa.distributed.survey import Survey, checked
 from sinapsa.estimators.merging import require_moderate
+from sinapsa.rbf.condition import MANY_CENTERS
+from sinapsa.rbf.options import Options
+from sinapsa.solvers.reduced import require_reduced_memory
 
 _LEAST_ROWS, _ROWS_PER_CENTER, _ROWS_PER_CLASS = 20_000, 10, 200
 _RARE = 0.01
 
 
-def check_chunk(labels: bool, chunk: Chunk) -> Chunk:
+def training_chunks(model: Any, X: Any, y: Any, sample_weight: Any) -> Chunks:
+    if y is None and not isinstance(X, Chunks):
+        raise ValueError(f"{type(model).__name__} requires y to be passed, but the target y is None.")
+    return checked(Chunks.of(X, y, sample_weight), partial(_check_chunk, is_classifier(model)))
+
+
+def _check_chunk(labels: bool, chunk: Chunk) -> Chunk:
     assert_all_finite(chunk.X, input_name="X")
     require_moderate("X", chunk.X)
     if labels:
@@ -32,14 +43,17 @@ def check_chunk(labels: bool, chunk: Chunk) -> Chunk:
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
+    survey: Survey
     sample: Chunk
     stands_for: Array
     """The rows of the table for each row of the sample: fewer in a rare class."""
 
     @classmethod
-    def draw(cls, survey: Survey, centers: int, seed: int) -> "Excerpt":
+    def draw(cls, chunks: Chunks, options: Options) -> "Excerpt":
         """Random rows of the whole table, however it is sorted or cut, with enough of every class."""
-        counts = survey.counts.sum(axis=0)
+        survey = Survey.of(chunks, by_class=options.labels)
+        counts, centers, seed = survey.counts.sum(axis=0), options.centers or MANY_CENTERS, options.seed
+        require_reduced_memory(min(centers, survey.rows))
         size = max(_LEAST_ROWS, _ROWS_PER_CENTER * centers)
         least = min(_ROWS_PER_CLASS, size // len(counts))
         taken = np.minimum(counts, np.maximum(np.ceil(counts * (size / survey.rows)), least)).astype(int)
@@ -51,7 +65,7 @@ class Excerpt:
         codes = (
             np.zeros_like(sample.rows) if survey.classes is None else survey.classes.searchsorted(sample.y)
         )
-        return cls(sample, (counts / taken)[codes])
+        return cls(survey, sample, (counts / taken)[codes])
 
     def rare_rows(self, most: int) -> Indices:
         """One row of the sample from each class that is too rare to be sure of a centre, the rarest first."""

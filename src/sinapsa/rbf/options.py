@@ -8,32 +8,35 @@ import numpy as np
 
 from sinapsa.arguments import is_auto
 from sinapsa.compute.arrays import Array, Indices
+from sinapsa.estimators.seeds import draw_seed
 from sinapsa.kernels.polynomials import monomial_count
 from sinapsa.kernels.profiles import PROFILES, STABILIZERS
-from sinapsa.rbf.embedding import Embedding
+from sinapsa.rbf.input_map import Step
 
 SOLVERS = ("dense", "iterative", "reduced")
 _MOST_TAIL_TERMS = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
-    kernel: str | None
-    stabilizer: str | None
-    width: Array | None
-    smoothing: float | None
-    degree: int | None
-    additive: bool | None
-    warp: bool | None
-    log: bool | None
-    centers: int | None
-    solver: str | None
-    tol: float | None
-    labels: bool
-    """Whether the targets are class indicators. Their evidence rewards fitting 0 and 1 exactly far beyond
+class Options:
+    kernel: str | None = None
+    stabilizer: str | None = None
+    width: Array | None = None
+    smoothing: float | None = None
+    degree: int | None = None
+    additive: bool | None = None
+    warp: bool | None = None
+    log: bool | None = None
+    centers: int | None = None
+    solver: str | None = None
+    tol: float | None = None
+    seed: int = 0
+    labels: bool = False
+    """Whether the targets are class indicators. Their likelihood rewards fitting 0 and 1 exactly far beyond
     what helps to classify, so tuning is held closer to one width and some noise."""
+    encoders: tuple[Step, ...] = ()
     ties: Indices | None = None
-    """A label for each input. Inputs that share one span a circle or a sphere: one width, and no bends."""
+    """A label for each encoded input. Those that share one, as on a circle, get one width and no warp."""
 
     @property
     def all_fixed(self) -> bool:
@@ -45,19 +48,18 @@ class Choices:
         )
 
 
-def read_choices(
-    parameters: dict[str, Any], inputs: int, labels: bool, embedding: Embedding | None = None
-) -> Choices:
+def read_options(
+    parameters: dict[str, Any], inputs: int, labels: bool, encoders: tuple[Step, ...]
+) -> Options:
     given = {name: value for name, value in parameters.items() if not is_auto(value)}
     kernel = _one_of(given, "kernel", tuple(PROFILES))
     stabilizer = _one_of(given, "stabilizer", STABILIZERS)
     solver = _one_of(given, "solver", SOLVERS)
     additive, warp = _one_of(given, "additive", (True, False)), _one_of(given, "warp", (True, False))
     width = _width(given["width"], inputs) if "width" in given else None
-    ties = None
-    if embedding:
-        ties, inputs = embedding.sources, len(embedding.sources)
-        width = None if width is None else embedding.spread_widths(width)
+    ties: Any = np.arange(inputs)
+    for step in encoders:
+        ties, width = step.spread(ties), None if width is None else step.spread(width)
     smoothing = _number(given, "smoothing", Real, 0)
     degree, centers = _number(given, "degree", Integral, -1), _number(given, "centers", Integral, 1)
     tol = None if given.get("tol") is None else _number(given, "tol", Real, 0)
@@ -68,7 +70,7 @@ def read_choices(
     least_degree = PROFILES[kernel].min_degree if kernel else -1
     if degree is not None and degree < least_degree:
         raise ValueError(f"The {kernel} kernel needs degree {least_degree} or more, not {degree}.")
-    if (terms := monomial_count(inputs, least_degree if degree is None else degree)) > _MOST_TAIL_TERMS:
+    if (terms := monomial_count(len(ties), least_degree if degree is None else degree)) > _MOST_TAIL_TERMS:
         raise ValueError(
             f"The tail would have {terms:,} terms; the limit is {_MOST_TAIL_TERMS:,}. Lower degree."
         )
@@ -88,9 +90,11 @@ def read_choices(
         stabilizer, additive, warp = stabilizer or "radial", bool(additive), bool(warp)
         if kernel and smoothing is not None:
             log, degree = bool(log), max(0, least_degree) if degree is None else degree
-    return Choices(
-        kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol, labels, ties
-    )
+    seed = draw_seed(parameters["random_state"])
+    return Options(
+        kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol, seed, labels,
+        encoders, ties,
+    )  # fmt: skip
 
 
 def _one_of(given: dict[str, Any], name: str, allowed: tuple[Any, ...]) -> Any:

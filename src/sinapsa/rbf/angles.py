@@ -9,30 +9,57 @@ from typing import Any
 import numpy as np
 from scipy.special import cosdg, sindg
 
-from sinapsa.compute.arrays import Array, Indices, Record, check_shape
+from sinapsa.compute.arrays import Array, Indices, check_shape
+from sinapsa.compute.expression import Axis, Expr, apply, joined
+from sinapsa.rbf.input_map import Step
 
 # On a sphere of this radius a degree of arc has length 1, so that widths stay in degrees.
-SPHERE_RADIUS = 180 / np.pi
+_RADIUS = 180 / np.pi
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding(Record):
-    """From the user's inputs to the network's: first the `plain` columns, then each of the `angles` as
-    r (cos, sin) of x / r with r = period / 2 pi, then `SPHERE_RADIUS` times the unit vector of `sphere`."""
+class Angles(Step):
+    """The new coordinates are first the `plain` columns, then each of the `angles` as
+    r (cos, sin) of x / r with r = period / 2 pi, then `_RADIUS` times the unit vector of `sphere`."""
 
     periods: Array
     """For each input; 0 where it is no angle."""
     sphere: tuple[int, ...]
     """The columns of longitude and latitude, in degrees, or none."""
-    bounds: Array
-    """The least and greatest training value of each input."""
 
     def __post_init__(self) -> None:
         check_shape("periods", self.periods, None)
-        check_shape("bounds", self.bounds, len(self.periods), 2)
         free = set(np.flatnonzero(self.periods == 0).tolist())
         if len(self.sphere) not in (0, 2) or len(free & set(self.sphere)) != len(self.sphere):
             raise ValueError("sphere takes two different columns, and neither may be in periodic too.")
+
+    @classmethod
+    def for_data(cls, X: Array, arguments: Mapping[str, Any], names: Sequence[str]) -> "Angles | None":
+        periodic, sphere, inputs = arguments.get("periodic"), arguments.get("sphere"), X.shape[1]
+        if periodic is None and sphere is None:
+            return None
+
+        def column(key: Any) -> int:
+            if isinstance(key, Integral) and -inputs <= int(key) < inputs:
+                return int(key) % inputs
+            if isinstance(key, str) and key in list(names):
+                return list(names).index(key)
+            known = f", or one of {', '.join(map(repr, names[:30]))}" if len(names) else ""
+            raise ValueError(f"There is no input {key!r}; give a position from 0 to {inputs - 1}{known}.")
+
+        if not (periodic is None or isinstance(periodic, Mapping)):
+            raise ValueError(f"periodic must map columns to periods, such as {{0: 360}}; got {periodic!r}.")
+        if not (sphere is None or np.shape(sphere) == (2,)):
+            raise ValueError(f"sphere must name two columns, (longitude, latitude); got {sphere!r}.")
+        periods = np.zeros(inputs)
+        for key, period in (periodic or {}).items():
+            if not (isinstance(period, Real) and 0 < float(period) < np.inf):
+                raise ValueError(
+                    f"The period of {key!r} must be a positive number, such as 360; got {period!r}."
+                )
+            periods[column(key)] = period
+        pair = () if sphere is None else tuple(map(column, sphere))
+        return cls(periods, pair) if pair or periods.any() else None
 
     @cached_property
     def angles(self) -> Indices:
@@ -44,7 +71,7 @@ class Embedding(Record):
 
     @cached_property
     def sources(self) -> Indices:
-        """The input behind each of the network's. Longitude stands for the sphere."""
+        """The input behind each new coordinate. Longitude stands for the sphere."""
         return np.array([*self.plain, *np.repeat(self.angles, 2), *self.sphere[:1] * 3], np.intp)
 
     def __call__(self, X: Array) -> Array:
@@ -53,37 +80,26 @@ class Embedding(Record):
             columns += [self.periods[k] / (2 * np.pi) * side for side in _turn(X[:, k], self.periods[k])]
         if self.sphere:
             (cos_lon, sin_lon), (cos_lat, sin_lat) = self._on_sphere(X)
-            columns += [SPHERE_RADIUS * axis for axis in (cos_lat * cos_lon, cos_lat * sin_lon, sin_lat)]
+            columns += [_RADIUS * axis for axis in (cos_lat * cos_lon, cos_lat * sin_lon, sin_lat)]
         return np.column_stack(columns)
 
     @cached_property
     def rounding(self) -> Array:
-        """For each of the network's inputs, how far apart rounding alone may put two equal values."""
         return 1e-12 * np.where(np.isin(self.sources, self.sphere), 360, self.periods[self.sources])
 
-    def level(self, points: Array, used: Indices) -> None:
-        """Make constant, in place, what varies only by rounding, such as the cosine of days 1 and 6 of 7.
-
-        Stretched to the unit box, it would put every other angle 1e15 boxes away.
-        """
-        for k in np.flatnonzero(np.ptp(points[used], axis=0) < self.rounding):
-            points[used, k] = points[used[0], k]
-
-    def restore(self, points: Array) -> Array:
-        """The inputs whose embedding lies nearest to these points."""
-        X = np.empty((len(points), len(self.periods)))
-        X[:, self.plain] = points[:, : len(self.plain)]
+    def inverse(self, mapped: Array) -> Array:
+        """The inputs whose image lies nearest to these points."""
+        X = np.empty((len(mapped), len(self.periods)))
+        X[:, self.plain] = mapped[:, : len(self.plain)]
         for k in self.angles:
-            cos, sin = points[:, self.sources == k].T
+            cos, sin = mapped[:, self.sources == k].T
             X[:, k] = np.arctan2(sin, cos) * self.periods[k] / (2 * np.pi)
         if self.sphere:
-            x, y, z = points[:, -3:].T
+            x, y, z = mapped[:, -3:].T
             X[:, self.sphere] = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]).T
         return X
 
-    def chain(self, X: Array, slopes: Array) -> Array:
-        """From slopes along the network's inputs, (rows, outputs, ...), to slopes along the user's."""
-
+    def pull_back(self, X: Array, slopes: Array) -> Array:
         def along(columns: Any, *direction: Array) -> Array:
             return np.einsum("iok,ki->io", slopes[:, :, columns], direction)
 
@@ -100,13 +116,29 @@ class Embedding(Record):
             )
         return out
 
-    def spread_widths(self, widths: Array) -> Array:
-        """From a width for each of the user's inputs to one for each of the network's."""
-        if self.sphere and np.ptp(widths[list(self.sphere)]):
-            raise ValueError("Longitude and latitude share one width, in degrees of arc.")
-        return widths[self.sources]
+    def expression(self, x: Expr) -> Expr:
+        def turn(column: int, period: float, name: str) -> list[Expr]:
+            radians = (apply("fmod", x.item(column), period) / period * (2 * np.pi)).named(name)
+            return [apply(side, radians) for side in ("cos", "sin")]
 
-    def gather_widths(self, widths: Array) -> Array:
+        parts = [x.take("plain", self.plain, Axis(len(self.plain)))] if len(self.plain) else []
+        for k in self.angles:
+            parts += [side * (self.periods[k] / (2 * np.pi)) for side in turn(k, self.periods[k], "angle")]
+        if self.sphere:
+            cos_lat, sin_lat = turn(self.sphere[1], 360, "latitude")
+            sides = [cos_lat.named("cos_latitude") * side for side in turn(self.sphere[0], 360, "longitude")]
+            parts += [side * _RADIUS for side in (*sides, sin_lat)]
+        return joined(parts).named("embedded", "angles as points on a circle or a sphere")
+
+    def domain(self, x: Expr) -> tuple[Expr, ...]:
+        return tuple((90 - abs(x.item(latitude))).sqrt() for latitude in self.sphere[1:])
+
+    def spread(self, by_input: Array) -> Array:
+        if self.sphere and by_input.dtype.kind == "f" and np.ptp(by_input[list(self.sphere)]):
+            raise ValueError("Longitude and latitude share one width, in degrees of arc.")
+        return by_input[self.sources]
+
+    def gather(self, widths: Array) -> Array:
         # A coordinate that never varies has an infinite width, and its partners have the true one.
         gathered = np.full(len(self.periods), np.inf)
         np.minimum.at(gathered, self.sources, widths)
@@ -127,27 +159,3 @@ def _turn(values: Array, period: float) -> tuple[Array, Array]:
     """Cosine and sine, exact at quarter turns: rounding there would pass for an input that varies."""
     degrees = np.fmod(values, period, dtype=float) / period * 360
     return cosdg(degrees), sindg(degrees)
-
-
-def read_embedding(periodic: Any, sphere: Any, bounds: Array, names: Sequence[str]) -> Embedding | None:
-    """From the estimators' arguments; None if every input is plain."""
-
-    def column(key: Any) -> int:
-        if isinstance(key, Integral) and -len(bounds) <= int(key) < len(bounds):
-            return int(key) % len(bounds)
-        if isinstance(key, str) and key in list(names):
-            return list(names).index(key)
-        known = f", or one of {', '.join(map(repr, names[:30]))}" if len(names) else ""
-        raise ValueError(f"There is no input {key!r}; give a position from 0 to {len(bounds) - 1}{known}.")
-
-    if not (periodic is None or isinstance(periodic, Mapping)):
-        raise ValueError(f"periodic must map columns to periods, such as {{0: 360}}; got {periodic!r}.")
-    if not (sphere is None or np.shape(sphere) == (2,)):
-        raise ValueError(f"sphere must name two columns, (longitude, latitude); got {sphere!r}.")
-    periods = np.zeros(len(bounds))
-    for key, period in (periodic or {}).items():
-        if not (isinstance(period, Real) and 0 < float(period) < np.inf):
-            raise ValueError(f"The period of {key!r} must be a positive number, such as 360; got {period!r}.")
-        periods[column(key)] = period
-    pair = () if sphere is None else tuple(map(column, sphere))
-    return Embedding(periods, pair, bounds) if pair or periods.any() else None

@@ -1,0 +1,1 @@
+"""Fits of a table in Dask's chunks."""

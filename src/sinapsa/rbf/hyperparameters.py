@@ -1,0 +1,108 @@
+"""Everything about a network that is chosen before its weights are solved for."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices, Record, sample_rows
+from sinapsa.estimators.observations import Observations
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.polynomials import check_powers, determined_powers, monomials
+from sinapsa.rbf.input_map import InputMap, Step
+from sinapsa.rbf.noise import Noise
+from sinapsa.rbf.target_map import TargetMap
+from sinapsa.solvers.system import System
+
+
+def tail_at(unit: Array, powers: Indices) -> Array:
+    return monomials(2 * unit - 1, powers)
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperparameters(Record):
+    input_map: InputMap
+    target_map: TargetMap
+    kernel: Kernel
+    powers: Indices
+    """The exponents of the tail's monomials."""
+    noise: Noise
+
+    def __post_init__(self) -> None:
+        check_powers(self.powers, self.kernel.inputs)
+        if len(self.input_map.box.low) != self.kernel.inputs:
+            raise ValueError(
+                f"The kernel takes {self.kernel.inputs} inputs, which the input map does not give."
+            )
+
+    def features(self, X: Array) -> tuple[Array, Array]:
+        """The kernel's coordinates and the tail's monomials."""
+        unit = self.input_map.unit(X)
+        return self.input_map.warp(unit), tail_at(unit, self.powers)
+
+    def system(self, X: Array, weights: Array) -> System:
+        """The equations of observations at these inputs."""
+        unit = self.input_map.unit(X)
+        return self._system(self.input_map.warp(unit), unit, weights)
+
+    def system_at_centers(self, centers: Array, weights: Array) -> System:
+        return self._system(centers, self.input_map.warp.inverse(centers), weights)
+
+    def _system(self, points: Array, unit: Array, weights: Array) -> System:
+        return System(self.kernel, points, self.noise.variances(unit, weights), tail_at(unit, self.powers))
+
+    def noise_at(self, X: Array, weights: Any = 1.0) -> Array:
+        """The variance of an observation at each row, over the kernel's."""
+        return self.noise.variances(self.input_map.unit(X), weights * np.ones(len(X)))
+
+    def with_smoothing(self, level: float) -> "Hyperparameters":
+        return replace(self, noise=replace(self.noise, level=float(level)))
+
+    def with_encoders(self, encoders: tuple[Step, ...]) -> "Hyperparameters":
+        """Observations are encoded once, so a fit works without encoders and its result gets them."""
+        return replace(self, input_map=replace(self.input_map, encoders=encoders))
+
+    def supported_by(self, observations: Observations) -> "Hyperparameters":
+        """With the terms of the tail that these observations cannot determine left out."""
+        logged, positive = self.target_map.logged, observations.positive
+        if len(logged) != len(positive) or (logged & ~positive).any():
+            raise ValueError(
+                "These settings need as many outputs as before, positive where their logarithm is fitted."
+            )
+        unit = self.input_map.unit(observations.points(sample_rows(len(observations), 5000)))
+        return replace(self, powers=determined_powers(2 * unit - 1, self.powers))
+
+    @property
+    def widths(self) -> Array:
+        return self.input_map.widths(self.kernel.terms[0].inverse_length_scales)
+
+    def describe(self) -> dict[str, Any]:
+        main = self.kernel.terms[0]
+        return {
+            "kernel": main.profile,
+            "stabilizer": main.stabilizer,
+            "additive": len(self.kernel.terms) > 1,
+            "warped": self.input_map.warp.active,
+            "width": [width if width < np.inf else None for width in self.widths.tolist()],
+            "smoothing": self.noise.level,
+            "degree": int(self.powers.sum(axis=1).max(initial=-1)),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Hyperparameters, and what the search for them learnt about their error."""
+
+    hyperparameters: Hyperparameters
+    optimism: float = 1.0
+    """The error on new rows over the held-out error on the rows that were tuned to."""
+    relative_error: float = 0.0
+    """The leave-one-out error seen in tuning, over the standard deviation of the fitted values."""
+    variance: float = 1.0
+    """The kernel's variance, over that of the fitted values."""
+
+    def supported_by(self, observations: Observations) -> "Selection":
+        """For other observations, which are already encoded."""
+        return replace(
+            self, hyperparameters=self.hyperparameters.with_encoders(()).supported_by(observations)
+        )

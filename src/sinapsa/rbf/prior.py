@@ -1,0 +1,109 @@
+"""Named blocks of hyperparameters, the vector that an optimiser sees, and its hierarchical prior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices
+
+# A block's first guess at its standard deviation counts as this many well-measured entries.
+_GUESS_WEIGHT = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Hyperparameters of one kind, declared by the part that uses them.
+
+    The entries are normal about a common value, which is itself normal about `mean(inputs)`. A wide table
+    with few rows thus gets nearly one length scale, and a table with a few telling inputs gets many.
+    """
+
+    mean: Callable[[int], float]
+    common_std: float
+    entry_std: float = 1.0
+    """A first guess, which the data then revise."""
+    entry_std_for_labels: float = 1.0
+    stride: float = 1.5
+    """The length of a full Newton step."""
+    per_input: bool = True
+
+    def start(self, inputs: int) -> Array:
+        return np.full(inputs if self.per_input else 1, self.mean(inputs))
+
+    def first_std(self, labels: bool) -> float:
+        return self.entry_std_for_labels if labels else self.entry_std
+
+
+Values = dict[Block, Array]
+
+
+class Variables:
+    """The entries that are tuned, as one vector.
+
+    `labels` has a number for each entry of each block. Neighbours with equal numbers move together, and -1
+    holds an entry still.
+    """
+
+    def __init__(self, labels: dict[Block, Indices]) -> None:
+        self.blocks, sizes = list(labels), [len(own) for own in labels.values()]
+        ends = np.cumsum(sizes).tolist()
+        self._places = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
+        flat, block_of = np.concatenate([[], *labels.values()]), np.repeat(np.arange(len(sizes)), sizes)
+        self._free = np.flatnonzero(flat >= 0)
+        keys = (block_of * len(flat) + flat)[self._free]
+        _, self._firsts, self._variable_of = np.unique(keys, return_index=True, return_inverse=True)
+        self.block_of = block_of[self._free[self._firsts]]
+
+    def __len__(self) -> int:
+        return len(self._firsts)
+
+    def _flat(self, values: Values) -> Array:
+        return np.concatenate([values[block] for block in self.blocks] or [np.zeros(0)])
+
+    def vector(self, values: Values) -> Array:
+        return self._flat(values)[self._free[self._firsts]]
+
+    def moved(self, values: Values, step: Array) -> Values:
+        flat = self._flat(values)
+        flat[self._free] += step[self._variable_of]
+        return values | {block: flat[place] for block, place in zip(self.blocks, self._places, strict=True)}
+
+    def gather(self, derivatives: Values) -> Array:
+        """From a row for each entry to a row for each variable."""
+        if not self.blocks:
+            return next(iter(derivatives.values()))[:0]
+        rows = self._flat(derivatives)[self._free]
+        return np.add.reduceat(rows, self._firsts) if len(self) < len(rows) else rows
+
+
+class Prior:
+    """Over variables given as offsets from their blocks' means. The standard deviations are by block."""
+
+    def __init__(self, block_of: Indices, common_stds: Array, entry_stds: Array) -> None:
+        self.block_of, self.common_stds, self.entry_stds = block_of, common_stds, entry_stds
+        self.sizes = np.bincount(block_of, minlength=len(entry_stds))
+        self.shrinkage = common_stds**2 / (entry_stds**2 + self.sizes * common_stds**2)
+
+    @cached_property
+    def precision(self) -> Array:
+        together = self.shrinkage[self.block_of] * (self.block_of == self.block_of[:, None])
+        return (np.eye(len(self.block_of)) - together) / self.entry_stds[self.block_of] ** 2
+
+    @property
+    def log_volume(self) -> float:
+        own, common = self.entry_stds**2, self.common_stds**2
+        return 0.5 * float((self.sizes * np.log(own) + np.log1p(self.sizes * common / own)).sum())
+
+    def penalty(self, offsets: Array) -> float:
+        return 0.5 * float(offsets @ self.precision @ offsets)
+
+    def adapted(self, offsets: Array, determined: Array, guesses: Array) -> "Prior":
+        """MacKay's rule: a block's scatter over the number of its entries that the data determine."""
+        count, block_of = len(guesses), self.block_of
+        common = np.bincount(block_of, offsets, count) * self.shrinkage
+        scatter = np.bincount(block_of, (offsets - common[block_of]) ** 2, count)
+        measured = np.maximum(np.bincount(block_of, determined, count) * (1 - self.shrinkage), 0)
+        stds = np.sqrt((scatter + _GUESS_WEIGHT * guesses**2) / (measured + _GUESS_WEIGHT))
+        return Prior(block_of, self.common_stds, np.minimum(stds, 3 * guesses))

@@ -1,0 +1,190 @@
+"""The search for hyperparameters: structures race by their evidence, and held-out error checks the winner."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, root_mean_square, sample_rows
+from sinapsa.compute.progress import stage
+from sinapsa.compute.threads import parallel_map, serial_blas
+from sinapsa.estimators.observations import Observations
+from sinapsa.rbf.condition import solver_for
+from sinapsa.rbf.hyperparameters import Hyperparameters, Selection
+from sinapsa.rbf.noise import NUGGET
+from sinapsa.rbf.options import Options
+from sinapsa.rbf.prior import Values
+from sinapsa.rbf.tuning.candidate import Candidate, Start
+from sinapsa.rbf.tuning.likelihood import Likelihood
+from sinapsa.rbf.tuning.starts import Starts
+from sinapsa.rbf.tuning.structure import SCALES
+from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
+from sinapsa.solvers.dense import DENSE_ROWS
+
+# A step is not worth taking if it would gain less than so many nats a row, within these limits.
+_SETTLED_PER_ROW, _SETTLED_LIMITS = 0.003, (0.3, 1.5)
+# For the race and for the finalists: the most rows taken whole, else the size and number of subsets.
+_RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 8), (1400, 1000, 4)
+# Below this, a step is mostly Python, and threads would only contend for it.
+_LEAST_ROWS_FOR_THREADS = 150
+_NO_NOISE = {NUGGET: np.full(1, -30.0)}
+# A move of `rescale` multiplies the inverse length scales or the smoothing by these, or divides them.
+_SCALE_MOVE, _SMOOTHING_MOVE, _MOST_MOVES = 0.6, 4.0, 7
+
+Judged = TypeVar("Judged", bound=Any)
+
+
+def select(observations: Observations, options: Options, like: Observations | None = None) -> Selection:
+    """Among the structures that suit the solver for these observations, or for those of `like`."""
+    if options.log and not observations.positive.all():
+        least = observations.targets.min()
+        raise ValueError(f"target_transform='log' needs positive targets; the least is {least}.")
+    solver, size = solver_for(like or observations, options)[0], len(like or observations)
+    radial_only = solver == "iterative" or (solver == "reduced" and size > DENSE_ROWS)
+    starts = Starts(options, len(observations.bounds), bool(observations.positive.any()), radial_only)
+
+    def tuning_set(scales: Array, whole: int, size: int, count: int) -> TuningSet:
+        size = len(observations) if len(observations) <= whole else size
+        # Only a network with a centre at every row can use the detail that neighbourhoods show.
+        subsets = choose_subsets(observations, scales, size, count, options.seed, local=solver != "reduced")
+        return TuningSet(observations, subsets, options)
+
+    with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
+        spread = observations.points(sample_rows(len(observations), 5000)).std(axis=0)
+        varies = (spread > 0) & (np.ptp(observations.bounds, axis=1) > 0)
+        data, first = tuning_set(np.where(varies, 1 / spread, 0), *_RACE_SUBSETS), starts.first()
+        untuned = Likelihood(data, first[0].structure)
+        if not untuned.can_tune or (len(first) == 1 and options.all_fixed):
+            return Selection(_hyperparameters(untuned, _NO_NOISE))
+        if data.complete and (exact := starts.polynomial(data)):
+            return Selection(_hyperparameters(Likelihood(data, exact), _NO_NOISE))
+        candidates = _race(data, first, [], rounds=3)
+        leader = _pick(candidates)
+        if not np.isfinite(leader.score):
+            # The fixed options cannot meet the samples. The fit itself will say by how much.
+            return Selection(_hyperparameters(untuned, first[0].values))
+        if fine := starts.fine(leader, data):
+            # A kernel so narrow can also pose as the noise, so it has to predict better too.
+            raced = _race(data, fine, candidates, rounds=3)
+            if raced[0] not in candidates and raced[0].error < 0.95 * leader.error:
+                candidates, leader = raced, raced[0]
+        show(0.2)
+
+        if in_subsets := len(data.subsets) > 1:
+            data, candidates = tuning_set(leader.inverse_widths, *_RACE_SUBSETS), []
+        candidates = _race(data, starts.kernels(leader), candidates, rounds=6)
+        show(0.6)
+        if np.isfinite(candidates[0].score):
+            candidates = _race(data, starts.variations(_pick(candidates), data), candidates, rounds=6)
+            leader = _pick(candidates)
+        show(0.8)
+
+        if in_subsets:
+            finalists = [c.start_for(c.structure) for c in (leader, *_runner_up(leader, candidates))]
+            final = _pick(_race(tuning_set(leader.inverse_widths, *_FINAL_SUBSETS), finalists, [], rounds=2))
+            leader = final if np.isfinite(final.score) else leader
+        # The later subsets are the neighbourhoods, whose error is that of the table's full density.
+        error = float(np.median(root_mean_square(leader.residuals[len(leader.residuals) // 2 :])))
+        return Selection(
+            _hyperparameters(leader.likelihood, leader.values), leader.optimism, error, leader.variance
+        )
+
+
+def rescale(
+    start: Hyperparameters, judge: Callable[[Hyperparameters], Judged], free: tuple[bool, bool]
+) -> list[Judged]:
+    """A compass search for callers with a held-out error of their own. It multiplies all the length scales,
+    and the smoothing, as far as they are `free`. Returns each verdict of `judge`, which has a `loss`."""
+    tried: dict[tuple[int, ...], Judged] = {}
+
+    def loss(moves: Array) -> float:
+        if (key := tuple(moves.tolist())) not in tried:
+            moved = replace(start, kernel=start.kernel.scaled(_SCALE_MOVE ** key[0]))
+            tried[key] = judge(moved.with_smoothing(start.noise.level * _SMOOTHING_MOVE ** key[1]))
+        return tried[key].loss
+
+    # The error is flat in the smoothing over many decades, so a scan has to find the slope first.
+    levels = np.log(np.logspace(-5, 1, 4) / start.noise.level) // np.log(_SMOOTHING_MOVE)
+    best = min((np.array([0, level], int) for level in (0, *levels[levels > 0] * free[1])), key=loss)
+    for axis in [*np.eye(2, dtype=int)[list(free)]] * sum(free):
+        for move in axis, -axis:
+            origin = best
+            while abs(best @ axis - origin @ axis) < _MOST_MOVES and loss(best + move) < loss(best):
+                best = best + move
+    return list(tried.values())
+
+
+def _race(data: TuningSet, starts: list[Start], earlier: list[Candidate], rounds: int) -> list[Candidate]:
+    """All candidates, best first. One rests once its steps cannot close the gap to the leader."""
+    threaded = len(data.rows) >= _LEAST_ROWS_FOR_THREADS
+    candidates = earlier + parallel_map(partial(Candidate, data), starts, threaded)
+    settled = float(np.clip(_SETTLED_PER_ROW * len(data.rows), *_SETTLED_LIMITS))
+    for done in range(rounds):
+        best, steps_left = min(c.score for c in candidates), 12 / (2 + done)
+        running = [c for c in candidates if c.predicted_decrease > settled]
+        running = [c for c in running if c.score - steps_left * c.predicted_decrease < best + 3]
+        running = sorted(running, key=lambda c: c.score - c.predicted_decrease)[
+            : max(2, len(candidates) - done)
+        ]
+        # The untransformed structure runs on while it may yet have the lower error: see `_pick`.
+        within_reach = (1 + 4 / (1 + 2 * done)) * min(c.error for c in candidates)
+        for plain in _untransformed(candidates)[:1]:
+            if plain not in running and plain.predicted_decrease > 1 and plain.error < within_reach:
+                running.append(plain)
+        if not running:
+            break
+        parallel_map(partial(Candidate.advance, settled=settled), running, threaded)
+    return sorted(candidates, key=lambda c: c.score)
+
+
+def _runner_up(leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
+    """The best structure under another stabiliser, if larger subsets might yet favour it."""
+    close = leader.score + 0.02 * len(leader.residuals)
+    others = [
+        c for c in candidates if c.structure.stabilizer != leader.structure.stabilizer and c.score < close
+    ]
+    return [c for c in others if c.error < 1.05 * leader.error][:1]
+
+
+def _hyperparameters(likelihood: Likelihood, values: Values) -> Hyperparameters:
+    varies = likelihood.data.varies
+    if likelihood.data.options.labels and SCALES in values and varies.any():
+        # The length scales that best fit indicators lie too far apart to classify best: halve their spread.
+        values = values | {SCALES: (values[SCALES] + values[SCALES][varies].mean()) / 2}
+    return likelihood.hyperparameters(values)
+
+
+def _untransformed(candidates: list[Candidate]) -> list[Candidate]:
+    return [c for c in candidates if not c.structure.log and not c.structure.warp]
+
+
+def _pick(candidates: list[Candidate]) -> Candidate:
+    """The best evidence, unless it was won at the cost of accuracy.
+
+    Warps and logarithms also gain evidence by evening out the noise, and smooth kernels by fitting near
+    twins closely. Either can raise the error in the target's own units.
+    """
+    plain = _untransformed(candidates) or [c for c in candidates if not c.structure.log] or candidates
+    best = next(c for c in candidates if c is plain[0] or c.error <= 1.05 * plain[0].error)
+    closer = [c for c in candidates if np.isfinite(c.score) and _clearly_closer(c, best)]
+    best = min(closer, key=lambda c: c.error * c.optimism, default=best)
+    return candidates[0] if _far_closer_when_dense(candidates[0], best) else best
+
+
+def _far_closer_when_dense(one: Candidate, other: Candidate) -> bool:
+    """Random subsets can be too sparse for any structure, and their errors then hide the neighbourhoods'."""
+    if one is other or one.likelihood.data.complete:
+        return False
+    dense = slice(len(one.residuals) // 2, None)
+    return bool(one.row_errors[dense].sum() < 0.25 * other.row_errors[dense].sum())
+
+
+def _clearly_closer(one: Candidate, other: Candidate) -> bool:
+    """Whether leave-one-out error is lower by 2% and by two standard errors, row for row."""
+    # With few rows for its hyperparameters, a leave-one-out error is too optimistic to overrule the evidence.
+    if one.optimism > 1.05 or not one.error * one.optimism < 0.98 * other.error * other.optimism:
+        return False
+    gains = other.row_errors * other.optimism**2 - one.row_errors * one.optimism**2
+    return bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)

@@ -1,0 +1,225 @@
+"""The restricted likelihood of one structure as a function of its hyperparameters, with its derivatives.
+
+The kernel is read as a covariance. Each output has a variance of its own, which is solved for.
+"""
+
+from functools import cache, partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.gpu.devices import to_host
+from sinapsa.compute.matrices import diagonal_of, symmetric_product
+from sinapsa.compute.threads import parallel_map
+from sinapsa.kernels.derivatives import kernel_derivatives
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.polynomials import monomial_powers
+from sinapsa.rbf.hyperparameters import Hyperparameters
+from sinapsa.rbf.input_map import WARP, InputMap, Warp
+from sinapsa.rbf.noise import NUGGET, Noise
+from sinapsa.rbf.prior import Values, Variables
+from sinapsa.rbf.target_map import TargetMap
+from sinapsa.rbf.tuning.structure import Structure
+from sinapsa.rbf.tuning.subsets import TuningSet
+from sinapsa.solvers.dense import Cholesky, left_out_residuals
+from sinapsa.solvers.system import System
+
+# With smoothing fixed at 0, hyperparameters that miss the samples by more than this are not considered.
+_EXACT_FIT = 1e-7
+# With more inputs than this, all inputs share each hyperparameter.
+_MOST_SEPARATE_INPUTS = 500
+_WARP_STEP = 1e-5
+_LEAST_LABEL_NOISE = 0.01
+
+
+class Parts(NamedTuple):
+    warp: Warp
+    points: Array
+    deviations: Array
+    kernel: Kernel
+    noise: Noise
+    nugget: float
+    """The part of the noise's level that is tuned."""
+
+
+class Evaluation(NamedTuple):
+    values: Values
+    cost: float
+    """Minus the log likelihood."""
+    parts: Parts
+    factors: list[Cholesky]
+    weights: list[Array]
+    variances: Array
+
+
+class LikelihoodDerivatives(NamedTuple):
+    gradient: Array
+    information: Array
+    """The average information, which stands in for the Hessian at almost no cost beyond the gradient's."""
+    residuals: Array
+    """Leave-one-out, of the standardised values."""
+
+
+class Likelihood:
+    def __init__(self, data: TuningSet, structure: Structure) -> None:
+        self.data, self.structure, self.tails = data, structure, data.tails(structure.degree)
+        observations, smoothing = data.observations, data.options.smoothing
+        self.target_map = TargetMap(observations.positive & structure.log)
+        means, scatter = observations.summarize_at(data.rows, self.target_map)
+        # Repeats at a point measure the noise, unless the user says that there is none.
+        self.repeats = observations.repeats[data.rows] * (smoothing != 0)
+        self.total_repeats = float(self.repeats.sum())
+        scatter = scatter * (self.total_repeats > 0)
+        self.freedom = self.total_repeats + sum(len(tail) - tail.shape[1] for tail in self.tails)
+
+        self.varying = (np.ptp(means, axis=0) > 0) | scatter.any(axis=0)
+        self.means, scatter, weight = means[:, self.varying], scatter[:, self.varying], data.weights.sum()
+        self._varying_map = TargetMap(self.target_map.logged[self.varying])
+        centered = self.means - data.weights @ self.means / weight * (structure.degree >= 0)
+        self.spread = np.sqrt((data.weights @ centered**2 + scatter.sum(axis=0)) / weight)
+        self.targets, self.scatter = centered / self.spread, scatter / self.spread**2
+        # Costs compare across structures as densities of the raw targets, each tail coefficient having a
+        # prior as wide as the target itself.
+        jacobian = np.log(self._varying_map.slope(self.means) * self.spread).sum(axis=1)
+        self.offset = float((1 + self.repeats) @ jacobian)
+
+        self.blocks = [*structure.blocks, NUGGET, *structure.noise.blocks]
+        by_input = np.where(data.varies, data.partners * (data.inputs <= _MOST_SEPARATE_INPUTS), -1)
+        labels = {block: by_input if block.per_input else np.zeros(1, np.intp) for block in self.blocks}
+        if structure.warp:
+            labels[WARP] = np.where(data.tied, -1, by_input)
+        if data.fixed_scales is not None:
+            del labels[structure.width_block]
+        if smoothing is not None:
+            del labels[NUGGET]
+        self.variables = Variables(labels)
+        self.prior_means = {block: block.start(data.inputs) for block in self.blocks}
+
+    @property
+    def can_tune(self) -> bool:
+        return bool(self.varying.any()) and self.freedom > 1
+
+    def _parts(self, values: Values) -> Parts:
+        data, structure, given = self.data, self.structure, self.data.options.smoothing
+        warp = Warp(values[WARP] if structure.warp else np.zeros(data.inputs))
+        points = warp(data.unit)
+        deviations = data.deviations(points)
+        kernel = structure.kernel(values, data.varies, deviations, data.fixed_scales)
+        nugget = float(np.exp(values[NUGGET][0])) if given is None else 0.0
+        floor = _LEAST_LABEL_NOISE * data.options.labels if given is None else given
+        level = max(floor, kernel.least_smoothing(data.subsets[0].stop)) + nugget
+        return Parts(warp, points, deviations, kernel, structure.noise.from_values(level, values), nugget)
+
+    def hyperparameters(self, values: Values) -> Hyperparameters:
+        """For all the observations."""
+        data, parts = self.data, self._parts(self.prior_means | values)
+        powers = monomial_powers(data.inputs, self.structure.degree)
+        found = Hyperparameters(
+            InputMap(data.box, parts.warp), self.target_map, parts.kernel, powers, parts.noise
+        )
+        level = max(parts.noise.level, parts.kernel.least_smoothing(min(len(data.observations), 10_000)))
+        return found.with_smoothing(level).supported_by(data.observations)
+
+    def evaluate(self, values: Values) -> Evaluation | None:
+        """None where the matrix cannot be factored, or misses samples that must be met."""
+        data, outputs = self.data, len(self.spread)
+        sizes = np.abs(np.concatenate([3 * values[b] if b is WARP else values[b] for b in self.blocks]))
+        if not sizes.max() < 60:
+            return None
+        parts = self._parts(values)
+        noise = parts.noise.variances(data.unit, data.weights)
+        subsets = zip(data.subsets, self.tails, strict=True)
+        systems = [System(parts.kernel, parts.points[rows], noise[rows], tail) for rows, tail in subsets]
+        try:
+            factors = parallel_map(Cholesky, systems)
+        except LinAlgError:
+            return None
+        weights = [
+            factor.solve(self.targets[rows])[0] for factor, rows in zip(factors, data.subsets, strict=True)
+        ]
+        all_weights = np.concatenate(weights)
+        energy = (all_weights * self.targets).sum(axis=0)
+        determinant = sum(factor.log_determinant for factor in factors)
+        if self.total_repeats:
+            energy += 1 / (noise * data.weights) @ self.scatter
+            determinant += float(self.repeats @ np.log(noise * data.weights))
+        # The targets have unit variance, so the floor only matters when the tail alone fits them.
+        variances = np.maximum(energy / self.freedom, 1e-24)
+        cost = 0.5 * float(self.freedom * np.log(variances).sum() + outputs * determinant) + self.offset
+        missed = data.options.smoothing == 0 and parts.noise.level * all_weights.std() > _EXACT_FIT
+        if missed or not np.isfinite(cost) or energy.min() < -1e-20:
+            return None
+        return Evaluation(values, cost, parts, factors, weights, variances)
+
+    def derivatives(self, at: Evaluation) -> LikelihoodDerivatives:
+        """Uses up the evaluation's factors."""
+        data, noise, outputs = self.data, at.parts.noise, len(self.spread)
+        by_noise = {NUGGET: np.full((1, len(data.rows)), at.parts.nugget / noise.level)}
+        by_noise |= noise.log_derivatives(data.unit)
+        work = partial(self._subset_derivatives, at, self._motion(at.parts), by_noise)
+        traces, overlaps, informations, residuals = zip(
+            *parallel_map(work, range(len(at.factors))), strict=True
+        )
+        gradient, overlap, information = (reduce(np.add, part) for part in (traces, overlaps, informations))
+        if self.total_repeats:
+            within = (self.scatter / at.variances).mean(axis=1) / noise.variances(data.unit, np.ones(1))
+            still = np.zeros((data.inputs, len(data.rows)))
+            rates = self.variables.gather(dict.fromkeys(self.structure.blocks, still) | by_noise)
+            gradient, overlap = gradient + rates @ (self.repeats - within), overlap + rates @ within
+            information = information + rates * within @ rates.T
+        if outputs == 1:
+            # The variance is solved for, which flattens the cost along any change of overall size.
+            information = information - overlap * (overlap / self.freedom)[:, None]
+        return LikelihoodDerivatives(
+            outputs / 2 * gradient, outputs / 2 * information, np.concatenate(residuals)
+        )
+
+    def _subset_derivatives(self, at: Evaluation, motion: Array, by_noise: Values, index: int) -> tuple:
+        """For each derivative D of the subset's matrix, where B maps values to weights a:
+        trace(B D) - a' D a, a' D a, and (D a)' B (D a) for each pair. Then the leave-one-out residuals."""
+        factor, weights, rows = at.factors[index], at.weights[index], self.data.subsets[index]
+        system, scaled = factor.system, weights / np.sqrt(len(at.variances) * at.variances)
+        # The outputs are draws from one distribution, so one mix of them estimates the curvature of all.
+        vector = scaled @ _signs(len(at.variances))
+        update = np.concatenate([factor.basis.T / factor.filler**0.5, (scaled / factor.shrink).T])
+        update, shrink = np.ascontiguousarray(update), factor.shrink[:, 0].copy()
+        inverse, term_traces, term_products = factor.into_inverse(), [], []
+        for term in system.kernel.terms:
+            found = kernel_derivatives(term, system.points, motion[rows], vector, inverse, update, shrink)
+            term_traces.append(found[0])
+            term_products.append(found[1])
+        traces, products = self.structure.derivatives(term_traces), self.structure.derivatives(term_products)
+        precisions = factor.precisions(to_host(diagonal_of(inverse)))
+        for block, rates in by_noise.items():
+            change = rates[:, rows] * system.smoothing
+            traces[block], products[block] = change @ (precisions - (scaled**2).sum(axis=1)), change * vector
+        images = self.variables.gather(products)
+        columns = factor.project(factor.shrink * images.T)
+        return (
+            self.variables.gather(traces),
+            images @ vector,
+            columns.T @ symmetric_product(inverse, columns),
+            left_out_residuals(weights, precisions, self.targets[rows]),
+        )
+
+    def _motion(self, parts: Parts) -> Array:
+        """How fast each rate of the warp moves the points, with their standard deviation held."""
+        if not self.structure.warp:
+            return np.zeros_like(parts.points)
+        moved = Warp(parts.warp.rates + _WARP_STEP)(self.data.unit)
+        moved *= parts.deviations / self.data.deviations(moved)
+        return (moved - parts.points) / _WARP_STEP
+
+    def row_errors(self, residuals: Array) -> Array:
+        """Each row's squared leave-one-out error in the targets' own units, over their variance."""
+        errors, target_map = residuals * self.spread, self._varying_map
+        if target_map.active:
+            errors = target_map.errors(self.means, errors - target_map.smearing(errors, self.data.weights))
+        return errors**2 @ self.data.target_precisions[self.varying] * self.data.weights
+
+
+@cache
+def _signs(count: int) -> Array:
+    return np.random.default_rng(0).choice([-1.0, 1.0], count)

@@ -1,0 +1,176 @@
+"""Which structures enter the search, and where each starts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sinapsa.kernels.polynomials import monomial_count, monomial_powers
+from sinapsa.kernels.profiles import PROFILES
+from sinapsa.rbf import NOISE_MODELS
+from sinapsa.rbf.hyperparameters import tail_at
+from sinapsa.rbf.noise import NUGGET
+from sinapsa.rbf.options import Options
+from sinapsa.rbf.prior import Values
+from sinapsa.rbf.tuning.candidate import Candidate, Start
+from sinapsa.rbf.tuning.structure import ADDITIVE_SCALES, AMPLITUDES, SCALES, Structure
+from sinapsa.rbf.tuning.subsets import TuningSet
+
+_KERNELS = (
+    ("matern52", "radial"),
+    ("gaussian", "radial"),
+    ("matern32", "tensor"),
+    ("matern12", "tensor"),
+    ("matern32", "radial"),
+    ("matern12", "radial"),
+)
+_SPLINES = (("thin_plate_spline", "radial"), ("cubic", "radial"))
+# A rougher profile needs a longer length scale, by about these logarithms, to describe the same data.
+_ROUGHNESS = {"gaussian": -0.3, "matern32": 0.3, "matern12": 1.3}
+# Past this, a warp and an additive length scale for each input are more than tuning can afford.
+_MOST_INPUTS_FOR_EXTRAS = 150
+# The share of the variance left over that calls for a fine start, and that start's length scale.
+_UNEXPLAINED, _FINE_SPACINGS = 0.1, 2.0
+_SOME_NOISE = {NUGGET: np.full(1, -3.0)}
+
+
+@dataclass(frozen=True)
+class Starts:
+    options: Options
+    inputs: int
+    loggable: bool
+    radial_only: bool
+    """Set for tables so large that only a single radial term is summed fast enough."""
+
+    def nearest(self, profile: str, stabilizer: str, additive: bool, log: bool) -> Structure:
+        """The structure closest to this one that the user's options allow."""
+        options = self.options
+        plain = self.radial_only or not 1 < self.inputs <= _MOST_INPUTS_FOR_EXTRAS
+        if self.radial_only and options.smoothing == 0 and profile in ("gaussian", "matern52"):
+            # No iteration could meet every sample with a kernel this smooth.
+            profile = "matern32"
+        profile = options.kernel or profile
+        stabilizer = options.stabilizer or ("radial" if plain else stabilizer)
+        additive = additive and not plain if options.additive is None else options.additive
+        log = log and self.loggable if options.log is None else options.log
+        least = PROFILES[profile].min_degree
+        # The exponential of a spline's growth would explode just beyond the data.
+        log = log and (least < 0 or bool(options.log))
+        degree = max(0, least) if options.degree is None else options.degree
+        # The tail is a polynomial in the unwarped inputs, which would not make a warped spline definite.
+        warp = least < 1 and self.inputs <= _MOST_INPUTS_FOR_EXTRAS if options.warp is None else options.warp
+        if stabilizer == "additive":
+            return Structure(None, stabilizer, profile, warp, log, degree)
+        partner = profile if least < 0 else "matern32"
+        return Structure(profile, stabilizer, partner if additive else None, warp, log, degree)
+
+    def polynomial(self, data: TuningSet) -> Structure | None:
+        """If the samples lie exactly on a polynomial of low degree, a structure with that for its tail.
+
+        The likelihood would otherwise chase it with ever wider kernels, whose sums are rough with rounding.
+        """
+        options = self.options
+        if options.degree is not None or options.log or options.labels or data.observations.repeats.any():
+            return None
+        values = data.observations.targets[data.rows]
+        for degree in (1, 2, 3):
+            if 2 * monomial_count(self.inputs, degree) + 2 > min(len(values), 1000):
+                return None
+            tail = tail_at(data.unit, monomial_powers(self.inputs, degree))
+            left = values - tail @ np.linalg.lstsq(tail, values, rcond=None)[0]
+            if np.all(np.abs(left) <= 1e-12 * np.abs(values).max(axis=0)):
+                structure = self.nearest("matern32", "radial", False, False)
+                return replace(structure, degree=max(degree, structure.degree))
+        return None
+
+    def first(self) -> list[Start]:
+        structures = dict.fromkeys(self.nearest("matern52", "radial", False, log) for log in (False, True))
+        return [Start(structure, _SOME_NOISE, {}) for structure in structures]
+
+    def fine(self, leader: Candidate, data: TuningSet) -> list[Start]:
+        """A length scale of a few spacings, if much is unexplained: to a long one, ripples are noise."""
+        if self.options.width is not None or len(data.rows) < 10:
+            return []
+        if leader.error**2 < _UNEXPLAINED * leader.residuals.shape[1]:
+            return []
+        points = data.unit[data.subsets[-1]] / data.deviations(data.unit)
+        spacing = np.median(np.partition(cdist(points[::4], points), 2, axis=1)[:, 2])
+        scales = np.full(self.inputs, -np.log(_FINE_SPACINGS * spacing + 1e-6))
+        if scales[0] < SCALES.mean(self.inputs) + 1:
+            return []
+        values = _SOME_NOISE | {SCALES: scales, ADDITIVE_SCALES: scales}
+        return [Start(self.nearest("matern52", "radial", False, False), values, {})]
+
+    def kernels(self, leader: Candidate) -> list[Start]:
+        """Each profile and stabiliser, with an additive part."""
+        options, kinds = self.options, list(_KERNELS)
+        takes_splines = options.degree is None or options.degree >= 1
+        if self.inputs <= 3 and takes_splines and options.stabilizer != "tensor" and not options.warp:
+            kinds += _SPLINES
+        structures = dict.fromkeys(self.nearest(*kind, True, leader.structure.log) for kind in kinds)
+        return [leader.start_for(structure, self._adapted(leader, structure)) for structure in structures]
+
+    def _adapted(self, leader: Candidate, structure: Structure) -> Values:
+        scales = leader.values.get(SCALES, SCALES.start(self.inputs))
+        if (structure.profile, structure.stabilizer) == ("matern12", "tensor") and structure.additive:
+            # The one start in the other basin: the additive part carries the trend, and the main term only
+            # links close rows.
+            return {
+                SCALES: scales + np.log(5 / np.exp(scales).sum()),
+                ADDITIVE_SCALES: np.full(self.inputs, -2.0),
+                AMPLITUDES: np.full(self.inputs, np.log(2 / self.inputs)),
+                NUGGET: np.full(1, -6.0),
+            }
+        rougher = _ROUGHNESS.get(structure.profile or "", 0) - _ROUGHNESS.get(
+            leader.structure.profile or "", 0
+        )
+        scales = scales - (rougher + 0.3 * (structure.stabilizer == "tensor"))
+        return {SCALES: scales, NUGGET: leader.values[NUGGET] - max(rougher, 0)}
+
+    def variations(self, leader: Candidate, data: TuningSet) -> list[Start]:
+        """The leader with one thing added or taken away."""
+        options, structure = self.options, leader.structure
+        found = [replace(structure, warp=bool(options.warp), log=bool(options.log))]
+        bounded = PROFILES[structure.profile or structure.additive or ""].min_degree < 0
+        if options.log is None and self.loggable and bounded:
+            found.append(replace(structure, log=not structure.log))
+        if options.additive is None and structure.profile:
+            found.append(replace(structure, additive=None))
+        if options.degree is None and structure.degree == 0 and _supports_a_plane(data):
+            found.append(replace(structure, degree=1))
+        if options.smoothing is None and not options.labels:
+            found += [replace(structure, noise=resolve_name(path)) for path in NOISE_MODELS.values()]
+        starts = [leader.start_for(other) for other in dict.fromkeys(found) if other != structure]
+        return [*starts, *self._narrow(leader, data)]
+
+    def _narrow(self, leader: Candidate, data: TuningSet) -> Iterable[Start]:
+        """One very short length scale, if rows that nearly share an input also share their residuals.
+
+        Such an input acts as a label, a batch or a day, and no climb from a long one would find that.
+        """
+        options = self.options
+        if options.width is not None or options.labels or not leader.structure.profile or self.inputs == 1:
+            return
+        unit, ranks = data.unit, np.argsort(np.argsort(leader.residuals[:, 0]))
+        ordered = ((ranks - ranks.mean()) / ranks.std())[np.argsort(unit, axis=0, kind="stable")]
+        levels = 1 + np.count_nonzero(np.diff(np.sort(unit, axis=0), axis=0), axis=0)
+        standard_score = (ordered[1:] * ordered[:-1]).sum(axis=0) / len(unit) ** 0.5 * (levels > 20)
+        standard_score[data.tied] = 0
+        k = int(standard_score.argmax())
+        if standard_score[k] > 3:
+            structure = self.nearest("matern32", "radial", True, leader.structure.log)
+            if not structure.additive and options.degree is None:
+                structure = replace(structure, degree=max(1, structure.degree))
+            scales = SCALES.start(self.inputs)
+            scales[k] = np.log(levels[k] / 4)
+            values = {SCALES: scales, AMPLITUDES: np.full(self.inputs, 0.5), NUGGET: np.full(1, -1.0)}
+            yield Start(structure, values, {SCALES: 2.5})
+
+
+def _supports_a_plane(data: TuningSet) -> bool:
+    """Whether there are rows to spare, and no slope would rest on one row, as for a rare category."""
+    if data.subsets[0].stop <= 3 * data.inputs:
+        return False
+    return all((np.linalg.qr(tail)[0] ** 2).sum(axis=1).max() < 0.99 for tail in data.tails(1))

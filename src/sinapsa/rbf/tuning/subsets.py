@@ -1,0 +1,96 @@
+"""The rows on which the likelihood is measured. Independent subsets keep large tables cheap."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sinapsa.compute.arrays import Array, Indices, sample_rows
+from sinapsa.compute.threads import row_blocks
+from sinapsa.estimators.observations import Observations
+from sinapsa.kernels.polynomials import determined_powers, monomial_powers
+from sinapsa.rbf.hyperparameters import tail_at
+from sinapsa.rbf.input_map import UnitBox
+from sinapsa.rbf.options import Options
+
+
+class TuningSet:
+    """Subsets of the observations, end to end, in the unit box."""
+
+    def __init__(self, observations: Observations, subsets: list[Indices], options: Options) -> None:
+        self.observations, self.options = observations, options
+        span, ties = np.ptp(observations.bounds, axis=1), options.ties
+        self.inputs, self.varies = len(span), span > 0
+        self.box = UnitBox(observations.bounds[:, 0].copy(), np.where(span > 0, span, 1.0))
+        self.fixed_scales = None if options.width is None else self.box.span / options.width
+        # Each input's first partner on a circle or sphere, or else itself.
+        self.partners = np.arange(self.inputs) if ties is None else (ties[:, None] == ties).argmax(axis=1)
+        self.tied = np.bincount(self.partners)[self.partners] > 1
+        self.rows = np.concatenate(subsets)
+        ends = np.cumsum([len(subset) for subset in subsets])
+        self.subsets = [slice(end - len(subset), end) for end, subset in zip(ends, subsets, strict=True)]
+        self.unit, self.weights = self.box(observations.points(self.rows)), observations.weights[self.rows]
+        variances = observations.targets[sample_rows(len(observations.targets), 10_000)].var(axis=0)
+        self.target_precisions = 1 / np.where(variances > 0, variances, 1.0)
+        # An input that is constant among these rows alone is measured by its whole range.
+        self._least_deviation = np.where((np.ptp(self.unit, axis=0) > 0) | self.tied, 1e-12, 1.0)
+        margin = (len(self.unit) + 10) // 20
+        self._bulk_ends = np.argsort(self.unit, axis=0)[[margin, -1 - margin]]
+        bulk = np.diff(np.take_along_axis(self.unit, self._bulk_ends, axis=0), axis=0)[0]
+        self._spiked = (bulk > 0) & (bulk < 0.5 * self.unit.std(axis=0)) & ~self.tied
+        self._any_spiked, self._any_tied = self._spiked.any(), self.tied.any()
+        self._tails: dict[int, list[Array]] = {}
+
+    @property
+    def complete(self) -> bool:
+        return len(self.rows) == len(self.observations)
+
+    def deviations(self, points: Array) -> Array:
+        """Standard deviations, or the spread of the bulk for an input that a few outliers dominate."""
+        centered = points - points.sum(axis=0) / len(points)
+        deviations = np.sqrt(np.einsum("ij,ij->j", centered, centered) / len(points))
+        if self._any_spiked:
+            bulk = np.take_along_axis(points, self._bulk_ends, axis=0)
+            deviations = np.where(self._spiked, (bulk[1] - bulk[0]) / 3, deviations)
+        if self._any_tied:
+            pooled = np.sqrt(np.bincount(self.partners, (deviations * self.box.span) ** 2))[self.partners]
+            deviations = np.where(self.tied & (pooled > 0), pooled / self.box.span, deviations)
+        return np.maximum(deviations, self._least_deviation)
+
+    def tails(self, degree: int) -> list[Array]:
+        if degree not in self._tails:
+            powers, parts = monomial_powers(self.inputs, degree), [self.unit[rows] for rows in self.subsets]
+            self._tails[degree] = [tail_at(unit, determined_powers(2 * unit - 1, powers)) for unit in parts]
+        return self._tails[degree]
+
+
+def choose_subsets(
+    observations: Observations, scales: Array, size: int, count: int, seed: int, local: bool
+) -> list[Indices]:
+    """Up to `count` subsets of up to `size` rows. `scales` turn the points' gaps into comparable distances.
+
+    A table that fits is split whole into neighbourhoods. Otherwise half the subsets are random rows, which
+    show the broad trend, and half are neighbourhoods, which show detail and noise at the table's full
+    density. Without `local` they are all random.
+    """
+    rng, total, low = np.random.default_rng(seed), len(observations), observations.bounds[:, 0]
+    if total <= size * count:
+        return _split(observations.points() * scales, np.arange(total), -(-total // size))
+    broad = count // 2 if local else count
+    subsets = list(rng.choice(total, (broad, size), replace=False))
+    if local:
+        seeds = (observations.points(rng.choice(total, count - broad)) - low) * scales
+        distances = np.empty((len(seeds), total))
+        for rows in row_blocks(total, 2**19 // len(scales)):
+            distances[:, rows] = cdist(seeds, (observations.points(rows) - low) * scales)
+        for row in distances:
+            subsets.append(np.argpartition(row, size)[:size])
+            distances[:, subsets[-1]] = np.inf
+    return [np.sort(subset) for subset in subsets]
+
+
+def _split(points: Array, rows: Indices, parts: int) -> list[Indices]:
+    if parts == 1:
+        return [np.sort(rows)]
+    axis = points[rows[sample_rows(len(rows), 1000)]].var(axis=0).round(9).argmax()
+    rows = rows[np.argsort(points[rows, axis], kind="stable")]
+    cut = len(rows) * (parts // 2) // parts
+    return _split(points, rows[:cut], parts // 2) + _split(points, rows[cut:], parts - parts // 2)

@@ -1,0 +1,44 @@
+"""The entries of a model file that are not simply an object's attributes."""
+
+from typing import Any
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.kernels.kernel import Kernel, Term
+from sinapsa.rbf.hyperparameters import Hyperparameters
+from sinapsa.rbf.input_map import InputMap, Step, UnitBox, Warp
+from sinapsa.rbf.noise import Noise
+from sinapsa.rbf.posterior import Posterior
+from sinapsa.rbf.target_map import TargetMap
+
+
+def posterior_entry(posterior: Posterior) -> dict[str, Any]:
+    hyperparameters, input_map = posterior.hyperparameters, posterior.hyperparameters.input_map
+    return {
+        "encoders": input_map.encoders,
+        "low": input_map.box.low,
+        "span": input_map.box.span,
+        "warp": input_map.warp.rates,
+        "log_target": hyperparameters.target_map.logged,
+        "terms": hyperparameters.kernel.terms,
+        "noise": hyperparameters.noise,
+        "powers": hyperparameters.powers,
+        "centers": posterior.centers,
+        "masses": posterior.masses,
+        "weights": posterior.weights,
+        "coefficients": posterior.coefficients,
+        "multipole_order": posterior.order,
+        "local_variance": posterior.local,
+    }
+
+
+def posterior_from(
+    encoders: tuple[Step, ...], low: Array, span: Array, warp: Array, log_target: Array,
+    terms: tuple[Term, ...], noise: Noise, powers: Indices, centers: Array, masses: Array, weights: Array,
+    coefficients: Array, multipole_order: int, local_variance: bool,
+) -> Posterior:  # fmt: skip
+    input_map, target_map = (
+        InputMap(UnitBox(low, span), Warp(warp), encoders),
+        TargetMap(log_target.astype(bool)),
+    )
+    hyperparameters = Hyperparameters(input_map, target_map, Kernel(terms), powers, noise)
+    return Posterior(hyperparameters, centers, masses, weights, coefficients, multipole_order, local_variance)

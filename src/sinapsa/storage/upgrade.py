@@ -1,0 +1,74 @@
+"""From each released format's tree to the next one's. These steps know the files, and none of the classes."""
+
+from typing import Any
+
+State = dict[str, Any]
+
+# Attributes that some files of format 1 lack, with the values that their models behaved as having.
+_ON_CPU = {"device": "cpu"}
+_ABSENT_FROM_1: dict[str, State] = {
+    "RBFRegressor": _ON_CPU | {"periodic": None, "sphere": None},
+    "RBFClassifier": _ON_CPU | {"periodic": None, "sphere": None},
+    "RBFInterpolator": _ON_CPU,
+    "MLPRegressor": _ON_CPU,
+    "MLPClassifier": _ON_CPU,
+    "SOM": _ON_CPU,
+}
+_RENAMED_FROM_1 = {
+    "KernelTerm": {"scales": "inverse_length_scales", "shares": "amplitudes"},
+    "RBFInterpolator": {"_global": "interpolant"},
+}
+
+
+def upgrade(tree: Any, version: int) -> Any:
+    return _from_1(tree) if version == 1 else tree
+
+
+def _from_1(node: Any) -> Any:
+    match node:
+        case list():
+            return [_from_1(item) for item in node]
+        case {"class": str(name), "state": dict(state)}:
+            renamed = _RENAMED_FROM_1.get(name, {})
+            state = _ABSENT_FROM_1.get(name, {}) | {
+                renamed.get(key, key): _from_1(v) for key, v in state.items()
+            }
+            if name in ("RBFRegressor", "RBFClassifier") and "network_" in state:
+                _gather_network(state)
+            return _entry(name, **state)
+        case dict():
+            return {key: _from_1(item) for key, item in node.items()}
+    return node
+
+
+def _entry(name: str, /, **state: Any) -> State:
+    return {"class": name, "state": state}
+
+
+def _gather_network(model: State) -> None:
+    """Format 1 spread a network over the estimator's attributes."""
+    network, embedding = dict(model["network_"]["state"]), model.pop("embedding_", None)
+    settings = network.pop("settings")["state"]
+    angles = dict(embedding["state"]) if embedding else {}
+    model["input_bounds_"] = angles.pop("bounds", model["region_"]["state"]["bounds"])
+    posterior = _entry(
+        "Posterior",
+        encoders={"tuple": [_entry("Angles", **angles)] if angles else []},
+        warp=settings["bends"],
+        log_target=settings["logged"],
+        terms=settings["kernel"]["state"]["terms"],
+        noise=_entry("EvenNoise", level=settings["smoothing"]),
+        multipole_order=network.pop("order"),
+        local_variance=not network.pop("exact_variance"),
+        **{key: settings[key] for key in ("low", "span", "powers")},
+        **network,
+    )
+    if "classes_" in model:
+        softmax = {"slope": model.pop("slope_"), "offsets": model.pop("offsets_")}
+        model["network_"] = _entry("Classification", posterior=posterior, **softmax)
+    else:
+        spread = dict(model.pop("spread_")["state"])
+        calibration = _entry(
+            "Calibration", shifts=model.pop("log_shifts_"), scores=spread.pop("quantiles"), **spread
+        )
+        model["network_"] = _entry("Regression", posterior=posterior, calibration=calibration)
