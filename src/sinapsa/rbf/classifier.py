@@ -1,6 +1,7 @@
 """The self-tuning regularization network for classes."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +15,13 @@ from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.compute.memory import require_memory
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
+from sinapsa.estimators.base import parameters
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.predictive import all_classes, as_targets
 
 
 @on_its_device("fit", "predict", "predict_proba", "gradient", "outside", "score")
+@parameters
 class RBFClassifier(ClassifierMixin, BaseRBF):
     """One network fitted to the indicator of each class, followed by a softmax.
 
@@ -40,40 +43,22 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
     ['inner', 'outer']
     """
 
-    def __init__(
-        self,
-        kernel: str = "auto",
-        width: Any = "auto",
-        smoothing: float | str = "auto",
-        *,
-        degree: int | str = "auto",
-        stabilizer: str = "auto",
-        additive: bool | str = "auto",
-        warp: bool | str = "auto",
-        periodic: Mapping[Any, float] | None = None,
-        sphere: tuple[Any, Any] | None = None,
-        centers: int | str = "auto",
-        solver: str = "auto",
-        tol: float | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-        device: str = "cpu",
-    ) -> None:
-        self.kernel = kernel
-        self.width = width
-        self.smoothing = smoothing
-        self.degree = degree
-        self.stabilizer = stabilizer
-        self.additive = additive
-        self.warp = warp
-        self.periodic = periodic
-        self.sphere = sphere
-        self.centers = centers
-        self.solver = solver
-        self.tol = tol
-        self.random_state = random_state
-        self.verbose = verbose
-        self.device = device
+    kernel: str = "auto"
+    width: Any = "auto"
+    smoothing: float | str = "auto"
+    _: KW_ONLY
+    degree: int | str = "auto"
+    stabilizer: str = "auto"
+    additive: bool | str = "auto"
+    warp: bool | str = "auto"
+    periodic: Mapping[Any, float] | None = None
+    sphere: tuple[Any, Any] | None = None
+    centers: int | str = "auto"
+    solver: str = "auto"
+    tol: float | None = None
+    random_state: Any = 0
+    verbose: bool = False
+    device: str = "cpu"
 
     def fit(
         self,

@@ -12,7 +12,7 @@ from numpy.linalg import LinAlgError
 from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
-from sinapsa.estimators.folds import deal_folds as deal_groups
+from sinapsa.estimators.folds import deal_folds
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.condition import condition
@@ -108,7 +108,7 @@ def _left_out_exactly(rows: Observations, hyperparameters: Hyperparameters) -> t
 def _left_out_in_folds(
     rows: Observations, selection: Selection, options: Options, folds: int
 ) -> tuple[Array, Array]:
-    fold_of, variances = deal_groups(rows.groups, folds), np.full(len(rows), np.inf)
+    fold_of, variances = deal_folds(rows.groups, folds), np.full(len(rows), np.inf)
     residuals = selection.hyperparameters.target_map(rows.targets).copy()
     for fold in range(folds):
         kept, held = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)

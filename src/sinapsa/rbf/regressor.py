@@ -1,6 +1,7 @@
 """The self-tuning regularization network for numeric targets."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise, trial_row
+from sinapsa.estimators.base import parameters
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.seeds import generator
 from sinapsa.rbf.base import BaseRBF
@@ -21,6 +23,7 @@ _ANSWERS = "predict", "predict_interval", "predict_quantiles", "sample_y", "grad
 
 
 @on_its_device("fit", "refit", *_ANSWERS)
+@parameters
 class RBFRegressor(NumericTargets, BaseRBF):
     """f(x) = sum_i w_i K(x, x_i) + p(x), with (K + smoothing I) w + P c = y and P' w = 0.
 
@@ -63,42 +66,23 @@ class RBFRegressor(NumericTargets, BaseRBF):
     (array([0.8415]), array([[0.5403]]))
     """
 
-    def __init__(
-        self,
-        kernel: str = "auto",
-        width: Any = "auto",
-        smoothing: float | str = "auto",
-        *,
-        degree: int | str = "auto",
-        stabilizer: str = "auto",
-        additive: bool | str = "auto",
-        warp: bool | str = "auto",
-        target_transform: str | None = "auto",
-        periodic: Mapping[Any, float] | None = None,
-        sphere: tuple[Any, Any] | None = None,
-        centers: int | str = "auto",
-        solver: str = "auto",
-        tol: float | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-        device: str = "cpu",
-    ) -> None:
-        self.kernel = kernel
-        self.width = width
-        self.smoothing = smoothing
-        self.degree = degree
-        self.stabilizer = stabilizer
-        self.additive = additive
-        self.warp = warp
-        self.target_transform = target_transform
-        self.periodic = periodic
-        self.sphere = sphere
-        self.centers = centers
-        self.solver = solver
-        self.tol = tol
-        self.random_state = random_state
-        self.verbose = verbose
-        self.device = device
+    kernel: str = "auto"
+    width: Any = "auto"
+    smoothing: float | str = "auto"
+    _: KW_ONLY
+    degree: int | str = "auto"
+    stabilizer: str = "auto"
+    additive: bool | str = "auto"
+    warp: bool | str = "auto"
+    target_transform: str | None = "auto"
+    periodic: Mapping[Any, float] | None = None
+    sphere: tuple[Any, Any] | None = None
+    centers: int | str = "auto"
+    solver: str = "auto"
+    tol: float | None = None
+    random_state: Any = 0
+    verbose: bool = False
+    device: str = "cpu"
 
     def fit(
         self,
