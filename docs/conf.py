@@ -18,7 +18,7 @@ MENU = {
     "Larger machines": "gpu cluster",
     "Classical": "perceptrons self-organization memories more-networks sequences reinforcement theory",
     "Moving": "from-scipy from-minisom from-matlab",
-    "Reference": "api model-file limits architecture benchmarks",
+    "Reference": "api model-file model-schema limits architecture benchmarks",
 }
 MARK = "<!-- The site lists every entry here. -->"
 

@@ -8,7 +8,6 @@ from scipy.spatial.distance import pdist
 
 from sinapsa import ActiveSampler
 from sinapsa.active.box import Box
-from sinapsa.active.planner import covariance
 from sinapsa.active.probes import stratified
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.solvers.dense import Cholesky
@@ -145,4 +144,20 @@ def test_covariance_matches_the_bordered_system():
     bordered = np.block([[kernel.matrix(X, X) + 1e-4 * np.eye(20), P], [P.T, np.zeros((3, 3))]])
     columns = np.c_[kernel.matrix(Q, X), R].T
     expected = kernel.matrix(Q, Q) - columns.T @ np.linalg.solve(bordered, columns)
-    assert covariance(Cholesky(System(kernel, X, np.full(20, 1e-4), P)), Q, R) == pytest.approx(expected)
+    assert Cholesky(System(kernel, X, np.full(20, 1e-4), P)).covariance(Q, R) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("batch", [1, 7])
+def test_reading_the_model_or_the_error_never_moves_the_points(batch):
+    def run(read):
+        sampler = ActiveSampler([(0, 1), (0, 2)])
+        while len(sampler.X) < 60:
+            for x in sampler.ask(batch):
+                sampler.tell(x, np.tanh(5 * (x[0] - x[1])))
+                read(sampler)
+        return sampler.X, sampler.model.predict(sampler.X / 2)
+
+    plain = run(lambda sampler: None)
+    for read in (lambda s: s.error), (lambda s: len(s.X) % 9 == 0 and (s.model, s.error)):
+        for found, expected in zip(run(read), plain, strict=True):
+            np.testing.assert_array_equal(found, expected)

@@ -17,15 +17,18 @@ WRITER = runpy.run_path(HERE / "write.py")
 @pytest.mark.parametrize(
     "path", sorted(HERE.glob("*/*.npz")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
-def test_models(path):
-    found, expected = (
-        WRITER["answers"](sinapsa.load(path)),
-        json.loads(path.with_name("answers.json").read_text())[path.name],
+@pytest.mark.parametrize("kind", ["answers", "details"])
+def test_models(path, kind, tmp_path):
+    expected, model = (
+        json.loads(path.with_name(f"{kind}.json").read_text()).get(path.name),
+        sinapsa.load(path),
     )
-    if isinstance(expected[0], str):
-        assert found == expected
-    else:
-        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
+    sinapsa.save(model, tmp_path / "again.npz")
+    for found in WRITER[kind](model), WRITER[kind](sinapsa.load(tmp_path / "again.npz")):
+        if expected is None or isinstance(expected[0], str):
+            assert found == expected
+        else:
+            np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
 
 
 def test_the_checkpoint_resumes_without_repeating_a_call(tmp_path):

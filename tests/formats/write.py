@@ -43,6 +43,22 @@ def answers(model):
     return getattr(model, "predict" if kind == "TableModel" else method)(queries).tolist()
 
 
+def details(model):
+    """A radial network's gradients, and the error bars that `answers` leaves out."""
+    estimator = getattr(model, "estimator", model)
+    if not type(estimator).__name__.startswith(("RBF", "CompactRBF")):
+        return None
+    queries = X[:5] + 0.01 if estimator is model else TABLE[:5]
+    found = [model.gradient(queries)]
+    if type(estimator).__name__ == "RBFRegressor":
+        found += [
+            model.predict(queries, return_std=True)[1],
+            *model.predict_interval(queries, 0.8, noise=False),
+        ]
+        found += [model.width_, model.bounds_]
+    return np.concatenate([np.ravel(part) for part in found]).tolist()
+
+
 def models():
     network = {"hidden_layer_sizes": (3,), "random_state": 0}
     yield (
@@ -125,10 +141,11 @@ def write(folder):
         table.unlink()
     if not (folder / "checkpoint.jsonl").exists():
         sinapsa.approximate(sampled, BOUNDS, budget=12, checkpoint=folder / "checkpoint.jsonl")
-    record = folder / "answers.json"
-    expected = json.loads(record.read_text()) if record.exists() else {}
-    found = {path.name: answers(sinapsa.load(path)) for path in sorted(folder.glob("*.npz"))}
-    record.write_text(json.dumps(found | expected) + "\n")
+    for function in answers, details:
+        record = folder / f"{function.__name__}.json"
+        expected = json.loads(record.read_text()) if record.exists() else {}
+        found = {path.name: function(sinapsa.load(path)) for path in sorted(folder.glob("*.npz"))}
+        record.write_text(json.dumps({name: one for name, one in found.items() if one} | expected) + "\n")
 
 
 if __name__ == "__main__":

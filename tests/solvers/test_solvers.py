@@ -108,7 +108,7 @@ def test_conjugate_gradients_solve_n_unknowns_in_n_steps_and_admit_a_cap():
 def test_local_variance_is_a_close_upper_bound(profile, degree):
     system, powers, _ = problem(profile, degree, 800, smoothing=1e-3)
     queries = np.random.default_rng(0).random((200, 2))
-    ratios = LocalVariance(system, powers)(queries) / Cholesky(system).variance(
+    ratios = LocalVariance(system, powers).variance(queries) / Cholesky(system).variance(
         queries, monomials(2 * queries - 1, powers)
     )
     assert 1 - 1e-6 < ratios.min() <= ratios.max() < 1.02

@@ -32,7 +32,7 @@ class _Traced:
 
         return value if isinstance(value, cls) else cls(constant)
 
-    def _unary(self, name: str) -> "_Traced":
+    def unary(self, name: str) -> "_Traced":
         operation, operand = getattr(cuda.cupy(), name), self.function
 
         def unary(x: float) -> float:
@@ -53,11 +53,11 @@ class _Traced:
     __mul__ = __rmul__ = partialmethod(_binary, "multiply", 1)
     __sub__, __rsub__ = partialmethod(_binary, "subtract", 1), partialmethod(_binary, "subtract", -1)
     __truediv__, __rtruediv__ = partialmethod(_binary, "divide", 1), partialmethod(_binary, "divide", -1)
-    __neg__, __abs__ = partialmethod(_unary, "negative"), partialmethod(_unary, "fabs")
-    sqrt, exp = partialmethod(_unary, "sqrt"), partialmethod(_unary, "exp")
+    __neg__, __abs__ = partialmethod(unary, "negative"), partialmethod(unary, "fabs")
+    sqrt, exp = partialmethod(unary, "sqrt"), partialmethod(unary, "exp")
 
     def log(self) -> "_Traced":
-        return self._binary("add", 1, _LEAST)._unary("log")
+        return self._binary("add", 1, _LEAST).unary("log")
 
 
 def _identity(x: float) -> float:

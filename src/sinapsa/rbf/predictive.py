@@ -88,30 +88,32 @@ class Regression(Network):
         variances = self.posterior.variance(X) + (self.posterior.hyperparameters.noise_at(X) if noise else 0)
         return np.maximum(variances, 1e-300)
 
-    def _correlations(self, X: Array, variances: Array) -> Array:
+    def _joint(self, X: Array, noise: bool) -> tuple[Array, Array]:
+        """The variances and the correlations."""
         rows, centers = len(X), min(len(self.posterior.centers), 10_000)
         needed = 8.0 * rows * (rows * (3 + len(self.calibration.variances)) + 2 * centers)
         require_memory(needed, f"The covariance of {rows:,} points", "Ask for fewer points at a time.")
+        variances = self._variances(X, noise)
         stds = np.sqrt(variances)
         correlations = self.posterior.covariance(X) / stds / stds[:, None]
         np.fill_diagonal(correlations, 1)
         # Where the variance is no more than rounding, the quotient can be anything.
-        return correlations.clip(-1, 1, out=correlations)
+        return variances, correlations.clip(-1, 1, out=correlations)
 
     def std(self, X: Array, means: Array, noise: bool) -> Array:
         variances = self._variances(X, noise)[:, None] * self.calibration.variances
         return np.sqrt(self.target_map.variances(means, variances))
 
-    def covariance(self, X: Array, means: Array, noise: bool) -> Array:
-        """Shape (rows, rows, outputs)."""
-        shared = self._variances(X, noise)
-        correlations, variances = self._correlations(X, shared), shared[:, None] * self.calibration.variances
+    def covariance(self, X: Array, noise: bool) -> tuple[Array, Array]:
+        """The means, and their covariance: (rows, rows, outputs)."""
+        shared, correlations = self._joint(X, noise)
+        means, variances = self.mean(X), shared[:, None] * self.calibration.variances
         out = np.empty((*correlations.shape, means.shape[1]))
         for k, stds in enumerate(np.sqrt(self.target_map.variances(means, variances)).T):
             out[:, :, k] = self.target_map.correlations(correlations, variances[:, k], k) * np.outer(
                 stds, stds
             )
-        return out
+        return means, out
 
     def quantiles(self, X: Array, probabilities: Sequence[float], noise: bool) -> Array:
         """Shape (probabilities, rows, outputs)."""
@@ -122,14 +124,12 @@ class Regression(Network):
 
     def paths(self, X: Array, count: int, rng: np.random.Generator) -> Array:
         """Draws of the function, shape (count, rows, outputs)."""
-        variances, outputs = self._variances(X, noise=False), len(self.calibration.variances)
+        (variances, correlations), outputs = self._joint(X, noise=False), len(self.calibration.variances)
         require_memory(
             32.0 * count * len(X) * outputs, f"Drawing {count:,} paths", "Ask for fewer at a time."
         )
         # Pivoting copes with repeated points and smooth kernels, whose covariance is singular.
-        lower, order, rank, _ = lapack.dpstrf(
-            self._correlations(X, variances).T, lower=True, overwrite_a=True
-        )
+        lower, order, rank, _ = lapack.dpstrf(correlations.T, lower=True, overwrite_a=True)
         root = np.tril(lower[:, :rank])[np.argsort(order)]
         root *= np.sqrt(variances / np.einsum("ij,ij->i", root, root))[:, None]
         draws = np.moveaxis(rng.standard_normal((outputs, count, rank)) @ root.T, 0, -1)

@@ -138,8 +138,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
                 "Ask for return_std or return_cov, not both: the covariance's diagonal is std**2."
             )
         queries = self._joint_queries(X)
-        means = self.network_.mean(queries)
-        covariance = self.network_.covariance(queries, means, noise)
+        means, covariance = self.network_.covariance(queries, noise)
         return self._shaped(means), covariance[:, :, 0] if self.flat_output_ else covariance
 
     @chunkwise
