@@ -100,6 +100,8 @@ class Selection:
     """The leave-one-out error seen in tuning, over the standard deviation of the fitted values."""
     variance: float = 1.0
     """The kernel's variance, over that of the fitted values."""
+    candidates: tuple[Any, ...] = ()
+    """The search's `Candidate`s: the one chosen, then the others by their evidence."""
 
     def supported_by(self, observations: Observations) -> "Selection":
         """For other observations, which are already encoded."""

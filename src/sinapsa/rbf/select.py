@@ -85,11 +85,15 @@ def select(observations: Observations, options: Options, like: Observations | No
             finalists = [c.start_for(c.structure) for c in (leader, *_runner_up(leader, candidates))]
             final = _pick(_race(tuning_set(leader.inverse_widths, *_FINAL_SUBSETS), finalists, [], rounds=2))
             leader = final if np.isfinite(final.score) else leader
-        # The later subsets are the neighbourhoods, whose error is that of the table's full density.
-        error = float(np.median(root_mean_square(leader.residuals[len(leader.residuals) // 2 :])))
-        return Selection(
-            _hyperparameters(leader.likelihood, leader.values), leader.optimism, error, leader.variance
-        )
+        others = [c for c in candidates if c is not leader and np.isfinite(c.score)]
+        return replace(selection_of(leader), candidates=(leader, *others))
+
+
+def selection_of(candidate: Candidate) -> Selection:
+    # The later subsets are the neighbourhoods, whose error is that of the table's full density.
+    error = float(np.median(root_mean_square(candidate.residuals[len(candidate.residuals) // 2 :])))
+    hyperparameters = _hyperparameters(candidate.likelihood, candidate.values)
+    return Selection(hyperparameters, candidate.optimism, error, candidate.variance)
 
 
 def rescale(
