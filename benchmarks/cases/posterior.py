@@ -22,7 +22,7 @@ def _table(inputs, noise, rows=8000):
 @case
 def posterior(data):
     """8,000 rows, 500 queries, the same hyperparameters. Ratios to the dense answer: median (5% to 95%)."""
-    yield "| Table | Solver | Std of an observation | Std of the function | Correlations, RMS gap | True error |"
+    yield "| Table | Solver | Std | Std, `noise=False` | Correlations, RMS gap | True error |"
     yield "|---" * 6 + "|"
     for inputs, noise in (2, 0.003), (2, 0.2), (6, 0.003), (6, 0.2):
         X, y, queries = _table(inputs, noise)
@@ -33,8 +33,8 @@ def posterior(data):
             found = _answers(model, queries)
             ratios = [np.quantile(found[k] / exact[k], [0.5, 0.05, 0.95]) for k in (0, 1)]
             cells = " | ".join("{:.2f} ({:.2f} to {:.2f})".format(*ratio) for ratio in ratios)
-            gap = np.sqrt(np.mean((found[2] - exact[2]) ** 2))
-            yield f"| {inputs} inputs, noise {noise} | {name} | {cells} | {gap:.3f} | {found[3] / exact[3]:.2f} |"
+            gap, error = rmse(found[2], exact[2]), found[3] / exact[3]
+            yield f"| {inputs} inputs, noise {noise} | {name} | {cells} | {gap:.3f} | {error:.2f} |"
 
 
 def _answers(model, queries):

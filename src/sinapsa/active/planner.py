@@ -64,7 +64,11 @@ class Planner:
         self.gaps[missed & (crowds > max(_LEAST_CROWD * box.inputs, _CROWD_SHARE * known.n))] = 0
 
         # Priority sampling: keep the probes that hold most of the error, weighted to stand for the rest.
-        held = weights * (posterior.variance(points) + network.smoothing) * (self.gaps > self.least_gap)
+        held = (
+            weights
+            * (posterior.variance(points) + network.hyperparameters.noise_at(points))
+            * (self.gaps > self.least_gap)
+        )
         self.steers = bool(held.sum() > ROUNDING**2)
         priorities = held / (1 - rng.random(len(held)))
         order = np.argsort(-priorities)

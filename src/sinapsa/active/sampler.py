@@ -165,7 +165,9 @@ class ActiveSampler:
         if self._model is None:
             self._reported = self._retuned(self._steering, final=True)
             network = self._reported.network
-            self._model = RBFRegressor().fit_selected(Selection(network.hyperparameters), self.X, self.y)
+            self._model = RBFRegressor(outliers=None).fit_selected(
+                [(range(self._y.shape[1]), Selection(network.hyperparameters))], self.X, self.y
+            )
             self._model.report_ |= {
                 "expected_rmse": np.atleast_1d(self.error).tolist(),
                 "noise": network.noise.tolist(),

@@ -36,9 +36,8 @@ class NetworkEstimator(BaseEstimator):
             raise ValueError(f"X holds a value beyond the limit of {self._largest_query:g} in size.")
         return queries
 
-    def _points(self, X: ArrayLike) -> Array:
-        """Checked queries, as the network takes them."""
-        return self._queries(X)
+    def _excludes(self, queries: Array) -> NDArray[np.bool_]:
+        return self.region_.excludes(queries)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "network_" in vars(self)
@@ -48,10 +47,10 @@ class NetworkEstimator(BaseEstimator):
         """Whether each row is an extrapolation.
 
         A row is outside when an input passes its training range by more than a twentieth of that range,
-        or when the row breaks a correlation that all the training rows keep.
+        or when the row breaks a correlation that all the training rows keep. The RBF estimators also
+        flag a row that is far from every sample.
         """
-        points = self._points(X)
-        return self.region_.excludes(points)
+        return self._excludes(self._queries(X))
 
     @property
     def bounds_(self) -> Array:

@@ -34,7 +34,12 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Observations, 
     bounds = np.stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], axis=1)
     require_moderate("X", bounds)
     require_moderate("y", targets[rows])
-    span = np.where(bounds[:, 1] > bounds[:, 0], np.ptp(bounds, axis=1), 1)
+    # An input that varies only by rounding is constant: stretched to the unit box, it would seem a signal.
+    with np.errstate(over="ignore"):
+        constant = (bounds.astype(np.float32) == bounds[:, ::-1]).any(axis=1)
+    constant |= np.ptp(bounds, axis=1) <= 4 * np.spacing(np.abs(bounds[:, 1]))
+    bounds[constant, 0] = bounds[constant, 1]
+    span = np.where(constant, np.inf, np.ptp(bounds, axis=1))
     direction, places, along = np.random.default_rng(0).uniform(1, 2, len(span)), [], []
     for block in blocks:
         unit = (X[block] - bounds[:, 0]) / span

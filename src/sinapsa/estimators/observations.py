@@ -1,7 +1,7 @@
 """What a network is conditioned on: the training rows, with their repeats merged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,6 +49,17 @@ class Observations:
 
     def points(self, which: Any = slice(None)) -> Array:
         return np.asarray(self.table[self.rows[which]], dtype=float)
+
+    def of_outputs(self, outputs: Any) -> "Observations":
+        return replace(self, targets=self.targets[:, outputs])
+
+    def at(self, points: Indices) -> "Observations":
+        """Only these points, given in ascending order."""
+        kept = np.isin(self.owners, points)
+        by_record = {name: getattr(self, name)[kept] for name in ("targets", "record_weights", "counts")}
+        return replace(
+            self, rows=self.rows[points], owners=np.searchsorted(points, self.owners[kept]), **by_record
+        )
 
     @cached_property
     def weights(self) -> Array:

@@ -33,7 +33,7 @@ class Region(Record):
         sample = points[used[sample_rows(len(used), 5000)]] - bounds[:, 0]
         if len(sample) > 4 * inputs > 4:
             # Measured in ranges first, or squares would underflow for inputs in tiny units.
-            ranges = np.ptp(sample, axis=0)
+            ranges = np.ptp(sample, axis=0) * (bounds[:, 1] > bounds[:, 0])
             deviations = np.where(
                 ranges > 0, (sample / np.where(ranges > 0, ranges, 1)).std(axis=0) * ranges, np.inf
             )
@@ -66,5 +66,6 @@ def _hull(one: Array, other: Array) -> Array:
 
 
 def _beyond(values: Array, bounds: Array, margin: float) -> NDArray[np.bool_]:
-    slack = margin * np.ptp(bounds, axis=1)
+    # A constant may come back rounded to single precision.
+    slack = margin * np.ptp(bounds, axis=1) + 1e-7 * np.abs(bounds[:, 0]) * (bounds[:, 0] == bounds[:, 1])
     return np.asarray(((values < bounds[:, 0] - slack) | (values > bounds[:, 1] + slack)).any(axis=1))

@@ -13,6 +13,6 @@ def draw_seed(random_state: Any) -> int:
 
 def generator(random_state: Any) -> np.random.Generator:
     """Without a seed, fresh entropy: NumPy's global state is never drawn from."""
-    if random_state is None or isinstance(random_state, Integral):
+    if random_state is None or isinstance(random_state, Integral | np.random.Generator):
         return np.random.default_rng(random_state)  # type: ignore[arg-type]
     return np.random.default_rng(draw_seed(random_state))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.compute.expression import Axis, Expr, table, vector, wrap
+from sinapsa.compute.expression import Axis, Expr, joined, table, vector, wrap
 from sinapsa.exporting.program import Answer, both_classes, monomials, softmax
 from sinapsa.kernels.profiles import PROFILES
 
@@ -15,10 +15,14 @@ if TYPE_CHECKING:
 
 
 def regressor(model: Any, x: Expr) -> Answer:
-    network = model.network_
-    values, checks = _posterior_mean(network.posterior, x)
-    values = (values + vector("log_shifts", network.calibration.shifts, values.axis)).named("fitted")
-    means = network.target_map.expression(values)
+    network, parts = model.network_, []
+    for part in getattr(network, "networks", [network]):
+        values, checks = _posterior_mean(part.posterior, x)
+        parts.append(part.target_map.expression(values, part.calibration.shifts))
+    means = parts[0]
+    if len(parts) > 1:
+        order = np.argsort(sum(network.outputs, ()))
+        means = joined(parts).named("by_network").take("outputs", order, Axis(len(order)))
     return Answer(means, () if model.flat_output_ else (means.size,), checks=checks)
 
 

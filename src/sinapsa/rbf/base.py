@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
 from sklearn.base import is_classifier
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import named_like, trial_row
@@ -14,7 +14,7 @@ from sinapsa.estimators.interface import NetworkEstimator
 from sinapsa.rbf.angles import Angles
 from sinapsa.rbf.fitting import Fitted, fit_network
 from sinapsa.rbf.groups import warn_of_lone_classes
-from sinapsa.rbf.hyperparameters import Hyperparameters, Selection
+from sinapsa.rbf.hyperparameters import Hyperparameters, Selections
 from sinapsa.rbf.input_map import choose_encoders, encode
 from sinapsa.rbf.options import Options, read_options
 
@@ -23,7 +23,7 @@ class BaseRBF(NetworkEstimator):
     verbose: bool
     network_: Any
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, given: Selection | None = None) -> Any:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, given: Selections | None = None) -> Any:
         # A fit that fails must not leave the old network behind the new number of inputs.
         for name in "network_", "loo_residuals_":
             self.__dict__.pop(name, None)
@@ -42,7 +42,9 @@ class BaseRBF(NetworkEstimator):
         self.network_, self.report_ = fitted.network, fitted.report
         return self
 
-    def _fit_chunks(self, X: Any, y: Any, sample_weight: Any, groups: Any, given: Selection | None) -> Fitted:
+    def _fit_chunks(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, given: Selections | None
+    ) -> Fitted:
         from sinapsa.rbf.chunked.excerpt import Excerpt, training_chunks
         from sinapsa.rbf.chunked.fitting import fit_chunks
 
@@ -56,9 +58,11 @@ class BaseRBF(NetworkEstimator):
         sample, targets = self._training_data(named_like(chunks, excerpt.sample.X), excerpt.sample.y)
         return fit_chunks(excerpt, targets, self._options(sample, given), given)
 
-    def _options(self, X: Array, given: Selection | None) -> Options:
+    def _options(self, X: Array, given: Selections | None) -> Options:
         arguments, names = self.get_params(deep=False), getattr(self, "feature_names_in_", ())
-        encoders = given.hyperparameters.input_map.encoders if given else choose_encoders(X, arguments, names)
+        encoders = (
+            given[0][1].hyperparameters.input_map.encoders if given else choose_encoders(X, arguments, names)
+        )
         return read_options(arguments, X.shape[1], is_classifier(self), encoders)
 
     def _score_chunks(self, X: Any, y: Any, sample_weight: Any) -> float:
@@ -69,9 +73,14 @@ class BaseRBF(NetworkEstimator):
         chunks, classes = training_chunks(self, X, y, sample_weight), getattr(self, "classes_", None)
         return review(self.network_, classes, self.region_.axes, chunks).score(classes is not None)
 
-    def _points(self, X: ArrayLike) -> Array:
-        queries = self._queries(X)
-        return encode(self.hyperparameters_.input_map.encoders, queries)
+    def _excludes(self, queries: Array) -> Any:
+        beyond = self.region_.excludes(encode(self.hyperparameters_.input_map.encoders, queries))
+        # The centres of a reduced network are not the samples.
+        return beyond if self.report_["solver"] == "reduced" else beyond | (self.network_.far(queries) > 0)
+
+    @property
+    def outliers_(self) -> Indices:
+        return np.array(self.report_.get("outliers", []), np.intp)
 
     @property
     def hyperparameters_(self) -> Hyperparameters:

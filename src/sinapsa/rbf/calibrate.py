@@ -1,17 +1,27 @@
 """From held-out residuals to error bars or class probabilities, and to the error to expect."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, root_mean_square
+from sinapsa.compute.arrays import Array, root_mean_square, sample_rows
+from sinapsa.compute.threads import row_blocks
 from sinapsa.estimators.observations import Observations
 from sinapsa.estimators.softmax import fit_softmax
+from sinapsa.rbf.calibration import Calibration
+from sinapsa.rbf.discrepancy import between_levels
+from sinapsa.rbf.limits import find_envelope, infer_range
+from sinapsa.rbf.local_scale import LocalScale, fit_local_scale
 from sinapsa.rbf.options import Options
-from sinapsa.rbf.predictive import Calibration, Classification, Regression, all_classes
+from sinapsa.rbf.predictive import Classification, Regression, all_classes
 from sinapsa.rbf.solve import Conditioned
+from sinapsa.rbf.target_map import TargetMap
 
-_KEPT_QUANTILES = 1000
+_KEPT_QUANTILES, _JUDGED_NUMBERS, _JUDGED_ROWS = 500, 300_000, 5000
+# In a stated error, no row counts for more than so many typical ones.
+_HEAVIEST = 10.0
+_UNSEEN_NOISE = 1.0
 
 
 def calibrate(
@@ -21,62 +31,147 @@ def calibrate(
     held_out, variances = conditioned.held_out(observations)
     if options.labels:
         return _calibrate_classes(conditioned, observations, held_out)
-    hyperparameters, weights = conditioned.posterior.hyperparameters, observations.record_weights
-    target_map, targets = hyperparameters.target_map, observations.targets
+    posterior, targets = conditioned.posterior, observations.targets
+    hyperparameters, target_map = posterior.hyperparameters, posterior.hyperparameters.target_map
+    mapped, learns = target_map(targets), not options.classical
+
+    # The rest is judged on records whose variance is known, if any is.
+    known = np.flatnonzero(np.isfinite(variances) | np.isinf(variances).all())
+    judged = known[
+        sample_rows(len(known), min(_JUDGED_ROWS, _JUDGED_NUMBERS // len(observations.bounds) + 500))
+    ]
+    unit = hyperparameters.input_map.unit(observations.points(observations.owners[judged]))
+    noise_scale, weights = _row_weights(conditioned, observations, unit, judged, learns)
+    shares = weights / weights.sum()
 
     # An interpolant has no noise whose mean would lie above its median.
-    inexact = root_mean_square(conditioned.misfits) >= 0.01 * root_mean_square(conditioned.residuals)
-    shifts = target_map.smearing(target_map(targets) - held_out, weights) * inexact
-    calibration = _error_bars(conditioned, observations, held_out, variances, shifts, options.smoothing != 0)
-    network = Regression(conditioned.posterior, calibration)
+    noisy = root_mean_square(conditioned.misfits) >= 0.01 * root_mean_square(conditioned.residuals)
+    shifts = target_map.smearing(mapped - held_out, weights) * noisy
+    sizes, count = _kernel_std(conditioned, observations, options.smoothing != 0)
+    # With smoothing=0, repeats that differ are no noise to be covered.
+    observed = mapped if options.smoothing != 0 else conditioned.values[observations.owners]
+    with np.errstate(all="ignore"):
+        stds = np.sqrt(variances[judged, None]) * sizes
+        scores = np.nan_to_num((observed - held_out)[judged] / stds, posinf=0, neginf=0)
+    scales, factors = (), np.ones_like(scores)
+    if learns and count:
+        scales, factors = _local_scales(unit, held_out[judged], scores, observations.counts[judged])
+    calibration = Calibration(
+        (conditioned.optimism * sizes) ** 2,
+        shifts,
+        *_halves(scores / factors, observations.counts[judged]),
+        max(1.0, float(count / conditioned.optimism)),
+        scales,
+        noise_scale,
+    )
 
-    def size(errors: Array) -> Array:
-        return np.sqrt(weights @ errors**2 / weights.sum())
+    between, envelope, ranges = np.zeros(len(sizes)), None, options.ranges
+    if learns:
+        spread = shares @ (mapped - shares @ mapped) ** 2
+        points = observations.points(sample_rows(len(observations), _JUDGED_ROWS))
+        levels, between, _ = between_levels(posterior, points, spread)
+        # With few rows for its hyperparameters, a fit can take noise for detail.
+        unseen = _UNSEEN_NOISE * (1 - 1 / conditioned.optimism) * float(np.median(variances[judged]))
+        far = spread * (conditioned.report["solver"] != "reduced")  # whose centres are not the samples
+        calibration = replace(calibration, levels=levels, far_variances=far, unseen_noise=unseen)
+        envelope = find_envelope(posterior, mapped, calibration.variances)
+    if ranges is None:
+        # An interpolant that meets a bound only on the faces of the box is passing through it.
+        inner = ((unit > 0) & (unit < 1)).all(axis=1, keepdims=True)
+        means, counted = (
+            target_map.inverse(held_out[judged]),
+            (noisy | inner) * observations.counts[judged, None],
+        )
+        ranges = infer_range(targets[judged], means, stds * target_map.slope(held_out[judged]), counted)
+        ranges[(targets.min(axis=0) < ranges[:, 0]) | (targets.max(axis=0) > ranges[:, 1])] = -np.inf, np.inf
+    ranges = np.broadcast_to(ranges, (len(sizes), 2)).copy()
+    limited = TargetMap(target_map.logged, envelope, ranges if np.isfinite(ranges).any() else None)
+    hyperparameters = replace(hyperparameters, target_map=limited)
+    network = Regression(replace(posterior, hyperparameters=hyperparameters), calibration)
 
-    errors, known = size(targets - network.means_of(held_out)), np.isfinite(calibration.variances)
-    noise = np.sqrt(calibration.variances * (conditioned.noise * observations.weights).mean())
+    errors = np.sqrt(shares @ (targets - network.means_of(held_out)) ** 2)
+    nuggets = (conditioned.noise * observations.weights)[observations.owners[judged]]
+    nuggets = nuggets * (noise_scale(unit) ** 2 if noise_scale else 1)
+    with np.errstate(invalid="ignore"):
+        noise = sizes * root_mean_square(
+            np.sqrt(nuggets)[:, None] * factors * target_map.slope(mapped[judged])
+        )
     return network, {
-        "expected_rmse": np.where(known, errors * conditioned.optimism, np.inf).tolist(),
+        "expected_rmse": np.where(
+            count, np.hypot(errors * conditioned.optimism, between**0.5), np.inf
+        ).tolist(),
         "loo_rmse": errors.tolist(),
-        "target_std": size(targets - weights @ targets / weights.sum()).tolist(),
-        "noise": (noise / conditioned.optimism * size(target_map.slope(target_map(targets)))).tolist(),
+        "target_std": np.sqrt(shares @ (targets - shares @ targets) ** 2).tolist(),
+        "noise": noise.tolist(),
+        "noise_varies": (noisy & (np.ptp(factors, axis=0) + np.ptp(nuggets) / nuggets.max() > 1e-6)).tolist(),
         "log_target": target_map.logged.tolist(),
+        "target_range": [[end if np.isfinite(end) else None for end in pair] for pair in ranges.tolist()],
+        "levels": [[one.input, len(one.levels)] for one in calibration.levels],
     }
 
 
-def _error_bars(
-    conditioned: Conditioned,
-    observations: Observations,
-    held_out: Array,
-    variances: Array,
-    shifts: Array,
-    with_noise: bool,
-) -> Calibration:
-    """Without `with_noise` the smoothing is no measure of noise, and repeats are not consulted."""
-    means, outputs = conditioned.values[observations.owners], len(shifts)
-    offsets = conditioned.posterior.hyperparameters.target_map(observations.targets) - means
+def _row_weights(
+    conditioned: Conditioned, observations: Observations, unit: Array, judged: Any, learns: bool
+) -> tuple[LocalScale | None, Array]:
+    """The noise of a new row, as that of the rows near it, and how much each record counts in an error.
+
+    A weight is a precision. One that follows the inputs says where the noise is low, and not that those
+    places matter more; one that does not singles out better and worse rows.
+    """
+    own = observations.record_weights / observations.counts
+    if not learns or np.ptp(own) <= 1e-9 * own.max():
+        return None, observations.record_weights
+    trust = np.minimum(own / np.quantile(own, 0.75), 1)[judged] * observations.counts[judged]
+    scale, input_map = (
+        fit_local_scale(unit, own[judged] ** -0.5, trust),
+        conditioned.posterior.hyperparameters.input_map,
+    )
+    if scale.features:
+        parts = [
+            scale(input_map.unit(observations.points(rows))) for rows in row_blocks(len(observations), 2**14)
+        ]
+        own = own * np.concatenate(parts)[observations.owners] ** 2
+    return scale, np.minimum(own, _HEAVIEST * np.quantile(own, 0.75)) * observations.counts
+
+
+def _kernel_std(
+    conditioned: Conditioned, observations: Observations, with_noise: bool
+) -> tuple[Array, float]:
+    """And how many residuals measure it. Without `with_noise`, repeats are not consulted."""
     # Two independent measures of one variance: each point's error, and the scatter of repeats at a point.
     energy = (1 / (conditioned.variances + conditioned.noise)) @ conditioned.residuals**2
     count = float(np.isfinite(conditioned.variances).sum())
-    if with_noise:
+    if with_noise and len(observations.targets) + observations.repeats.sum() > len(observations):
+        mapped = conditioned.posterior.hyperparameters.target_map(observations.targets)
         unit_noise = (conditioned.noise * observations.weights)[observations.owners]
-        energy += (observations.record_weights / unit_noise) @ offsets**2
+        energy += (
+            observations.record_weights / unit_noise @ (mapped - conditioned.values[observations.owners]) ** 2
+        )
         count += observations.repeats.sum()
-    if not count:
-        return Calibration(np.full(outputs, np.inf), shifts, np.ones((1, outputs)), 1.0)
-    sizes = np.sqrt(energy / count)
+    return np.sqrt(energy / count) if count else np.full(len(energy), np.inf), count
 
-    used = np.isfinite(variances) | np.isinf(variances).all()
-    scores = np.abs(means + with_noise * offsets - held_out)[used] / np.sqrt(variances[used, None])
-    levels = (np.arange(kept := min(len(scores), _KEPT_QUANTILES)) + 0.5) / kept
-    scores = np.quantile(scores, levels, axis=0, method="inverted_cdf", weights=observations.counts[used])
-    optimism = conditioned.optimism
-    return Calibration(
-        (optimism * sizes) ** 2,
-        shifts,
-        scores / np.where(sizes > 0, sizes, 1),
-        max(1.0, float(count / optimism)),
+
+def _local_scales(unit: Array, predicted: Array, scores: Array, counts: Array) -> tuple[tuple, Array]:
+    """For each output, and their values at these rows. Where nothing varies the scale stays 1."""
+    scales, factors = [], np.ones_like(scores)
+    for k, column in enumerate(scores.T):
+        features = np.column_stack([unit, predicted[:, k]])
+        scale = fit_local_scale(features, np.abs(column), counts)
+        scales.append(scale if scale.features else replace(scale, offset=0.0))
+        factors[:, k] = scales[-1](features)
+    return tuple(scales) * any(scale.features for scale in scales), factors
+
+
+def _halves(scores: Array, counts: Array) -> tuple[Array, Array]:
+    """Quantiles from the median down, negated, and from the median up. The sides are told apart only as far
+    as there are scores to do it."""
+    kept = min(len(scores), _KEPT_QUANTILES)
+    levels, share = (np.arange(kept) + 0.5) / kept, len(scores) / (len(scores) + 200)
+    even, below, above = (
+        np.quantile(part, at, axis=0, method="inverted_cdf", weights=counts)
+        for part, at in ((np.abs(scores), levels), (-scores, (1 + levels) / 2), (scores, (1 + levels) / 2))
     )
+    return even + share * (below - even), even + share * (above - even)
 
 
 def _calibrate_classes(

@@ -51,6 +51,7 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
     stabilizer: str = "auto"
     additive: bool | str = "auto"
     warp: bool | str = "auto"
+    outliers: Any = "auto"
     periodic: Mapping[Any, float] | None = None
     sphere: tuple[Any, Any] | None = None
     centers: int | str = "auto"

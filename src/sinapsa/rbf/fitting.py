@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -14,22 +14,26 @@ from sinapsa.estimators.region import Region
 from sinapsa.rbf.calibrate import calibrate
 from sinapsa.rbf.condition import condition
 from sinapsa.rbf.groups import condition_on_groups, group_rows
-from sinapsa.rbf.hyperparameters import Selection
+from sinapsa.rbf.hyperparameters import Selections
 from sinapsa.rbf.options import Options
+from sinapsa.rbf.outliers import contradicted, find_suspects, wild_inputs
+from sinapsa.rbf.outputs import SeparateOutputs, share_kernels
 from sinapsa.rbf.predictive import Classification, Regression
-from sinapsa.rbf.select import select
 from sinapsa.rbf.solve import Conditioned
+from sinapsa.rbf.vetting import select_and_condition
 from sinapsa.solvers.system import relative_size
 
 # With smoothing=0, a fit that misses the samples by more than this, relative to their spread, warns.
 _EXACT = 1e-5
+# A vast error can hide smaller ones, which the next round finds.
+_SCREENINGS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """What an estimator keeps."""
 
-    network: Regression | Classification
+    network: Regression | SeparateOutputs | Classification
     region: Region
     """In the encoded inputs."""
     bounds: Array
@@ -39,39 +43,123 @@ class Fitted:
     """For each row, the prediction made without it."""
 
 
+class _Screened(NamedTuple):
+    """The trusted rows, and a fit of all their outputs."""
+
+    weights: Array
+    merged: Observations
+    record_of_row: Indices
+    selections: Selections
+    fits: list[Conditioned]
+
+
 def fit_network(
     X: Array,
     targets: Array,
     weights: Array,
     groups: Indices | None,
     options: Options,
-    given: Selection | None,
+    given: Selections | None,
 ) -> Fitted:
-    """`targets` is (rows, outputs). A `given` selection replaces the search."""
+    """`targets` is (rows, outputs). `given` selections replace the search."""
+    check_targets(targets[weights > 0], options, given)
     points, rounding = encode_rows(X, weights, options)
-    merged, record_of_row = merge_rows(points, targets, weights)
-    observations, given = merged, given and given.supported_by(merged)
+    trusted, merged, record_of_row, selections, fits = _screen(points, targets, weights, options, given)
+    if not given and len(parts := share_kernels(merged, selections[0][1], options)) > 1:
+        selections, fits = (
+            parts,
+            [condition(merged.of_outputs(outputs), one, options) for outputs, one in parts],
+        )
+    observations = merged
     if groups is not None:
-        observations, record_of_row = group_rows(merged, record_of_row, weights, groups)
-        conditioned = condition_on_groups(merged, observations, options, given)
-    else:
-        conditioned = condition(merged, given or select(merged, options), options)
-        if options.solver == "iterative" and not (conditioned.report["converged"] or options.kernel or given):
-            conditioned = condition(merged, select(merged, replace(options, kernel="matern32")), options)
-    network, report = finish(conditioned, observations, options)
+        observations, record_of_row = group_rows(merged, record_of_row, trusted, groups)
+        fits = [
+            condition_on_groups(
+                merged.of_outputs(outputs), observations.of_outputs(outputs), options, one, not given
+            )
+            for outputs, one in selections
+        ]
+    network, report, by_record = finish([outputs for outputs, _ in selections], fits, observations, options)
 
-    held_out, unused = conditioned.held_out(observations)[0][record_of_row], record_of_row < 0
+    held_out, unused = by_record[record_of_row], record_of_row < 0
     if unused.any():
-        held_out[unused] = network.posterior.mean(X[unused])
-    used, rows = np.sort(merged.rows), int(np.count_nonzero(weights))
+        held_out[unused] = network.mean(X[unused])
+    outliers, rows = np.flatnonzero(trusted != weights), int(np.count_nonzero(weights))
+    report = {
+        "rows": rows,
+        "merged_rows": rows - len(outliers) - len(merged),
+        **report,
+        "outliers": outliers.tolist(),
+    }
+    if len(outliers) and not options.labels:
+        squares = ((targets - held_out)[outliers] ** 2).sum(axis=0)
+        squares += (rows - len(outliers)) * np.square(report["expected_rmse"])
+        report["rmse_with_outliers"] = np.sqrt(squares / rows).tolist()
     return Fitted(
         network,
-        Region.around(points, merged.bounds + np.outer(rounding, [-1, 1]), used),
-        np.quantile(X[weights > 0], [0, 1], axis=0).T.astype(float) if options.encoders else merged.bounds,
+        Region.around(points, merged.bounds + np.outer(rounding, [-1, 1]), np.sort(merged.rows)),
+        np.quantile(X[trusted > 0], [0, 1], axis=0).T.astype(float) if options.encoders else merged.bounds,
         typical_row(X[merged.rows[sample_rows(len(merged), 10_000)]]),
-        {"rows": rows, "merged_rows": rows - len(merged), **report},
-        network.means_of(held_out),
+        report,
+        held_out,
     )
+
+
+def check_targets(targets: Array, options: Options, given: Selections | None) -> None:
+    if given and sum(len(outputs) for outputs, _ in given) != targets.shape[1]:
+        raise ValueError(f"These settings need as many outputs as before, not {targets.shape[1]}.")
+    if options.ranges is None:
+        return
+    if len(options.ranges) not in (1, targets.shape[1]):
+        raise ValueError(
+            f"target_range has {len(options.ranges)} ranges, but y has {targets.shape[1]} outputs."
+        )
+    # Noise may carry a measurement a little past a true bound, and a few rows may be gross errors.
+    beyond = np.abs(targets - targets.clip(*options.ranges.T)) > 0.5 * targets.std(axis=0)
+    if (counts := beyond.sum(axis=0)).max() > len(targets) // 20:
+        first = targets[beyond[:, counts.argmax()], counts.argmax()][0]
+        raise ValueError(
+            f"{counts.max():,} targets lie far outside target_range, such as {first:g}. Widen it."
+        )
+
+
+def _screen(
+    X: Array, targets: Array, weights: Array, options: Options, given: Selections | None
+) -> _Screened:
+    """Fit, then fit again without rows that stand out, and keep those out that the new fit contradicts."""
+
+    def fitted(weights: Array, merging: tuple[Observations, Indices] | None = None) -> _Screened:
+        merged, record_of_row = merging or merge_rows(X, targets, weights)
+        if given:
+            selections = [(outputs, one.supported_by(merged.of_outputs(outputs))) for outputs, one in given]
+            fits = [condition(merged.of_outputs(outputs), one, options) for outputs, one in selections]
+            return _Screened(weights, merged, record_of_row, selections, fits)
+        selection, fit = select_and_condition(merged, options)
+        return _Screened(weights, merged, record_of_row, [(np.arange(targets.shape[1]), selection)], [fit])
+
+    def by_part(screened: _Screened) -> list[tuple[Any, Conditioned, Observations]]:
+        pairs = zip(screened.selections, screened.fits, strict=True)
+        return [(outputs, fit, screened.merged.of_outputs(outputs)) for (outputs, _), fit in pairs]
+
+    merged, record_of_row = merge_rows(X, targets, weights)
+    if options.outliers and len(wild := wild_inputs(X, merged)):
+        best = fitted(weights * ~np.isin(record_of_row, np.flatnonzero(np.isin(merged.owners, wild))))
+    else:
+        best = fitted(weights, (merged, record_of_row))
+    for _ in range(_SCREENINGS if options.outliers and not options.labels else 0):
+        suspects = np.concatenate([find_suspects(fit, part) for _, fit, part in by_part(best)])
+        if not len(rows := np.flatnonzero(np.isin(best.record_of_row, suspects))):
+            break
+        rest = fitted(best.weights * ~np.isin(best.record_of_row, suspects))
+        scaled = weights[rows] * rest.merged.record_weights.sum() / rest.weights.sum()
+        verdicts = [
+            contradicted(fit, part, X[rows], targets[rows][:, outputs], scaled)
+            for outputs, fit, part in by_part(rest)
+        ]
+        if not (gross := np.any(verdicts, axis=0)).any():
+            break
+        best = rest if gross.all() else fitted(best.weights * ~np.isin(np.arange(len(X)), rows[gross]))
+    return best
 
 
 def encode_rows(X: Array, weights: Array, options: Options) -> tuple[Array, Array]:
@@ -95,16 +183,38 @@ def typical_row(X: Array) -> Array:
 
 
 def finish(
-    conditioned: Conditioned, observations: Observations, options: Options
-) -> tuple[Regression | Classification, dict[str, Any]]:
-    """The calibrated network of the user's inputs, and its report."""
-    hyperparameters = conditioned.posterior.hyperparameters.with_encoders(options.encoders)
-    solve = _check_solve(conditioned, options)
-    if observations.categorical and observations.repeats.any():
-        solve["error_method"] += ", for new rows at the same input values"
-    network, errors = calibrate(conditioned, observations, options)
-    network = replace(network, posterior=replace(network.posterior, hyperparameters=hyperparameters))
-    return network, {**hyperparameters.describe(), **solve, "optimism": float(conditioned.optimism), **errors}
+    outputs: list[Any], fits: list[Conditioned], observations: Observations, options: Options
+) -> tuple[Any, dict[str, Any], Array]:
+    """From a fit for each group of `outputs`: the calibrated network of the user's inputs, its report, and
+    each record's held-out prediction."""
+    networks: list[Any] = []
+    reports, held_out = [], []
+    for group, fit in zip(outputs, fits, strict=True):
+        part, solve = observations.of_outputs(group), _check_solve(fit, options)
+        if part.categorical and part.repeats.any():
+            solve["error_method"] += ", for new rows at the same input values"
+        ranges = (
+            options.ranges if options.ranges is None or len(options.ranges) == 1 else options.ranges[group]
+        )
+        network, errors = calibrate(fit, part, replace(options, ranges=ranges))
+        hyperparameters = network.posterior.hyperparameters.with_encoders(options.encoders)
+        networks.append(
+            replace(network, posterior=replace(network.posterior, hyperparameters=hyperparameters))
+        )
+        reports.append({**hyperparameters.describe(), **solve, "optimism": float(fit.optimism), **errors})
+        held_out.append(network.means_of(fit.held_out(part)[0]))
+    positions = [np.asarray(group).tolist() for group in outputs]
+    report = reports[0] | ({} if options.labels else {"output_groups": positions})
+    if len(networks) == 1:
+        return networks[0], report, held_out[0]
+    whole, order = (
+        SeparateOutputs(tuple(networks), tuple(map(tuple, positions))),
+        np.argsort(np.concatenate(positions)),
+    )
+    for key in errors.keys() - {"levels"}:
+        joined = [entry for one in reports for entry in one[key]]
+        report[key] = [joined[k] for k in order]
+    return whole, report | {"converged": all(one["converged"] for one in reports)}, whole.joined(held_out)
 
 
 def _check_solve(conditioned: Conditioned, options: Options) -> dict[str, Any]:

@@ -68,10 +68,10 @@ def warn_of_lone_classes(targets: Array, groups: Indices, classes: Array) -> Non
 
 
 def condition_on_groups(
-    merged: Observations, rows: Observations, options: Options, given: Selection | None
+    merged: Observations, rows: Observations, options: Options, usual: Selection, search: bool
 ) -> Conditioned:
     """The posterior of all the rows. Its arrays are for `rows`, each with its whole group left out."""
-    finalists = [given] if given else _finalists(merged, rows, options)
+    finalists = _finalists(merged, rows, options, usual) if search else [usual]
     judged = [_judged(merged, rows, options, selection.supported_by(merged)) for selection in finalists]
     return min(judged, key=lambda one: _losses(rows, one.residuals, one.posterior.hyperparameters).loss)
 
@@ -130,10 +130,12 @@ def _losses(rows: Observations, residuals: Array, hyperparameters: Hyperparamete
     return _GroupLosses(by_group.sum() if by_group.sum() < 1e100 else np.inf, by_group, hyperparameters)
 
 
-def _finalists(merged: Observations, rows: Observations, options: Options) -> list[Selection]:
+def _finalists(
+    merged: Observations, rows: Observations, options: Options, usual: Selection
+) -> list[Selection]:
     """The likelihood takes rows as independent, and so prizes detail that only recognises a group. Its
     choice, and two that cannot be so misled, are each rescaled to predict unseen groups best."""
-    usual, free = select(merged, options), (options.width is None, options.smoothing is None)
+    free = (options.width is None, options.smoothing is None)
     if not any(free):
         return [usual]
     starts = [usual.hyperparameters]

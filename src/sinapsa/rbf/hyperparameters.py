@@ -63,14 +63,16 @@ class Hyperparameters(Record):
         return replace(self, input_map=replace(self.input_map, encoders=encoders))
 
     def supported_by(self, observations: Observations) -> "Hyperparameters":
-        """With the terms of the tail that these observations cannot determine left out."""
+        """Without limits, and without the terms of the tail that these observations cannot determine."""
         logged, positive = self.target_map.logged, observations.positive
         if len(logged) != len(positive) or (logged & ~positive).any():
             raise ValueError(
                 "These settings need as many outputs as before, positive where their logarithm is fitted."
             )
         unit = self.input_map.unit(observations.points(sample_rows(len(observations), 5000)))
-        return replace(self, powers=determined_powers(2 * unit - 1, self.powers))
+        return replace(
+            self, target_map=TargetMap(logged), powers=determined_powers(2 * unit - 1, self.powers)
+        )
 
     @property
     def widths(self) -> Array:
@@ -108,3 +110,7 @@ class Selection:
         return replace(
             self, hyperparameters=self.hyperparameters.with_encoders(()).supported_by(observations)
         )
+
+
+# The positions of some outputs, with the selection that they share.
+Selections = list[tuple[Any, Selection]]

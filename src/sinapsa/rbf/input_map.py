@@ -114,6 +114,11 @@ class Warp(Step):
         unit = np.expm1(self._rates * inside) / np.expm1(self._rates)
         return unit + (mapped - inside) / self._slope(unit)
 
+    def forgone(self, X: Array) -> Array:
+        """What the logarithm would have added beyond [0, 1], had it gone on curving."""
+        beyond, slopes = X - X.clip(0, 1), self._slope(X)
+        return (-0.5 * self._rates * slopes * beyond).clip(-1, 1) * slopes * beyond
+
     def pull_back(self, X: Array, slopes: Array) -> Array:
         return slopes * self._slope(X)[:, None] if self.active else slopes
 

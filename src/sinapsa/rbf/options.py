@@ -37,6 +37,11 @@ class Options:
     encoders: tuple[Step, ...] = ()
     ties: Indices | None = None
     """A label for each encoded input. Those that share one, as on a circle, get one width and no warp."""
+    ranges: Array | None = None
+    """The least and greatest target, (1 or outputs, 2), with infinities for open ends."""
+    outliers: bool = False
+    classical: bool = False
+    """Whether the kernel, the width and the smoothing were all given, so that nothing else is inferred."""
 
     @property
     def all_fixed(self) -> bool:
@@ -90,11 +95,30 @@ def read_options(
         stabilizer, additive, warp = stabilizer or "radial", bool(additive), bool(warp)
         if kernel and smoothing is not None:
             log, degree = bool(log), max(0, least_degree) if degree is None else degree
+    classical = bool(kernel) and width is not None and smoothing is not None
+    ranges = _ranges(given.get("target_range")) if "target_range" in given or classical else None
+    outliers = bool(_one_of(given, "outliers", (None, False, True)))
+    outliers = smoothing != 0 and (outliers if "outliers" in given else not classical)
     seed = draw_seed(parameters["random_state"])
     return Options(
         kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol, seed, labels,
-        encoders, ties,
+        encoders, ties, ranges, outliers, classical,
     )  # fmt: skip
+
+
+def _ranges(value: Any) -> Array:
+    try:
+        pairs = [value] if value is None or not any(np.ndim(end) for end in value) else value
+        ends = np.array([(None, None) if pair is None else pair for pair in pairs], float)
+        ranges = np.where(np.isnan(ends), [-np.inf, np.inf], ends)
+        if ends.shape[1:] == (2,) and (ranges[:, 0] < ranges[:, 1]).all():
+            return ranges
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        "target_range must be 'auto', None, or (low, high) with low under high and None for an open end; "
+        f"got {value!r}."
+    )
 
 
 def _one_of(given: dict[str, Any], name: str, allowed: tuple[Any, ...]) -> Any:

@@ -97,6 +97,14 @@ class Posterior(Record):
 
         return self._in_blocks(block, X)
 
+    def warp_error(self, unit: Array) -> Array:
+        """How much the mean at these points of the box owes to the warp going on straight beyond it."""
+        warp, out = self.hyperparameters.input_map.warp, np.zeros((len(unit), self.weights.shape[1]))
+        if warp.active and (rows := (np.abs(unit - 0.5) > 0.5).any(axis=1)).any():
+            points = warp(unit[rows])
+            out[rows] = self._sum(points + warp.forgone(unit[rows])) - self._sum(points)
+        return out
+
     def variance(self, X: Array) -> Array:
         """Shape (rows,). The first call factors the system again."""
         return self._in_blocks(lambda X: self._factor.variance(*self.hyperparameters.features(X)), X)

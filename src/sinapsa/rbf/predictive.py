@@ -3,57 +3,53 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 from scipy.linalg import lapack
+from scipy.spatial.distance import cdist
 
-from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.compute.arrays import Array, Record
 from sinapsa.compute.memory import require_memory
+from sinapsa.compute.triangular import safe_threads
+from sinapsa.rbf.calibration import Calibration
+from sinapsa.rbf.coverage import Coverage
 from sinapsa.rbf.posterior import Posterior
 from sinapsa.rbf.relevance import relevance
 from sinapsa.rbf.target_map import TargetMap
 
-# Student's law counts as this many residuals beside the observed ones, and so decides for small samples.
-_LAW_WEIGHT = 30
+# The discrepancy varies over about this share of the box.
+_DISCREPANCY_LENGTH = 0.3
+# What the envelope takes off a prediction counts as this many standard deviations of it.
+_TEMPERED_STDS = 3.0
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration(Record):
-    """What the held-out residuals say, for each output."""
+class _Marginals(NamedTuple):
+    """Of the mapped targets, each (rows, outputs) but for the posterior's own variance."""
 
-    variances: Array
-    """The kernel's variance."""
-    shifts: Array
-    """Added to the posterior's mean, so that the target map's inverse gives a mean."""
-    scores: Array
-    """Evenly spaced quantiles of |error| / standard deviation."""
-    count: float
-    """How many residuals the scores are worth."""
+    values: Array
+    posterior: Array
+    function: Array
+    noise: Array
+    discrepancy: Array
 
-    def __post_init__(self) -> None:
-        check_shape("variances", self.variances, None)
-        check_shape("shifts", self.shifts, len(self.variances))
-        check_shape("scores", self.scores, None, len(self.variances))
-
-    def quantile(self, probability: float) -> Array:
-        """Of error / standard deviation, for each output."""
-        freedom, inside = max(1.0, self.count - 1), abs(2 * probability - 1)
-        levels = np.arange(len(self.scores) + 1) / len(self.scores)
-
-        def shortfall(size: float, scores: Array) -> float:
-            observed = self.count * np.interp(size, np.r_[0, scores], levels)
-            law = _LAW_WEIGHT * (2 * special.stdtr(freedom, size) - 1)
-            return (observed + law) / (self.count + _LAW_WEIGHT) - inside
-
-        top = max(float(self.scores.max()), special.stdtrit(freedom, (1 + inside) / 2)) + 1
-        sizes = [optimize.brentq(shortfall, -1e-9, top, (column,)) for column in self.scores.T]
-        return np.sign(probability - 0.5) * np.array(sizes)
+    @property
+    def variances(self) -> Array:
+        return self.function + self.noise + self.discrepancy
 
 
 @dataclass(frozen=True, eq=False)
 class Network(Record):
     posterior: Posterior
+
+    @cached_property
+    def _coverage(self) -> Coverage:
+        return Coverage(self.posterior.centers)
+
+    def far(self, X: Array) -> Array:
+        """By how much of the box each row is further from every centre than the centres' own spacing."""
+        return self._coverage.excess(self.posterior.hyperparameters.features(X)[0])
 
     @cached_property
     def relevance(self) -> Array:
@@ -71,69 +67,105 @@ class Regression(Network):
         return self.posterior.hyperparameters.target_map
 
     def means_of(self, values: Array) -> Array:
-        return self.target_map.inverse(values + self.calibration.shifts)
+        return self.target_map.inverse(self.target_map.temper(values) + self.calibration.shifts)
 
     def mean(self, X: Array) -> Array:
         return self.means_of(self.posterior.mean(X))
 
     def gradient(self, X: Array) -> Array:
         """Shape (rows, outputs, inputs)."""
-        slopes = self.posterior.gradient(X)
-        if self.target_map.active:
-            slopes *= self.target_map.slope(self.posterior.mean(X) + self.calibration.shifts)[:, :, None]
+        slopes, target_map = self.posterior.gradient(X), self.target_map
+        if target_map.active or target_map.ranges is not None:
+            values = self.posterior.mean(X)
+            outer = target_map.slope(target_map.temper(values) + self.calibration.shifts)
+            slopes *= (outer * target_map.temper_slope(values))[:, :, None]
         return slopes
 
-    def _variances(self, X: Array, noise: bool) -> Array:
-        """Of the mapped targets, over the kernel's variance."""
-        variances = self.posterior.variance(X) + (self.posterior.hyperparameters.noise_at(X) if noise else 0)
-        return np.maximum(variances, 1e-300)
+    def _marginals(self, X: Array, noise: bool) -> _Marginals:
+        calibration, hyperparameters = self.calibration, self.posterior.hyperparameters
+        unit, raw = hyperparameters.input_map.unit(X), self.posterior.mean(X)
+        values, own = self.target_map.temper(raw), np.maximum(self.posterior.variance(X), 1e-300)
+        variances = np.tile(calibration.variances, (len(X), 1))
+        for k, scale in enumerate(calibration.scales):
+            variances[:, k] *= scale(np.column_stack([unit, raw[:, k]])) ** 2
+        nuggets = np.zeros_like(variances)
+        if noise:
+            weights = calibration.noise_scale(unit) ** -2 if calibration.noise_scale else np.ones(len(X))
+            nuggets = (hyperparameters.noise.variances(unit, weights) + calibration.unseen_noise)[
+                :, None
+            ] * variances
+        discrepancy = sum(
+            (levels(unit) for levels in calibration.levels), ((raw - values) / _TEMPERED_STDS) ** 2
+        )
+        if calibration.far_variances is not None:
+            discrepancy += self.posterior.warp_error(unit) ** 2
+            if calibration.far_variances.any():
+                discrepancy += self.far(X).clip(max=1)[:, None] ** 2 * calibration.far_variances
+        return _Marginals(values, own, own[:, None] * variances, nuggets, discrepancy)
 
-    def _joint(self, X: Array, noise: bool) -> tuple[Array, Array]:
-        """The variances and the correlations."""
+    def _joint(self, X: Array, noise: bool) -> tuple[_Marginals, list[tuple[Array, Array]]]:
+        """Also the function's independent parts, each as a root of its correlations and its variances."""
         rows, centers = len(X), min(len(self.posterior.centers), 10_000)
-        needed = 8.0 * rows * (rows * (3 + len(self.calibration.variances)) + 2 * centers)
+        needed = 8.0 * rows * (rows * (4 + len(self.calibration.variances)) + 2 * centers)
         require_memory(needed, f"The covariance of {rows:,} points", "Ask for fewer points at a time.")
-        variances = self._variances(X, noise)
-        stds = np.sqrt(variances)
-        correlations = self.posterior.covariance(X) / stds / stds[:, None]
-        np.fill_diagonal(correlations, 1)
-        # Where the variance is no more than rounding, the quotient can be anything.
-        return variances, correlations.clip(-1, 1, out=correlations)
+        marginals = self._marginals(X, noise)
+        stds = np.sqrt(marginals.posterior)
+        parts = [(_root(self.posterior.covariance(X) / stds / stds[:, None]), marginals.function)]
+        if marginals.discrepancy.any():
+            unit = self.posterior.hyperparameters.input_map.unit(X) / _DISCREPANCY_LENGTH
+            parts.append((_root(np.exp(-0.5 * cdist(unit, unit, "sqeuclidean"))), marginals.discrepancy))
+        return marginals, parts
 
-    def std(self, X: Array, means: Array, noise: bool) -> Array:
-        variances = self._variances(X, noise)[:, None] * self.calibration.variances
-        return np.sqrt(self.target_map.variances(means, variances))
+    def _moments(self, marginals: _Marginals) -> tuple[Array, Array]:
+        means = self.target_map.inverse(marginals.values + self.calibration.shifts)
+        return means, np.sqrt(self.target_map.variances(means, marginals.variances))
+
+    def std(self, X: Array, noise: bool) -> tuple[Array, Array]:
+        """The means, and their standard deviations."""
+        return self._moments(self._marginals(X, noise))
 
     def covariance(self, X: Array, noise: bool) -> tuple[Array, Array]:
         """The means, and their covariance: (rows, rows, outputs)."""
-        shared, correlations = self._joint(X, noise)
-        means, variances = self.mean(X), shared[:, None] * self.calibration.variances
-        out = np.empty((*correlations.shape, means.shape[1]))
-        for k, stds in enumerate(np.sqrt(self.target_map.variances(means, variances)).T):
-            out[:, :, k] = self.target_map.correlations(correlations, variances[:, k], k) * np.outer(
-                stds, stds
+        marginals, parts = self._joint(X, noise)
+        (means, stds), totals = self._moments(marginals), marginals.variances
+        out = np.zeros((len(X), *means.shape))
+        with safe_threads(len(X)):
+            parts = [(root @ root.T, variances) for root, variances in parts]
+        for k, matrix in enumerate(out.T):
+            for correlations, variances in parts:
+                shares = np.sqrt(variances[:, k] / totals[:, k].clip(1e-300))
+                matrix += correlations * np.outer(shares, shares)
+            np.fill_diagonal(matrix, 1)
+            matrix[:] = self.target_map.correlations(matrix, totals[:, k], k) * np.outer(
+                stds[:, k], stds[:, k]
             )
         return means, out
 
     def quantiles(self, X: Array, probabilities: Sequence[float], noise: bool) -> Array:
         """Shape (probabilities, rows, outputs)."""
-        middle = self.posterior.mean(X) + (not noise) * self.calibration.shifts
-        stds = np.sqrt(self._variances(X, noise)[:, None] * self.calibration.variances)
-        scores = np.array([self.calibration.quantile(probability) for probability in probabilities])[:, None]
-        return self.target_map.inverse(middle + scores * np.where(scores == 0, 0, stds))
+        calibration, marginals = self.calibration, self._marginals(X, noise)
+        middle, stds = marginals.values + (not noise) * calibration.shifts, np.sqrt(marginals.variances)
+        # The residuals give the shape of the error, but not of its discrepancy.
+        unseen = np.divide(marginals.discrepancy, stds**2, out=np.zeros_like(stds), where=stds > 0)
+        scores = np.array(
+            [
+                (1 - unseen) * calibration.quantile(p, noise) + unseen * calibration.law(p)
+                for p in probabilities
+            ]
+        )
+        return self.target_map.inverse(middle + scores * np.where(np.abs(scores) < 1e-9, 0, stds))
 
     def paths(self, X: Array, count: int, rng: np.random.Generator) -> Array:
         """Draws of the function, shape (count, rows, outputs)."""
-        (variances, correlations), outputs = self._joint(X, noise=False), len(self.calibration.variances)
+        (marginals, parts), outputs = self._joint(X, noise=False), len(self.calibration.variances)
         require_memory(
             32.0 * count * len(X) * outputs, f"Drawing {count:,} paths", "Ask for fewer at a time."
         )
-        # Pivoting copes with repeated points and smooth kernels, whose covariance is singular.
-        lower, order, rank, _ = lapack.dpstrf(correlations.T, lower=True, overwrite_a=True)
-        root = np.tril(lower[:, :rank])[np.argsort(order)]
-        root *= np.sqrt(variances / np.einsum("ij,ij->i", root, root))[:, None]
-        draws = np.moveaxis(rng.standard_normal((outputs, count, rank)) @ root.T, 0, -1)
-        return self.means_of(self.posterior.mean(X) + draws * np.sqrt(self.calibration.variances))
+        values = marginals.values + self.calibration.shifts
+        for root, variances in parts:
+            draws = np.moveaxis(rng.standard_normal((outputs, count, root.shape[1])) @ root.T, 0, -1)
+            values = values + draws * np.sqrt(variances)
+        return self.target_map.inverse(values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +186,16 @@ class Classification(Network):
         probabilities, slopes = self.mean(X)[:, :, None], self.slope * self.posterior.gradient(X)
         slopes = all_classes(slopes, total=0)
         return probabilities * (slopes - (probabilities * slopes).sum(axis=1, keepdims=True))
+
+
+def _root(correlations: Array) -> Array:
+    """R, with rows of length 1, such that R R' is these correlations as nearly as rounding in them allows."""
+    np.fill_diagonal(correlations.clip(-1, 1, out=correlations), 1)
+    # Pivoting copes with repeated points and smooth kernels, whose correlations are singular.
+    with safe_threads(len(correlations)):
+        lower, order, rank, _ = lapack.dpstrf(correlations.T, lower=True, overwrite_a=True)
+    root = np.tril(lower[:, :rank])[np.argsort(order)]
+    return root / np.sqrt(np.einsum("ij,ij->i", root, root))[:, None]
 
 
 def as_targets(y: Array, classes: Array | None) -> Array:

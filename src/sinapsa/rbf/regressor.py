@@ -17,7 +17,7 @@ from sinapsa.estimators.base import parameters
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.seeds import generator
 from sinapsa.rbf.base import BaseRBF
-from sinapsa.rbf.hyperparameters import Selection
+from sinapsa.rbf.hyperparameters import Selection, Selections
 
 _ANSWERS = "predict", "predict_interval", "predict_quantiles", "sample_y", "gradient", "outside", "score"
 
@@ -42,6 +42,9 @@ class RBFRegressor(NumericTargets, BaseRBF):
     additive : whether an additive term, with widths of its own, joins the main one.
     warp : whether each input may be warped along a logarithm, as suits skewed inputs.
     target_transform : "log" or None. With "log", `predict` is still the mean in the target's units.
+    target_range : (low, high) that predictions, intervals and paths keep, with None for an open end; a list
+        of such for several outputs; or None. "auto" infers 0, and 1 or 100 for shares, if rows press on them.
+    outliers : "auto" leaves out a few rows with gross errors, and lists them in `outliers_`. None trusts all.
     periodic : the period of each input that wraps round, by position or column name: {"hour": 24}.
     sphere : the columns of (longitude, latitude) in degrees, to measure distance over the globe.
     centers : a number of centres, placed by clustering, instead of one at every row.
@@ -55,6 +58,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
     ----------
     loo_residuals_ : observed minus the prediction made without that row or any repeat of it, or
         without its group.
+    outliers_ : the positions of the training rows that the fit distrusts.
     report_ : what was chosen, how it was solved, and `expected_rmse` on new rows.
 
     Examples
@@ -75,6 +79,8 @@ class RBFRegressor(NumericTargets, BaseRBF):
     additive: bool | str = "auto"
     warp: bool | str = "auto"
     target_transform: str | None = "auto"
+    target_range: Any = "auto"
+    outliers: Any = "auto"
     periodic: Mapping[Any, float] | None = None
     sphere: tuple[Any, Any] | None = None
     centers: int | str = "auto"
@@ -107,14 +113,18 @@ class RBFRegressor(NumericTargets, BaseRBF):
     ) -> Self:
         """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
         self._queries(trial_row(X) if is_chunked(X) else X)
-        selection = Selection(self.hyperparameters_, self.report_["optimism"])
-        return clone(self).fit_selected(selection, X, y, sample_weight, groups)
+        networks = getattr(self.network_, "networks", [self.network_])
+        outputs = getattr(self.network_, "outputs", [range(len(self.report_["loo_rmse"]))])
+        selections = [Selection(one.posterior.hyperparameters, self.report_["optimism"]) for one in networks]
+        return clone(self).fit_selected(
+            list(zip(outputs, selections, strict=True)), X, y, sample_weight, groups
+        )
 
     def fit_selected(
-        self, selection: Selection, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self, given: Selections, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
-        """As `fit`, for a caller that has selected the hyperparameters itself."""
-        return self._fit(X, y, sample_weight, groups, selection)
+        """As `fit`, for a caller that has selected the hyperparameters of each group of outputs itself."""
+        return self._fit(X, y, sample_weight, groups, given)
 
     def _residuals(self, targets: Array, held_out: Array) -> Array:
         return self._shaped(targets - held_out)
@@ -131,6 +141,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         These are of new observations, or with `noise=False` of the function itself. The covariance is
         (rows, rows), or (rows, rows, outputs) for several outputs; its memory is quadratic in the rows.
         """
+        noise = _flag(noise)
         if not return_cov:
             return self._predict_rows(X, return_std, noise)
         if return_std:
@@ -144,10 +155,9 @@ class RBFRegressor(NumericTargets, BaseRBF):
     @chunkwise
     def _predict_rows(self, X: ArrayLike, return_std: bool, noise: bool) -> Any:
         queries = self._queries(X)
-        means = self.network_.mean(queries)
         if not return_std:
-            return self._shaped(means)
-        return self._shaped(means), self._shaped(self.network_.std(queries, means, noise))
+            return self._shaped(self.network_.mean(queries))
+        return tuple(map(self._shaped, self.network_.std(queries, noise)))
 
     @chunkwise
     def predict_interval(self, X: ArrayLike, level: float = 0.95, noise: bool = True) -> tuple[Array, Array]:
@@ -155,7 +165,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
         queries = self._queries(X)
-        low, high = self.network_.quantiles(queries, [(1 - level) / 2, (1 + level) / 2], noise)
+        low, high = self.network_.quantiles(queries, [(1 - level) / 2, (1 + level) / 2], _flag(noise))
         return self._shaped(low), self._shaped(high)
 
     @chunkwise
@@ -171,7 +181,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
             raise ValueError(f"quantiles must lie between 0 and 1, such as [0.1, 0.9]; got {quantiles!r}.")
         queries = self._queries(X)
         found = self._shaped(
-            np.moveaxis(self.network_.quantiles(queries, levels.ravel().tolist(), noise), 0, -1)
+            np.moveaxis(self.network_.quantiles(queries, levels.ravel().tolist(), _flag(noise)), 0, -1)
         )
         return found if levels.ndim else found[..., 0]
 
@@ -196,3 +206,9 @@ class RBFRegressor(NumericTargets, BaseRBF):
         """The derivative of `predict`: (rows, inputs), or (rows, outputs, inputs) for several outputs."""
         queries = self._queries(X)
         return self._shaped(self.network_.gradient(queries))
+
+
+def _flag(noise: Any) -> bool:
+    if noise not in (True, False):
+        raise ValueError(f"noise must be True, or False for the function itself; got {noise!r}.")
+    return bool(noise)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sinapsa.compute.arrays import Array, Record
+from sinapsa.compute.arrays import Array, Record, check_shape
 from sinapsa.compute.expression import Expr, apply, vector, where
 
 # Far outside the data a logarithm, or its variance, can pass what a double holds.
@@ -19,6 +20,16 @@ class TargetMap(Record):
 
     logged: NDArray[np.bool_]
     """For each output, whether its logarithm is fitted."""
+    envelope: Any = None
+    """Three rows: the values below and above which each output levels off, and within how much it does."""
+    ranges: Any = None
+    """The least and greatest target, (outputs, 2), or infinities."""
+
+    def __post_init__(self) -> None:
+        if self.envelope is not None:
+            check_shape("envelope", self.envelope, 3, len(self.logged))
+        if self.ranges is not None:
+            check_shape("ranges", self.ranges, len(self.logged), 2)
 
     @cached_property
     def active(self) -> bool:
@@ -27,15 +38,34 @@ class TargetMap(Record):
     def __call__(self, targets: Array) -> Array:
         return np.log(targets, out=targets.copy(), where=self.logged) if self.active else targets
 
-    def inverse(self, values: Array) -> Array:
-        """It is monotone, and so takes quantiles to quantiles."""
+    def temper(self, values: Array) -> Array:
+        """The values, levelling off beyond the envelope."""
+        if self.envelope is None:
+            return values
+        return values.clip(*self.envelope[:2]) + self.envelope[2] * self._saturation(values)
+
+    def temper_slope(self, values: Array) -> Any:
+        return 1.0 if self.envelope is None else np.maximum(1 - self._saturation(values) ** 2, 0) ** 1.5
+
+    def _saturation(self, values: Array) -> Array:
+        excess = values - values.clip(*self.envelope[:2])
+        return excess / np.hypot(excess, self.envelope[2])
+
+    def _unbounded(self, values: Array) -> Array:
         return (
             np.where(self.logged, np.exp(np.minimum(values, _LARGEST_LOG)), values) if self.active else values
         )
 
+    def inverse(self, values: Array) -> Array:
+        """It is monotone, and so takes quantiles to quantiles."""
+        return (
+            self._unbounded(values) if self.ranges is None else self._unbounded(values).clip(*self.ranges.T)
+        )
+
     def slope(self, values: Array) -> Array:
         """The derivative of `inverse`."""
-        return np.where(self.logged, self.inverse(values), 1.0)
+        targets = self._unbounded(values)
+        return np.where(self.logged, targets, 1.0) * (self.ranges is None or targets == self.inverse(values))
 
     def errors(self, values: Array, residuals: Array) -> Array:
         """Residuals about these values, in the targets' own units."""
@@ -66,11 +96,22 @@ class TargetMap(Record):
         sizes = np.sqrt(np.expm1(stds**2))
         return np.expm1(correlations * stds * stds[:, None]) / sizes / sizes[:, None]
 
-    def expression(self, values: Expr) -> Expr:
-        """`inverse` as exported code."""
-        if not self.active:
+    def expression(self, values: Expr, shifts: Array) -> Expr:
+        """inverse(temper(values) + shifts) as exported code."""
+        if self.envelope is not None:
+            rows = zip(("floor", "ceiling", "headroom"), self.envelope.clip(-1e300, 1e300), strict=True)
+            floor, ceiling, headroom = (vector(f"envelope_{name}", row, values.axis) for name, row in rows)
+            within = values.clipped(floor, ceiling).named("within", "beyond these, the values level off")
+            excess = ((values - within) / headroom).clipped(-1e100, 1e100).named("excess")
+            values = within + headroom * excess / (excess * excess + 1).sqrt()
+        values = (values + vector("log_shifts", shifts, values.axis)).named("fitted")
+        if self.active:
+            undone = apply("minimum", values, _LARGEST_LOG).exp()
+            if not self.logged.all():
+                undone = where(vector("logged", self.logged, values.axis), "equal", 1, undone, values)
+            values = undone.named("means", "undo the logarithm of the target")
+        if self.ranges is None:
             return values
-        undone = apply("minimum", values, _LARGEST_LOG).exp()
-        if not self.logged.all():
-            undone = where(vector("logged", self.logged, values.axis), "equal", 1, undone, values)
-        return undone.named("means", "undo the logarithm of the target")
+        low, high = self.ranges.clip(-1e308, 1e308).T
+        kept = values.clipped(vector("least", low, values.axis), vector("greatest", high, values.axis))
+        return kept.named("kept", "within the range of the target")

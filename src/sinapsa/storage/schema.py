@@ -19,6 +19,8 @@ def posterior_entry(posterior: Posterior) -> dict[str, Any]:
         "span": input_map.box.span,
         "warp": input_map.warp.rates,
         "log_target": hyperparameters.target_map.logged,
+        "envelope": hyperparameters.target_map.envelope,
+        "ranges": hyperparameters.target_map.ranges,
         "terms": hyperparameters.kernel.terms,
         "noise": hyperparameters.noise,
         "powers": hyperparameters.powers,
@@ -34,11 +36,12 @@ def posterior_entry(posterior: Posterior) -> dict[str, Any]:
 def posterior_from(
     encoders: tuple[Step, ...], low: Array, span: Array, warp: Array, log_target: Array,
     terms: tuple[Term, ...], noise: Noise, powers: Indices, centers: Array, masses: Array, weights: Array,
-    coefficients: Array, multipole_order: int, local_variance: bool,
+    coefficients: Array, multipole_order: int, local_variance: bool, envelope: Array | None,
+    ranges: Array | None,
 ) -> Posterior:  # fmt: skip
     input_map, target_map = (
         InputMap(UnitBox(low, span), Warp(warp), encoders),
-        TargetMap(log_target.astype(bool)),
+        TargetMap(log_target.astype(bool), envelope, ranges),
     )
     hyperparameters = Hyperparameters(input_map, target_map, Kernel(terms), powers, noise)
     return Posterior(hyperparameters, centers, masses, weights, coefficients, multipole_order, local_variance)

@@ -7,8 +7,8 @@ State = dict[str, Any]
 # Attributes that some files of format 1 lack, with the values that their models behaved as having.
 _ON_CPU = {"device": "cpu"}
 _ABSENT_FROM_1: dict[str, State] = {
-    "RBFRegressor": _ON_CPU | {"periodic": None, "sphere": None},
-    "RBFClassifier": _ON_CPU | {"periodic": None, "sphere": None},
+    "RBFRegressor": _ON_CPU | {"periodic": None, "sphere": None, "outliers": "auto", "target_range": "auto"},
+    "RBFClassifier": _ON_CPU | {"periodic": None, "sphere": None, "outliers": "auto"},
     "RBFInterpolator": _ON_CPU,
     "MLPRegressor": _ON_CPU,
     "MLPClassifier": _ON_CPU,
@@ -56,6 +56,8 @@ def _gather_network(model: State) -> None:
         encoders={"tuple": [_entry("Angles", **angles)] if angles else []},
         warp=settings["bends"],
         log_target=settings["logged"],
+        envelope=None,
+        ranges=None,
         terms=settings["kernel"]["state"]["terms"],
         noise=_entry("EvenNoise", level=settings["smoothing"]),
         multipole_order=network.pop("order"),
@@ -68,7 +70,13 @@ def _gather_network(model: State) -> None:
         model["network_"] = _entry("Classification", posterior=posterior, **softmax)
     else:
         spread = dict(model.pop("spread_")["state"])
-        calibration = _entry(
-            "Calibration", shifts=model.pop("log_shifts_"), scores=spread.pop("quantiles"), **spread
-        )
+        spread |= dict.fromkeys(("below", "above"), spread.pop("quantiles"))
+        spread |= {
+            "scales": {"tuple": []},
+            "noise_scale": None,
+            "levels": {"tuple": []},
+            "far_variances": None,
+            "unseen_noise": 0.0,
+        }
+        calibration = _entry("Calibration", shifts=model.pop("log_shifts_"), **spread)
         model["network_"] = _entry("Regression", posterior=posterior, calibration=calibration)

@@ -16,8 +16,8 @@ from sinapsa.estimators.region import Region
 from sinapsa.rbf.chunked.excerpt import Excerpt, Withheld
 from sinapsa.rbf.chunked.review import Review, review
 from sinapsa.rbf.condition import MANY_CENTERS, condition
-from sinapsa.rbf.fitting import Fitted, encode_rows, finish, fit_network, typical_row
-from sinapsa.rbf.hyperparameters import Hyperparameters, Selection
+from sinapsa.rbf.fitting import Fitted, check_targets, encode_rows, finish, fit_network, typical_row
+from sinapsa.rbf.hyperparameters import Hyperparameters, Selections
 from sinapsa.rbf.input_map import encode
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.predictive import as_targets
@@ -26,11 +26,16 @@ from sinapsa.rbf.select import select
 from sinapsa.solvers.reduced import Rows, Summed, sum_over
 
 
-def fit_chunks(excerpt: Excerpt, targets: Array, options: Options, given: Selection | None) -> Fitted:
+def fit_chunks(excerpt: Excerpt, targets: Array, options: Options, given: Selections | None) -> Fitted:
     """As `fit_network`. `targets` are those of the excerpt's sample."""
     survey, sample = excerpt.survey, excerpt.sample
     if len(targets) == survey.rows:
-        return fit_network(sample.X, targets, sample.weights, None, options, given)
+        fitted = fit_network(sample.X, targets, sample.weights, None, options, given)
+        return replace(
+            fitted, report=fitted.report | {"outliers": sample.rows[fitted.report["outliers"]].tolist()}
+        )
+    check_targets(targets, options, given)
+    options = replace(options, outliers=False)
     points = encode_rows(sample.X, sample.weights, options)[0]
     merged, record_of_row = merge_rows(points, targets, sample.weights)
     # As in memory, copies of a row say no more than the row, unless they are chance ties.
@@ -66,7 +71,7 @@ def _fit_population(
     targets: Array,
     distinct: int,
     options: Options,
-    given: Selection | None,
+    given: Selections | None,
 ) -> tuple[Any, dict[str, Any]]:
     """Selection sees repeats merged. The fit is judged at the rows as they were drawn."""
     survey, sample, passes = excerpt.survey, excerpt.sample, []
@@ -91,17 +96,16 @@ def _fit_population(
         return one_pass
 
     options = replace(_reduced_options(excerpt, merged, options, given), centers=count - len(rare))
-    selection = given.supported_by(merged) if given else select(merged, options)
-    conditioned = condition(
-        observations, selection, options, Population(merged, distinct, shares, rare, summed)
-    )
+    outputs, selection = given[0] if given else (np.arange(targets.shape[1]), select(merged, options))
+    population = Population(merged, distinct, shares, rare, summed)
+    conditioned = condition(observations, selection.supported_by(merged), options, population)
     conditioned.report["passes"] = len(passes)
     reweighted = replace(conditioned, noise=conditioned.noise * weights / shares)
-    return finish(reweighted, replace(observations, record_weights=shares), options)
+    return finish([outputs], [reweighted], replace(observations, record_weights=shares), options)[:2]
 
 
 def _reduced_options(
-    excerpt: Excerpt, merged: Observations, options: Options, given: Selection | None
+    excerpt: Excerpt, merged: Observations, options: Options, given: Selections | None
 ) -> Options:
     least = excerpt.survey.least_targets
     if options.solver not in (None, "reduced") or (options.smoothing == 0 and not options.centers):
@@ -110,10 +114,14 @@ def _reduced_options(
             f"{asked} needs a centre at each of the {excerpt.survey.rows:,} rows, and so all of them in "
             "memory. Leave it at 'auto' for a table in chunks, or load the table first."
         )
-    logged = given.hyperparameters.target_map.logged if given else np.array(bool(options.log))
+    if given and len(given) > 1:
+        raise ValueError("This model has a kernel for each group of outputs; use fit for a table in chunks.")
+    logged = given[0][1].hyperparameters.target_map.logged if given else np.array(bool(options.log))
     if logged.size in (1, least.size) and (logged & (least <= 0)).any():
         raise ValueError(f"Fitting the logarithm needs positive targets; the least is {least.min()}.")
-    # The sample may have missed the only targets that have no logarithm.
+    # The sample may have missed the only targets that are negative, or have no logarithm.
+    if options.ranges is None and ((least < 0) & (merged.targets.min(axis=0) >= 0)).any():
+        options = replace(options, ranges=np.array([[-np.inf, np.inf]]))
     return replace(
         options, solver="reduced", log=False if (merged.positive & (least <= 0)).any() else options.log
     )

@@ -1,0 +1,66 @@
+"""What the held-out residuals and the design say about a network's errors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+
+from sinapsa.compute.arrays import Array, Record, check_shape
+from sinapsa.rbf.discrepancy import Levels
+from sinapsa.rbf.local_scale import LocalScale
+
+# Student's law counts as this many residuals beside the observed ones, and so decides for small samples.
+_LAW_WEIGHT = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Record):
+    """Arrays have the outputs on their last axis."""
+
+    variances: Array
+    """The kernel's variance."""
+    shifts: Array
+    """Added to the posterior's mean, so that the target map's inverse gives a mean."""
+    below: Array
+    above: Array
+    """Evenly spaced quantiles of error / standard deviation from the median out; `below` is negated."""
+    count: float
+    """How many residuals those are worth."""
+    scales: tuple[LocalScale, ...] = ()
+    """For each output, a factor on the standard deviation, from the inputs and the prediction."""
+    noise_scale: LocalScale | None = None
+    """A factor on the noise's standard deviation, from the weights that rows at these inputs had."""
+    levels: tuple[Levels, ...] = ()
+    far_variances: Any = None
+    """The variance added at a row that is one box further from every sample than the samples' spacing.
+    With None, nothing is added for extrapolation."""
+    unseen_noise: float = 0.0
+    """Added to the noise's variance, over the kernel's, for the chance that some was taken for detail."""
+
+    def __post_init__(self) -> None:
+        check_shape("variances", self.variances, None)
+        check_shape("shifts", self.shifts, len(self.variances))
+        check_shape("below", self.below, None, len(self.variances))
+        check_shape("above", self.above, *self.below.shape)
+
+    def quantile(self, probability: float, skewed: bool) -> Array:
+        """Of error / standard deviation, for each output. Only noise is taken to be `skewed`."""
+        below, above = (self.below, self.above) if skewed else 2 * [(self.below + self.above) / 2]
+        knots = np.concatenate([-below[::-1], (above[:1] - below[:1]) / 2, above])
+        levels = np.linspace(0, 1, len(knots))
+
+        def shortfall(score: float, knots: Array) -> float:
+            observed, law = np.interp(score, knots, levels), special.stdtr(self._freedom, score)
+            return (self.count * observed + _LAW_WEIGHT * law) / (self.count + _LAW_WEIGHT) - probability
+
+        top = max(float(np.abs(knots).max()), abs(self.law(probability))) + 1
+        return np.array([optimize.brentq(shortfall, -top, top, (column,)) for column in knots.T])
+
+    def law(self, probability: float) -> float:
+        """The same for errors whose shape no residual shows."""
+        return float(special.stdtrit(self._freedom, probability))
+
+    @property
+    def _freedom(self) -> float:
+        return max(1.0, self.count - 1)

@@ -1,0 +1,120 @@
+"""What held-out residuals cannot see: the error between the levels of a design, and far from every sample.
+
+Leaving a point out of a grid leaves all its levels in, and the likelihood hardly determines a length scale
+from a few levels. So the variance between levels is judged apart from the network's own kernel: its values
+at the levels are interpolated by many one-dimensional models, each weighted by its evidence.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from sinapsa.compute.arrays import Array, Record, check_shape, sample_rows
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.rbf.coverage import stepped_inputs
+from sinapsa.rbf.posterior import Posterior
+
+_PROFILES, _LENGTH_SCALES = ("matern12", "matern32", "matern52", "gaussian"), (0.25, 0.5, 1, 2, 4)
+_LINES = 64
+# A network strays if it is further from those models than this many of their variances.
+_ALLOWED = 1.0
+# A feature may lie wholly between two levels. Its variance, over that of the targets, is taken to be
+# _UNSEEN * gap ** _UNSEEN_POWER for a gap that is this share of the input's range.
+_UNSEEN, _UNSEEN_POWER = 0.1, 4.0
+# The mean of (4 t (1 - t)) ** 2 over a gap.
+_MEAN_BUMP = 8 / 15
+
+
+@dataclass(frozen=True, eq=False)
+class Levels(Record):
+    """One input that takes few values."""
+
+    input: int
+    levels: Array
+    """In the unit box."""
+    variances: Array
+    """In the middle of each gap, (gaps, outputs)."""
+
+    def __post_init__(self) -> None:
+        check_shape("levels", self.levels, None)
+        check_shape("variances", self.variances, len(self.levels) - 1, None)
+
+    def __call__(self, unit: Array) -> Array:
+        """Zero at the levels, and growing beyond the outer ones."""
+        x = unit[:, self.input]
+        gap = np.searchsorted(self.levels[1:-1], x)
+        t = ((x - self.levels[gap]) / np.diff(self.levels)[gap]).clip(-1, 2)
+        return (4 * t * (1 - t))[:, None] ** 2 * self.variances[gap]
+
+
+class Gaps(NamedTuple):
+    levels: tuple[Levels, ...]
+    squares: Array
+    """The mean squared error that the gaps add, in the targets' own units."""
+    strays: Array
+    """The part of it that comes of the network leaving what its own values at the levels allow."""
+
+
+def between_levels(posterior: Posterior, X: Array, spread: Array) -> Gaps:
+    """For the rows X, whose mapped targets have the variance `spread`."""
+    box, target_map = posterior.hyperparameters.input_map.box, posterior.hyperparameters.target_map
+    stepped, found, totals = stepped_inputs(X), [], np.zeros((2, len(spread)))
+    lines = X[sample_rows(len(X), _LINES)]
+    for k, levels in stepped.items():
+        places, middles = _even_scale(levels)
+        points = np.repeat(lines[:, None], 2 * len(levels) - 1, axis=1)
+        points[:, :, k] = np.r_[levels, middles]
+        values = posterior.mean(points.reshape(-1, X.shape[1])).reshape(*points.shape[:2], -1)
+        at_levels, at_middles = values[:, : len(levels)], values[:, len(levels) :]
+        means, variances = _interpolate(tuple(places.round(6).tolist()), at_levels)
+        gaps = np.diff(places)[:, None]
+        unseen = _UNSEEN / len(stepped) * gaps**_UNSEEN_POWER * spread
+        squares = variances + (at_middles - means) ** 2 + unseen
+        found.append(Levels(k, (levels - box.low[k]) / box.span[k], squares.mean(axis=0)))
+        slopes = target_map.slope(np.maximum(at_middles, means).clip(max=at_levels.max(axis=(0, 1))))
+        strays = np.maximum((at_middles - means) ** 2 - _ALLOWED * variances, 0)
+        totals += _MEAN_BUMP * (gaps * (slopes**2 * [squares, strays]).mean(axis=1)).sum(axis=1)
+    return Gaps(tuple(found), *totals)
+
+
+def _even_scale(levels: Array) -> tuple[Array, Array]:
+    """The levels from 0 to 1, in logarithms if that is more even, and the middles of their gaps."""
+    scales = [(levels, (levels[1:] + levels[:-1]) / 2)]
+    if levels[0] > 0 and len(levels) > 2:
+        scales.append((np.log(levels), np.sqrt(levels[1:] * levels[:-1])))
+    places, middles = min(scales, key=lambda scale: np.diff(scale[0]).max() / np.ptp(scale[0]))
+    return (places - places[0]) / np.ptp(places), middles
+
+
+def _interpolate(places: tuple[float, ...], values: Array) -> tuple[Array, Array]:
+    """Means and variances in the middles of the gaps, from values of shape (lines, levels, outputs)."""
+    precisions, weights, unit_variances, log_determinants = _models(places)
+    middle, freedom = values.mean(axis=1, keepdims=True), len(places) - 1
+    values = values - middle
+    energies = ((precisions[:, None] @ values) * values).sum(axis=2).clip(1e-300) / freedom
+    # The lines of a design are much alike, so together they count as one.
+    shares = softmax(-0.5 * (freedom * np.log(energies.mean(axis=1)) + log_determinants[:, None]), axis=0)
+    shares, guesses = shares[:, None, None], weights[:, None] @ values
+    means = (shares * guesses).sum(axis=0)
+    own = unit_variances[:, None, :, None] * energies[:, :, None]
+    return middle + means, (shares * (own + (guesses - means) ** 2)).sum(axis=0)
+
+
+@lru_cache(maxsize=32)
+def _models(places: tuple[float, ...]) -> tuple[Array, ...]:
+    """Ordinary kriging on these places: the precision of the values, and for the middles their weights and
+    variances, and the log determinant. The first axis runs over the models."""
+    count, x = len(places), np.array(places)
+    x = np.r_[x, (x[1:] + x[:-1]) / 2][:, None]
+    kernels = [Kernel.radial(p, np.array([1 / scale])) for p in _PROFILES for scale in _LENGTH_SCALES]
+    columns = np.array([kernel.matrix(x[:count], x) for kernel in kernels])
+    columns = np.pad(columns, ((0, 0), (0, 1), (0, 0)), constant_values=1)
+    bordered = np.dstack([columns[:, :, :count], np.tile(np.r_[np.ones(count), 0], (len(kernels), 1))])
+    bordered[:, range(count), range(count)] += 1e-10
+    inverse, middles = np.linalg.inv(bordered), columns[:, :, count:]
+    weights = inverse @ middles
+    variances = (1 - (weights * middles).sum(axis=1)).clip(1e-10)
+    return inverse[:, :count, :count], weights[:, :count].mT, variances, np.linalg.slogdet(bordered)[1]

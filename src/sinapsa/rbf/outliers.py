@@ -1,0 +1,142 @@
+"""Gross errors among the rows. Skewed noise has a long tail and a peak has shoulders; a typo has neither."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from sinapsa.compute.arrays import Array, Indices, sample_rows
+from sinapsa.compute.gpu.devices import to_host
+from sinapsa.compute.neighbors import NeighborSearch
+from sinapsa.estimators.observations import Observations
+from sinapsa.rbf.hyperparameters import Hyperparameters
+from sinapsa.rbf.solve import Conditioned
+from sinapsa.solvers.dense import factor_with_jitter
+
+_LEAST_ROWS, _MOST_SUSPECTS = 10, 30
+# A row is suspected, and then distrusted, if its standardised residual is so many times the largest other.
+_SUSPECTED, _DISTRUSTED = 2.5, 3.5
+# A residual under this share of the other targets' standard deviation is no gross error.
+_GROSS = 0.5
+# A neighbour vouches for a row if it strays the same way, by this share of the row's residual and by this
+# many times the usual standardised residual.
+_VOUCHERS, _SHOULDER, _UNUSUAL = 3, 0.02, 4.0
+_POOLED_NEIGHBORS, _MOST_FACTORED = 20, 1500
+# An input is wild if this gap, in the asinh of the bulk's spread, parts it from the rest: twenty spreads.
+_WILD_GAP = 3.0
+
+
+def wild_inputs(X: Array, observations: Observations) -> Indices:
+    """Points that lie vastly beyond all the others in some input, even on a logarithmic scale."""
+    size, wild = len(observations), [np.zeros(0, np.intp)]
+    low, middle, high = np.quantile(observations.points(sample_rows(size, 2000)), [0.1, 0.5, 0.9], axis=0)
+    spread, most = np.where(high > low, high - low, np.inf), min(size // _LEAST_ROWS, max(3, size // 100))
+    reach = np.arcsinh(np.abs(observations.bounds.T - middle).max(axis=0) / spread)
+    for k in np.flatnonzero(reach > _WILD_GAP) if most else ():
+        distances = np.arcsinh(np.abs(X[observations.rows, k] - middle[k]) / spread[k])
+        order = np.argsort(-distances)[: most + 1]
+        gaps = np.flatnonzero(-np.diff(distances[order]) > np.maximum(distances[order[1:]], _WILD_GAP))
+        wild.append(order[: gaps.max(initial=-1) + 1])
+    return np.concatenate(wild)
+
+
+def _scores(conditioned: Conditioned, observations: Observations) -> tuple[Array, Array]:
+    """Each record's held-out residual, and its standard deviation in the kernel's units."""
+    held_out, variances = conditioned.held_out(observations)
+    known = np.isfinite(variances)
+    variances = np.where(known, variances, np.median(variances[known]) if known.any() else 1.0)
+    mapped = conditioned.posterior.hyperparameters.target_map(observations.targets)
+    return mapped - held_out, np.sqrt(variances)[:, None]
+
+
+def _coordinates(hyperparameters: Hyperparameters, X: Array) -> Array:
+    scales = sum(term.inverse_length_scales * term.amplitudes**0.5 for term in hyperparameters.kernel.terms)
+    return hyperparameters.features(X)[0] * scales
+
+
+def find_suspects(conditioned: Conditioned, observations: Observations) -> Indices:
+    """Records that stand out from a fit which they may have spoilt. Each spoils its neighbours' residuals
+    too, so the worst are taken out one by one, by updates of the inverse."""
+    size, hyperparameters = len(observations.targets), conditioned.posterior.hyperparameters
+    residuals, stds = _scores(conditioned, observations)
+    scores, most = np.abs(residuals) / stds, min(size // _LEAST_ROWS, 3 + size // 50, _MOST_SUSPECTS)
+    standing = scores.max(axis=0) / (np.sort(scores, axis=0)[-1 - min(size // 3, 200)] + 1e-300)
+    values = hyperparameters.target_map(observations.targets)
+    standing[np.abs(residuals).max(axis=0) <= _GROSS * np.abs(values - np.median(values, 0)).mean(axis=0)] = 0
+    found = [np.zeros(0, np.intp)]
+    for output in np.argsort(-standing)[: min(5, np.count_nonzero(standing > 3.5))] if most else ():
+        pool = np.arange(size)
+        if size > _MOST_SUSPECTS * _POOLED_NEIGHBORS:
+            points = _coordinates(hyperparameters, observations.points(observations.owners))
+            worst = np.argsort(-scores[:, output])[:most]
+            pool = np.union1d(worst, NeighborSearch(points).nearest(points[worst], _POOLED_NEIGHBORS))
+        try:
+            taken, sizes, tails = _take_out(hyperparameters, observations, pool, values[pool, output], most)
+        except LinAlgError:
+            continue
+        beyond = np.delete(scores[:, output], pool).max(initial=0)
+        for count in range(len(taken), 0, -1):
+            rows, errors = pool[taken[:count]], sizes[count - 1][:count]
+            spread, tail = np.delete(values[:, output], rows).std(), max(tails[count - 1], beyond)
+            if (errors / stds[rows, 0]).min() > _SUSPECTED * tail and errors.min() > _GROSS * spread > 0:
+                found.append(rows)
+                break
+    return np.unique(np.concatenate(found))
+
+
+def _take_out(
+    hyperparameters: Hyperparameters, observations: Observations, pool: Indices, values: Array, most: int
+) -> tuple[list[int], list[Array], list[float]]:
+    """The worst records in turn. After each: the errors at those taken out, and the largest score left."""
+    X, weights = observations.points(observations.owners[pool]), observations.record_weights[pool]
+    factor = factor_with_jitter(hyperparameters.system(X, weights))
+    first, lower = factor.solve(values[:, None])[0][:, 0], np.tril(to_host(factor.into_inverse()))
+    whole = (lower + np.tril(lower, -1).T - factor.basis @ factor.basis.T / factor.filler) * factor.shrink
+    whole *= factor.shrink.T
+    slopes, precisions, updates = first.copy(), whole.diagonal().copy(), np.zeros((0, len(pool)))
+    taken: list[int] = []
+    errors, tails = [], []
+    for step in range(most + 1):
+        scores = np.abs(slopes) / np.sqrt(
+            np.where(precisions > 1e-9 * whole.diagonal(), precisions.clip(0), np.inf)
+        )
+        scores[taken] = 0
+        if step:
+            errors.append(np.abs(np.linalg.inv(whole[np.ix_(taken, taken)]) @ first[taken]))
+            tails.append(float(scores.max()))
+        if step == most or not scores.max() > 0:
+            break
+        taken.append(worst := int(scores.argmax()))
+        column = (whole[worst] - updates[:, worst] @ updates) / np.sqrt(precisions[worst])
+        slopes -= column * slopes[worst] / np.sqrt(precisions[worst])
+        precisions, updates = precisions - column**2, np.vstack([updates, column])
+    return taken, errors, tails
+
+
+def contradicted(
+    conditioned: Conditioned, others: Observations, X: Array, targets: Array, weights: Array
+) -> Array:
+    """Whether each suspect is a gross error, by a fit of the `others` alone."""
+    posterior, hyperparameters = conditioned.posterior, conditioned.posterior.hyperparameters
+    target_map = hyperparameters.target_map
+    # A target that has no logarithm is as far below the others as can be.
+    errors = target_map(np.where(target_map.logged, targets.clip(1e-300), targets)) - posterior.mean(X)
+    variances = replace(posterior, local=len(posterior.centers) > _MOST_FACTORED).variance(X)
+    own = errors / np.sqrt(variances + hyperparameters.noise_at(X, weights))[:, None]
+    residuals, stds = _scores(conditioned, others)
+    scores, spread = residuals / stds, target_map(others.targets).std(axis=0)
+    # The largest of a few residuals, to which the fit was also tuned, understates their tail.
+    tail = np.abs(scores).max(axis=0) * conditioned.optimism
+    gross = (np.abs(own) > _DISTRUSTED * tail) & (np.abs(errors) > _GROSS * spread) & (spread > 0)
+
+    points = _coordinates(hyperparameters, np.concatenate([X, others.points(others.owners)]))
+    near = NeighborSearch(points).nearest(points[: len(X)], _VOUCHERS + 1)
+    with np.errstate(all="ignore"):
+        shares = np.concatenate([errors, residuals])[near] / errors[:, None]
+    unusual = np.abs(np.concatenate([own, scores])[near]) > _UNUSUAL * np.quantile(
+        np.abs(scores), 0.68, axis=0
+    )
+    # Equal values far from all others are one marker of a gap, and no peak.
+    copies = np.concatenate([targets, others.targets])[near] == targets[:, None]
+    vouched = ((shares > _SHOULDER) & unusual & ~copies).any(axis=1)
+    return (gross & ~vouched).any(axis=1)
