@@ -21,7 +21,9 @@ from sinapsa.rbf.target_map import TargetMap
 _KEPT_QUANTILES, _JUDGED_NUMBERS, _JUDGED_ROWS = 500, 300_000, 5000
 # In a stated error, no row counts for more than so many typical ones.
 _HEAVIEST = 10.0
-_UNSEEN_NOISE = 1.0
+# With few rows for its hyperparameters a fit can take noise for detail, and its residuals say less than their
+# number suggests. These say how much, in terms of the optimism; they were set on generated problems.
+_UNSEEN_NOISE, _OPTIMISM_POWER = 1.5, 2.5
 
 
 def calibrate(
@@ -60,7 +62,7 @@ def calibrate(
         (conditioned.optimism * sizes) ** 2,
         shifts,
         *_halves(scores / factors, observations.counts[judged]),
-        max(1.0, float(count / conditioned.optimism)),
+        max(1.0, float(count / conditioned.optimism**_OPTIMISM_POWER)),
         scales,
         noise_scale,
     )
@@ -70,7 +72,6 @@ def calibrate(
         spread = shares @ (mapped - shares @ mapped) ** 2
         points = observations.points(sample_rows(len(observations), _JUDGED_ROWS))
         levels, between, _ = between_levels(posterior, points, spread)
-        # With few rows for its hyperparameters, a fit can take noise for detail.
         unseen = _UNSEEN_NOISE * (1 - 1 / conditioned.optimism) * float(np.median(variances[judged]))
         far = spread * (conditioned.report["solver"] != "reduced")  # whose centres are not the samples
         calibration = replace(calibration, levels=levels, far_variances=far, unseen_noise=unseen)

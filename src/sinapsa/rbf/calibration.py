@@ -48,19 +48,11 @@ class Calibration(Record):
         """Of error / standard deviation, for each output. Only noise is taken to be `skewed`."""
         below, above = (self.below, self.above) if skewed else 2 * [(self.below + self.above) / 2]
         knots = np.concatenate([-below[::-1], (above[:1] - below[:1]) / 2, above])
-        levels = np.linspace(0, 1, len(knots))
+        levels, freedom = np.linspace(0, 1, len(knots)), max(1.0, self.count - 1)
 
         def shortfall(score: float, knots: Array) -> float:
-            observed, law = np.interp(score, knots, levels), special.stdtr(self._freedom, score)
+            observed, law = np.interp(score, knots, levels), special.stdtr(freedom, score)
             return (self.count * observed + _LAW_WEIGHT * law) / (self.count + _LAW_WEIGHT) - probability
 
-        top = max(float(np.abs(knots).max()), abs(self.law(probability))) + 1
+        top = max(float(np.abs(knots).max()), abs(special.stdtrit(freedom, probability))) + 1
         return np.array([optimize.brentq(shortfall, -top, top, (column,)) for column in knots.T])
-
-    def law(self, probability: float) -> float:
-        """The same for errors whose shape no residual shows."""
-        return float(special.stdtrit(self._freedom, probability))
-
-    @property
-    def _freedom(self) -> float:
-        return max(1.0, self.count - 1)

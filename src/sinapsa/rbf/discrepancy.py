@@ -17,13 +17,13 @@ from sinapsa.kernels.kernel import Kernel
 from sinapsa.rbf.coverage import stepped_inputs
 from sinapsa.rbf.posterior import Posterior
 
-_PROFILES, _LENGTH_SCALES = ("matern12", "matern32", "matern52", "gaussian"), (0.25, 0.5, 1, 2, 4)
+_PROFILES, _LENGTH_SCALES = ("matern32", "matern52", "gaussian"), (0.25, 0.5, 1, 2, 4)
 _LINES = 64
-# A network strays if it is further from those models than this many of their variances.
-_ALLOWED = 1.0
+# A variance that is estimated from a few levels is more often too small than too large.
+_INFLATION = 1.4
 # A feature may lie wholly between two levels. Its variance, over that of the targets, is taken to be
 # _UNSEEN * gap ** _UNSEEN_POWER for a gap that is this share of the input's range.
-_UNSEEN, _UNSEEN_POWER = 0.1, 4.0
+_UNSEEN, _UNSEEN_POWER = 0.1, 5.0
 # The mean of (4 t (1 - t)) ** 2 over a gap.
 _MEAN_BUMP = 8 / 15
 
@@ -55,7 +55,7 @@ class Gaps(NamedTuple):
     squares: Array
     """The mean squared error that the gaps add, in the targets' own units."""
     strays: Array
-    """The part of it that comes of the network leaving what its own values at the levels allow."""
+    """The part of it that comes of the network straying from the models' mean."""
 
 
 def between_levels(posterior: Posterior, X: Array, spread: Array) -> Gaps:
@@ -72,10 +72,10 @@ def between_levels(posterior: Posterior, X: Array, spread: Array) -> Gaps:
         means, variances = _interpolate(tuple(places.round(6).tolist()), at_levels)
         gaps = np.diff(places)[:, None]
         unseen = _UNSEEN / len(stepped) * gaps**_UNSEEN_POWER * spread
-        squares = variances + (at_middles - means) ** 2 + unseen
+        strays = (at_middles - means) ** 2
+        squares = _INFLATION * variances + strays + unseen
         found.append(Levels(k, (levels - box.low[k]) / box.span[k], squares.mean(axis=0)))
         slopes = target_map.slope(np.maximum(at_middles, means).clip(max=at_levels.max(axis=(0, 1))))
-        strays = np.maximum((at_middles - means) ** 2 - _ALLOWED * variances, 0)
         totals += _MEAN_BUMP * (gaps * (slopes**2 * [squares, strays]).mean(axis=1)).sum(axis=1)
     return Gaps(tuple(found), *totals)
 

@@ -18,7 +18,7 @@ _PROBES, _MARGIN = 400, 0.05
 # Beyond the envelope, values level off within this share of the samples' range, or this logarithm.
 _HEADROOM = 0.4
 # A model's own standard deviation is a weak guide where it extrapolates, so sure means by this many.
-_SURE = 6.0
+_SURE = 5.0
 # Beyond so many centres, variances at the probes come from the nearest ones.
 _MOST_FACTORED = 600
 

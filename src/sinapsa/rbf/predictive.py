@@ -21,6 +21,8 @@ from sinapsa.rbf.target_map import TargetMap
 
 # The discrepancy varies over about this share of the box.
 _DISCREPANCY_LENGTH = 0.3
+# Its size is itself a guess, so its law is Student's with few degrees of freedom.
+_DISCREPANCY_FREEDOM = 4
 # What the envelope takes off a prediction counts as this many standard deviations of it.
 _TEMPERED_STDS = 3.0
 
@@ -149,7 +151,8 @@ class Regression(Network):
         unseen = np.divide(marginals.discrepancy, stds**2, out=np.zeros_like(stds), where=stds > 0)
         scores = np.array(
             [
-                (1 - unseen) * calibration.quantile(p, noise) + unseen * calibration.law(p)
+                (1 - unseen) * calibration.quantile(p, noise)
+                + unseen * special.stdtrit(_DISCREPANCY_FREEDOM, p)
                 for p in probabilities
             ]
         )

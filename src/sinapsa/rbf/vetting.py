@@ -58,7 +58,8 @@ def _errors(fit: Conditioned, observations: Observations) -> Array:
         errors = [root_mean_square(target_map.errors(fit.values, fit.residuals)) * fit.optimism]
         errors += [between_levels(posterior, X, 0 * fit.values[0]).strays ** 0.5, 0 * errors[0]]
         if target_map.active:
-            unit = np.random.default_rng(0).random((_PROBES, X.shape[1]))
+            # The region that the samples were drawn from reaches a little beyond them.
+            unit = np.random.default_rng(0).uniform(-2 / len(X), 1 + 2 / len(X), (_PROBES, X.shape[1]))
             probes = input_map.box.inverse(unit[Coverage(input_map.unit(X)).excess(unit) == 0])
             scale = (fit.residuals**2 / (fit.variances + fit.noise)[:, None]).mean(axis=0)
             # On a copy, so that the fitted model does not keep the factor.
