@@ -57,7 +57,7 @@ def calibrate(
         scores = np.nan_to_num((observed - held_out)[judged] / stds, posinf=0, neginf=0)
     scales, factors = (), np.ones_like(scores)
     if learns and count:
-        scales, factors = _local_scales(unit, held_out[judged], scores, observations.counts[judged])
+        scales, factors = _local_scales(unit, held_out[judged], (observed - held_out)[judged], scores, observations.counts[judged])
     calibration = Calibration(
         (conditioned.optimism * sizes) ** 2,
         shifts,
@@ -152,12 +152,14 @@ def _kernel_std(
     return np.sqrt(energy / count) if count else np.full(len(energy), np.inf), count
 
 
-def _local_scales(unit: Array, predicted: Array, scores: Array, counts: Array) -> tuple[tuple, Array]:
+def _local_scales(unit: Array, predicted: Array, residuals: Array, scores: Array, counts: Array) -> tuple[tuple, Array]:
     """For each output, and their values at these rows. Where nothing varies the scale stays 1."""
     scales, factors = [], np.ones_like(scores)
     for k, column in enumerate(scores.T):
         features = np.column_stack([unit, predicted[:, k]])
-        scale = fit_local_scale(features, np.abs(column), counts)
+        # Among rows that are predicted alike, a held-out prediction moves only against the row's own target.
+        resolution = np.append(np.zeros(unit.shape[1]), 0.5 * np.median(np.abs(residuals[:, k])))
+        scale = fit_local_scale(features, np.abs(column), counts, resolution)
         scales.append(scale if scale.features else replace(scale, offset=0.0))
         factors[:, k] = scales[-1](features)
     return tuple(scales) * any(scale.features for scale in scales), factors

@@ -1,6 +1,7 @@
 """How the size of errors varies from row to row, as an additive model of its logarithm."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,14 +39,16 @@ class LocalScale(Record):
         return np.exp(logarithms)
 
 
-def fit_local_scale(features: Array, sizes: Array, weights: Array) -> LocalScale:
+def fit_local_scale(features: Array, sizes: Array, weights: Array, resolution: Any = 0.0) -> LocalScale:
     """Gamma regression of `sizes`, adding features one by one while their evidence is clear.
 
-    The result is scaled so that sizes / scale has a root mean square of 1.
+    Knots lie at least `resolution` apart. The result is scaled so that sizes / scale has a root mean square of 1.
     """
     shares = weights / weights.sum()
     sizes = np.hypot(sizes, _LEAST_SIZE * (shares @ sizes) + 1e-300)
     knots = np.quantile(features, _KNOTS, axis=0, method="nearest").T
+    steps = np.outer(resolution, np.arange(len(_KNOTS)))
+    knots = np.maximum.accumulate(knots - steps, axis=1) + steps
     ramps = ((features.T[:, :, None] - knots[:, None, :-1]) / (np.diff(knots)[:, None] + 1e-200)).clip(0, 1)
     ramps *= np.diff(knots)[:, None] > 0
     bases = (ramps - (shares @ ramps)[:, None]) @ _RISES
@@ -97,5 +100,5 @@ def _as_curves(
     curves = tuple(chosen.tolist()), knots[chosen], np.cumsum(np.pad(rises, ((0, 0), (1, 0))), axis=1)
     ratios = sizes / LocalScale(0.0, *curves)(features)
     # The curves were fitted to these very sizes, and will fit new ones a little worse.
-    size = np.sqrt(weights @ ratios**2 / weights.sum()) * (1 + freedom / weights.sum())
+    size = np.sqrt(weights @ ratios**2 / weights.sum()) * (1 + 2 * freedom / weights.sum())
     return LocalScale(float(np.log(size + 1e-300)), *curves)

@@ -43,7 +43,7 @@ def share_kernels(
             untried.pop(0)
         if not untried:
             break
-        own = select(observations.of_outputs([output := untried.pop(0)]), options)
+        own = select(observations.of_outputs([untried.pop(0)]), options)
         found = _held_out_errors(judged, own, own.hyperparameters.target_map.logged & observations.positive)
         found *= own.optimism
         moved = found < _GAIN * errors

@@ -20,6 +20,8 @@ _MOST_ROWS, _PROBES, _ALTERNATIVES = 1500, 1000, 5
 _DOUBT = 3.0
 # An alternative has to lower the error to this share.
 _GAIN = 0.7
+# At the samples it may raise the error by this factor, or to this share of the spread.
+_LOSS, _NEGLIGIBLE = 1.1, 0.01
 
 
 def select_and_condition(observations: Observations, options: Options) -> tuple[Selection, Conditioned]:
@@ -42,7 +44,9 @@ def select_and_condition(observations: Observations, options: Options) -> tuple[
     if between > held_out:
         others = [selection_of(candidate) for candidate in selection.candidates[1 : 1 + _ALTERNATIVES]]
         pairs = [(other, condition(observations, other, options)) for other in others]
-        errors = [np.hypot.reduce(_errors(one, observations)) for _, one in pairs]
+        found = [_errors(one, observations) for _, one in pairs]
+        allowed = max(_LOSS * held_out, _NEGLIGIBLE)
+        errors = [np.hypot.reduce(own) if own[0] <= allowed else np.inf for own in found]
         if pairs and min(errors) < _GAIN * np.hypot(held_out, between):
             return pairs[int(np.argmin(errors))]
     return selection, fit
