@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from sinapsa.rbf.relevance import overall
+from sinapsa.rbf.relevance import relevance as shares_by_output
 from sinapsa.compute.arrays import Array
 from sinapsa.plots import grid as draw
 from sinapsa.plots.angles import extent, period_of
@@ -19,8 +21,6 @@ from sinapsa.tables.model import TableModel, numeric_model, output_names
 from sinapsa.tables.table import counted, find_name
 
 MOST_BARS, MOST_CATEGORIES = 15, 12
-# Shuffling asks the model about this many numbers, where 30 rows do not already pass that.
-_SHUFFLED_NUMBERS = 1e7
 
 
 def _named(model: Any) -> TableModel:
@@ -75,37 +75,18 @@ def grid_over(model: TableModel, columns: Sequence[int], size: int) -> Grid:
 def input_shares(model: Any, X: Any = None) -> pd.Series:
     """Each input's share of the model's `relevance_`, by name, a category's labels summed.
 
-    A model without one needs some rows X: the share is then of the squared change in the answers when
-    that input alone is shuffled.
+    A model without one needs some rows X, on which the same shares are then measured.
     """
     model = _named(model)
-    places = spans(model.inputs)
-    if (own := getattr(model.estimator, "relevance_", None)) is not None:
-        shares = np.array([own[place].sum() for place in places])
-    elif X is None:
-        raise ValueError(f"A {type(model.estimator).__name__} does not rank its inputs; give some rows as X.")
-    else:
-        encoded = isinstance(X, np.ndarray) and X.shape[1:] == (len(model.encoded_names),)
+    estimator = model.estimator
+    if (shares := getattr(estimator, "relevance_", None)) is None:
+        if X is None:
+            raise ValueError(f"A {type(estimator).__name__} does not rank its inputs; give some rows as X.")
+        encoded = type(X) is np.ndarray and X.shape[1:] == (len(model.encoded_names),)
         rows = X if encoded and X.dtype == float else model.transform(X)
-        shares = _shuffled_shares(model.estimator, rows, places)
-    return pd.Series(shares, model.feature_names_in_)
-
-
-def _shuffled_shares(estimator: Any, X: Array, places: list[slice]) -> Array:
-    count = int(np.clip(_SHUFFLED_NUMBERS / (len(places) * max(X.shape[1], 100)), 30, 1000))
-    rows = X[np.random.default_rng(0).choice(len(X), min(len(X), count), replace=False)]
-    classify = hasattr(estimator, "classes_")
-    answer = estimator.predict_proba if classify else estimator.predict
-    before, changes = answer(rows).reshape(len(rows), -1), []
-    size = 1.0 if classify else np.abs(before).max(axis=0) + 1e-300
-    for place in places:
-        moved = rows.copy()
-        moved[:, place] = np.roll(rows[:, place], 1, axis=0)
-        changes.append((((answer(moved).reshape(before.shape) - before) / size) ** 2).mean(axis=0))
-    squares = np.where(np.array(changes) < 1e-24, 0, changes)  # the rest is rounding
-    # Targets have no common unit, so each gets an equal say. Probabilities do have one.
-    shares = (squares if classify else squares / np.maximum(squares.sum(axis=0), 1e-300)).sum(axis=1)
-    return np.asarray(shares / (shares.sum() or 1.0))
+        answer = estimator.predict_proba if hasattr(estimator, "classes_") else estimator.predict
+        shares = overall(shares_by_output(lambda some: answer(some).reshape(len(some), -1), rows))
+    return pd.Series([shares[place].sum() for place in spans(model.inputs)], model.feature_names_in_)
 
 
 def share_bars(axes: Axes, shares: pd.Series) -> None:

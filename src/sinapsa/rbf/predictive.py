@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 from sinapsa.compute.arrays import Array, Record, check_shape
 from sinapsa.compute.memory import require_memory
 from sinapsa.rbf.posterior import Posterior
-from sinapsa.rbf.relevance import relevance
+from sinapsa.rbf.relevance import overall, relevance
 from sinapsa.rbf.target_map import TargetMap
 
 # Student's law counts as this many residuals beside the observed ones, and so decides for small samples.
@@ -56,8 +56,12 @@ class Network(Record):
     posterior: Posterior
 
     @cached_property
-    def relevance(self) -> Array:
+    def relevance_by_output(self) -> Array:
         return relevance(self.posterior.mean, self.posterior.center_inputs)
+
+    @property
+    def relevance(self) -> Array:
+        return overall(self.relevance_by_output)
 
 
 @dataclass(frozen=True, eq=False)
