@@ -42,12 +42,31 @@ def positive(name: str, value: Any, *, zero: bool = False, below: float = math.i
         raise ValueError(f"{name} must be a number {'from' if zero else 'above'} 0{limit}; got {value!r}.")
 
 
+def unmasked(name: str, given: Any, blanks: bool = False) -> Any:
+    """`given` without a mask, which NumPy's conversions would drop. With `blanks`, masked cells are NaN."""
+    if isinstance(given, list | tuple) and any(isinstance(item, np.ma.MaskedArray) for item in given):
+        return [unmasked(name, item, blanks) for item in given]
+    if not isinstance(given, np.ma.MaskedArray):
+        return given
+    if not np.ma.is_masked(given):
+        return given.data
+    if blanks:
+        return np.where(given.mask, np.nan, given.data)
+    raise ValueError(
+        f"{name} is a masked array with masked cells, which hold no data. Leave out their rows, or fill them."
+    )
+
+
 def check_sample_weight(sample_weight: ArrayLike | None, rows: int) -> Array:
     if sample_weight is None:
         return np.ones(rows)
     from sklearn.utils import check_array  # slow to load, and the optimisers do without
 
-    given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    given = (
+        np.full(rows, sample_weight)
+        if np.isscalar(sample_weight)
+        else unmasked("sample_weight", sample_weight)
+    )
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}; expected ({rows},), one for each row.")

@@ -134,7 +134,8 @@ def test_a_stalled_iteration_is_finished_directly_or_else_admitted(monkeypatch):
     monkeypatch.setattr(automatic, "_ALWAYS_DENSE", 100)
     monkeypatch.setattr(automatic, "DENSE_ROWS", 100)
     arguments = MANY[:900], rng.normal(size=900), None, 0.0, "gaussian", 1.0
-    assert RBFInterpolator(*arguments).report_["solver"] == "dense"
+    with pytest.warns(RuntimeWarning, match="misses its own samples"):
+        assert RBFInterpolator(*arguments).report_["solver"] == "dense"
     monkeypatch.setattr(automatic, "matrices_fit", lambda _: False)
     with pytest.warns(RuntimeWarning, match="did not reach tol"):
         assert not RBFInterpolator(*arguments).report_["converged"]
@@ -153,3 +154,32 @@ def test_copies_and_empty_queries(neighbors, tmp_path):
     for copy in (pickle.loads(pickle.dumps(f)), load(tmp_path / "f.npz")):
         np.testing.assert_array_equal(copy(MANY[-9:]), f(MANY[-9:]))
     assert f(np.zeros((0, 2))).shape == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"epsilon": 0.01}, {"epsilon": 0.1, "neighbors": 20}, {"epsilon": 0.01, "kernel": "multiquadric"}],
+)
+def test_missing_the_samples_is_a_warning_with_the_residual(options):
+    x = np.linspace(0, 1, 60)[:, None]
+    with pytest.warns(RuntimeWarning, match=r"residual reaches \d") as caught:
+        RBFInterpolator(x, np.sin(6 * x[:, 0]), **{"kernel": "gaussian"} | options)(x)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("options", [{"epsilon": 3}, {"epsilon": 0.01, "smoothing": 1e-9}])
+def test_ill_conditioning_that_does_no_harm_is_quiet(options):
+    x = np.linspace(0, 1, 60)[:, None]
+    RBFInterpolator(x, np.c_[np.sin(6 * x), np.full(60, 0.1)], kernel="gaussian", **options)
+
+
+@pytest.mark.parametrize("name", ["y", "d", "smoothing", "x"])
+def test_masked_cells_are_refused(name):
+    def interpolate(x, **arguments):
+        return RBFInterpolator(**arguments)(x)
+
+    line = np.linspace(0, 1, 5)
+    given = {"y": line[:, None], "d": line, "smoothing": line, "x": line[:, None]}
+    np.testing.assert_allclose(interpolate(**given | {name: np.ma.array(given[name])}), line, atol=1e-12)
+    with pytest.raises(ValueError, match=f"`{name}` is a masked array"):
+        interpolate(**given | {name: np.ma.masked_equal(given[name], 0.5)})

@@ -9,10 +9,11 @@ import numpy as np
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape, extent
 from sinapsa.compute.gpu.devices import in_gpu_blocks, on_gpu, to_device_of
 from sinapsa.compute.jit import compiled
-from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.kernel import EPSILON, Kernel
 from sinapsa.kernels.loops import product_loop
 from sinapsa.kernels.pairs import RADIAL
 from sinapsa.kernels.polynomials import add_polynomial, check_powers, monomials, polynomial_gradient
+from sinapsa.kernels.profiles import PROFILES
 from sinapsa.kernels.sums import KernelSum
 from sinapsa.solvers.automatic import solve_to_tolerance
 from sinapsa.solvers.system import System
@@ -74,6 +75,12 @@ class Interpolant(Record):
         )
         return system.checked_residual(values, self.weights, self.coefficients)
 
+    def may_miss(self, values: Array, share: float) -> bool:
+        """Whether rounding in the sums can reach this share of the values' range. It costs a microsecond."""
+        term = self.kernel.terms[0]
+        degree = PROFILES[term.profile].min_degree
+        return _may_miss(self.weights, values, self.reach, term.inverse_length_scales, degree, share)
+
     @cached_property
     def _sum(self) -> KernelSum:
         return KernelSum(self.kernel, self.centers, self.weights, self.order)
@@ -114,6 +121,23 @@ class Interpolant(Record):
             return out + monomials(centered / reach, self.powers) @ to_device_of(out, self.coefficients)
         add_polynomial(centered / reach, self.powers, self.coefficients, out)
         return out
+
+
+@compiled
+def _may_miss(weights: Array, values: Array, reach: Array, scales: Array, degree: int, share: float) -> bool:
+    square = 0.0
+    for k in range(len(reach)):
+        square += (2 * reach[k] * scales[k]) ** 2
+    # A profile that needs a tail of some degree grows no faster than this; the others stay below 1.
+    largest = square**degree * max(square, 1.0) ** 0.5 if degree >= 0 else 1.0
+    for output in range(values.shape[1]):
+        total, low, high = 0.0, np.inf, -np.inf
+        for row in range(len(values)):
+            total += abs(weights[row, output])
+            low, high = min(low, values[row, output]), max(high, values[row, output])
+        if EPSILON * largest * total > share * (high - low):
+            return True
+    return False
 
 
 @compiled

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import suppress
 from functools import cached_property
 from types import GenericAlias
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sinapsa.compute.arrays import check_shape
+from sinapsa.arguments import unmasked
+from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.gpu.devices import namespace, running_on, to_device_of, to_host
 from sinapsa.compute.progress import showing_progress
 from sinapsa.interpolation.interpolant import Interpolant
@@ -18,12 +20,16 @@ from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import check_powers, monomial_count, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
 
+# Missing a sample by this share of the data's range earns a warning.
+_MISS = 1e-3
+_PROBED_NEIGHBORHOODS = 8
+
 
 class RBFInterpolator:
     """f(x) = sum_i w_i phi(epsilon |x - y_i|) + p(x), with (K + smoothing I) w + P c = d and P' w = 0.
 
     Takes SciPy's arguments and gives its results and errors, faster and at any size, with `gradient`.
-    Nothing is tuned or scaled; `RBFRegressor` does that.
+    Nothing is tuned or scaled; `RBFRegressor` does that. It warns if rounding makes it miss its samples.
 
     Parameters
     ----------
@@ -64,6 +70,8 @@ class RBFInterpolator:
         device: str = "cpu",
     ) -> None:
         y, d, smoothing, self.device = to_host(y), to_host(d), to_host(smoothing), device
+        if not (type(y) is type(d) is np.ndarray and type(smoothing) is float):
+            y, d, smoothing = unmasked("`y`", y), unmasked("`d`", d), unmasked("`smoothing`", smoothing)
         self.y = np.asarray(y, dtype=float, order="C")
         if self.y.ndim != 2:
             raise ValueError("`y` must be a 2-dimensional array.")
@@ -98,6 +106,10 @@ class RBFInterpolator:
                 self.interpolant, self._report = Interpolant.fit(
                     self._kernel(), self.powers, self.y, self.smoothing, self.d, tol
                 )
+            # A solve to a tolerance has checked itself.
+            if "residual" not in self._report and self.interpolant.may_miss(self.d, _MISS / 10):
+                smoothed = self.smoothing[:, None] * self.interpolant.weights
+                self._warn_of_misses(self.d - smoothed - self._evaluate(self.y, gradient=False), stacklevel=3)
         else:
             self._check_neighbors()
             _ = self._local
@@ -113,6 +125,26 @@ class RBFInterpolator:
             with running_on(self.device):
                 self._report["residual"] = self.interpolant.residual(self.smoothing, self.d)
         return self._report
+
+    def _warn_of_misses(self, residuals: Array, stacklevel: int) -> None:
+        misses, ranges = np.abs(residuals).max(axis=0), np.ptp(self.d, axis=0)
+        if (missed := misses > _MISS * np.maximum(ranges, 1e-6 * np.abs(self.d[0]))).any():
+            warnings.warn(
+                f"The interpolant misses its own samples: the residual reaches {misses[missed].max():.2g}, "
+                f"where the data span {ranges[missed][misses[missed].argmax()]:.2g}. The system is too "
+                "ill-conditioned: add smoothing, raise epsilon, or take a rougher kernel.",
+                RuntimeWarning,
+                stacklevel,
+            )
+
+    def _probe_neighborhoods(self) -> None:
+        """Local systems are solved only when asked, so the first answer tries a few at their own samples."""
+        self._local.probed = True
+        if not PROFILES[self.kernel].scale_free and not self.smoothing.any():
+            rows = np.linspace(0, len(self.y) - 1, _PROBED_NEIGHBORHOODS).astype(int)
+            # A singular neighbourhood is an error only for the queries that need it.
+            with suppress(np.linalg.LinAlgError), np.errstate(invalid="ignore"):
+                self._warn_of_misses(self.d[rows] - self._local.evaluate(self.y[rows], False), stacklevel=5)
 
     def _check_neighbors(self) -> None:
         if self.neighbors is not None and self.device != "cpu":
@@ -136,11 +168,14 @@ class RBFInterpolator:
     def _evaluate(self, x: ArrayLike, gradient: bool) -> NDArray[Any]:
         # These tests are for the sake of a single point, which takes microseconds.
         plain = self.device == "cpu" and "cupy" not in sys.modules
+        x = x if type(x) is np.ndarray else unmasked("`x`", x)
         queries = (np if plain else namespace(x)).asarray(x, dtype=float, order="C")
         if queries.ndim != 2:
             raise ValueError("`x` must be a 2-dimensional array.")
         if queries.shape[1] != self.y.shape[1]:
             raise ValueError(f"Expected the second axis of `x` to have length {self.y.shape[1]}.")
+        if not self.interpolant and not self._local.probed:
+            self._probe_neighborhoods()
         evaluate = (self.interpolant or self._local).evaluate
         if plain:
             return evaluate(queries, gradient)

@@ -25,6 +25,7 @@ class Neighborhoods:
         self, kernel: Kernel, powers: Indices, points: Array, smoothing: Array, values: Array, size: int
     ) -> None:
         self.kernel, self.powers, self.size = kernel, powers, size
+        self.probed = False
         self.search = NeighborSearch(points)
         self.data = tuple(np.require(array, requirements=["C", "W"]) for array in (points, smoothing, values))
 
