@@ -2,14 +2,18 @@
 
 import inspect
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
-from sklearn.base import clone, is_classifier
+from sklearn import config_context
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.validation import has_fit_parameter
 
 import sinapsa
 from sinapsa import SOM, MLPClassifier, MLPRegressor
@@ -118,3 +122,93 @@ def test_declared_parameters_leave_a_plain_class():
     assert vars(model) == model.get_params()
     assert not hasattr(model, "__dataclass_fields__")
     assert not hasattr(sinapsa.Adaline, "max_iter")
+
+
+def masked(values):
+    mask = np.zeros(np.shape(values), bool)
+    mask.flat[1] = True
+    return np.ma.masked_array(values, mask)
+
+
+@each_model
+def test_masked_cells_are_never_data(model):
+    y, model = target(model), seeded(model)
+    expected = answer(model.fit(X, y), X)
+    np.testing.assert_array_equal(answer(model.fit(np.ma.array(X), np.ma.array(y)), np.ma.array(X)), expected)
+    calls = []
+    if get_tags(model).input_tags.allow_nan:
+        blank = masked(X).filled(np.nan)
+        expected = answer(clone(model).fit(blank, y), blank)
+        np.testing.assert_array_equal(answer(clone(model).fit(masked(X), y), masked(X)), expected)
+    else:
+        calls += [partial(answer, model, masked(X)), partial(answer, model, list(masked(X)))]
+        calls += [partial(clone(model).fit, masked(X), y)]
+    if is_classifier(model) or is_regressor(model):
+        calls += [partial(clone(model).fit, X, masked(y)), partial(model.score, X, masked(y))]
+    if has_fit_parameter(model, "sample_weight"):
+        calls += [partial(clone(model).fit, X, y, sample_weight=masked(np.ones(len(X))))]
+    for call in calls:
+        with pytest.raises(ValueError, match="masked"):
+            call()
+
+
+def test_masked_steps_of_a_sequence_are_refused_or_have_no_target():
+    model, steps = sinapsa.RecurrentRegressor(2, max_iter=3, washout=0), X[:, 0]
+    with pytest.raises(ValueError, match="masked"):
+        model.fit(masked(steps))
+    expected = model.fit(X, masked(steps).filled(np.nan)).predict(X)
+    np.testing.assert_array_equal(model.fit(X, masked(steps)).predict(X), expected)
+
+
+def spoil_parameters(model):
+    """The device is where answers are computed, so it alone applies at once."""
+    return model.set_params(**{name: object() for name in model.get_params(deep=False) if name != "device"})
+
+
+@pytest.mark.parametrize(
+    "model",
+    [model for model in MODELS if not type(model).__name__.startswith("RBF")],
+    ids=lambda model: type(model).__name__,
+)
+def test_parameters_wait_for_the_next_fit(model):
+    fitted = seeded(model).fit(X, target(model))
+    expected = answer(fitted, X)
+    np.testing.assert_array_equal(answer(spoil_parameters(fitted), X), expected)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ART1",
+        "BidirectionalMemory",
+        "BrainStateInABox",
+        "HammingNetwork",
+        "Hopfield",
+        "InteractiveActivation",
+    ],
+)
+def test_a_memory_recalls_by_the_parameters_of_its_fit(name):
+    patterns = (X.T > 0).astype(int)
+    memory = getattr(sinapsa, name)().fit(patterns, patterns)
+    expected = memory.recall(patterns)
+    np.testing.assert_array_equal(spoil_parameters(memory).recall(patterns), expected)
+
+
+def test_a_metric_set_after_the_fit_waits_through_saving(tmp_path):
+    som = SOM(epochs=5).fit(X)
+    expected = som.transform(X)
+    sinapsa.save(som.set_params(metric="cosine"), tmp_path / "map.npz")
+    loaded = sinapsa.load(tmp_path / "map.npz")
+    np.testing.assert_array_equal(loaded.transform(X), expected)
+    assert loaded.fit(X).transform(X).max() <= 2
+
+
+def test_a_model_that_requests_metadata_saves(tmp_path):
+    with config_context(enable_metadata_routing=True):
+        inner = MLPRegressor((), solver="lm").set_fit_request(sample_weight=True)
+        for model in (
+            sinapsa.RBFRegressor().set_fit_request(groups=True).set_predict_request(return_std=True),
+            sinapsa.SOMMLPRegressor(mlp=inner).set_score_request(sample_weight="weights"),
+        ):
+            sinapsa.save(model.fit(X, target(model)), tmp_path / "model.npz")
+            np.testing.assert_array_equal(sinapsa.load(tmp_path / "model.npz").predict(X), model.predict(X))

@@ -220,7 +220,8 @@ def test_records_by_name_by_content_and_by_type(tmp_path):
     assert memory.recall([None, "Sharks", None, "bookie"])[0] == "Ed"
     assert memory.recall(["Cy", "Sharks", 30, "pusher"]).tolist() == GANGS[2]
     assert memory.recall([None, "Jets", None, None]).tolist()[2:] == [20, "pusher"]
-    *_, ages, _, records = memory.set_params(inhibition=0.1).activations([None, "Jets", None, None])
+    memory.set_params(inhibition=0.1).fit(pd.DataFrame(GANGS))
+    *_, ages, _, records = memory.activations([None, "Jets", None, None])
     assert (records > 0).tolist() == [True] * 3 + [False] * 3
     assert memory.categories_[2][ages.argmax()] == 20
     with pytest.raises(ValueError, match="'Bats' in column 1"):

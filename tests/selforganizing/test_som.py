@@ -247,3 +247,14 @@ def test_a_map_feeds_a_regressor():
     y = np.sin(3 * SQUARE[:, 0]) + SQUARE[:, 1]
     model = SOMMLPRegressor(SOM((3, 3)), random_state=0).fit(SQUARE[:200], y[:200])
     assert model.score(SQUARE[200:], y[200:]) > 0.99
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize(("count", "noise"), [(3, 0), (5, 0), (6, 0), (5, 1e-3)])
+def test_repeated_patterns_are_a_cluster_each(count, noise, mirrored):
+    rng = np.random.default_rng(0)
+    patterns = np.eye(count, 6) if mirrored else rng.normal(size=(count, 6))
+    X = patterns[np.arange(198) % count] + noise * rng.normal(size=(198, 6))
+    clusters = SOM(random_state=0).fit(X).predict_cluster(X)
+    assert len(set(clusters)) == count
+    np.testing.assert_array_equal(clusters[count:], clusters[:-count])

@@ -17,11 +17,11 @@ from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators.base import parameters
-from sinapsa.estimators.checks import check_sample_weight
 from sinapsa.estimators.interface import NetworkEstimator, NumericTargets
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.region import Region
 from sinapsa.estimators.seeds import draw_seed
+from sinapsa.estimators.strays import trusted_weights
 
 _WARNINGS = {
     "max_iter": "Training was still lowering the error when it reached max_iter; raise max_iter.",
@@ -92,7 +92,7 @@ class CompactRBFRegressor(NumericTargets, NetworkEstimator):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 counts a row twice."""
         X, targets = self._training_data(X, y)
-        weights = check_sample_weight(sample_weight, len(X))
+        weights = trusted_weights(self, X, targets, sample_weight)
         seed = draw_seed(self.random_state)
         # Repeats are merged, so that no row is vouched for by its twin in another fold.
         samples = merge_rows(X, targets, weights)[0]

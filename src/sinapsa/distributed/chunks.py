@@ -66,7 +66,9 @@ class Chunks:
         given = {"X": by_rows("X", X)}
         for name, part, dimensions in ("y", y, (1, 2)), ("sample_weight", sample_weight, (1,)):
             if part is not None:
-                given[name] = by_rows(name, part if is_chunked(part) else graphs.spread(part), dimensions)
+                given[name] = by_rows(
+                    name, part if is_chunked(part) else graphs.spread(name, part), dimensions
+                )
         graph, keys = graphs.optimized(given)
         sizes = graphs.chunk_sizes(given, graph, keys)
         for name, lengths in sizes.items():

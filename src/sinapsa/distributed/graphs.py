@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.arguments import unmasked
 from sinapsa.compute.gpu.devices import on_gpu
 
 _MOST_OWN_TASKS = 32
@@ -47,9 +48,9 @@ def compute(graph: dict[Any, Any], key: Any) -> Any:
     return dask_module("dask.delayed").Delayed(key, graph).compute()
 
 
-def spread(values: Any) -> Any:
+def spread(name: str, values: Any) -> Any:
     """An array in memory, sent to the workers once. The scheduler keeps a copy in case one is lost."""
-    values = np.asarray(values)
+    values = np.asarray(unmasked(name, values))
     if not values.ndim:
         return values
     return dask_module("dask.array").from_array(values, (2**17, *values.shape[1:]), name=False).persist()
@@ -118,7 +119,8 @@ def cut(keys: list[Any], sizes: list[int], wanted: list[int]) -> list[Any]:
 
 
 def _joined(spans: list[slice], *pieces: Any) -> Any:
-    return np.concatenate([np.asarray(piece)[span] for span, piece in zip(spans, pieces, strict=True)])
+    parts = [np.asarray(unmasked("y or sample_weight", piece)) for piece in pieces]
+    return np.concatenate([part[span] for span, part in zip(spans, parts, strict=True)])
 
 
 def own_tasks(graph: dict[Any, Any], sources: list[list[Any]]) -> dict[int, list[Any]]:

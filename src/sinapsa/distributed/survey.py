@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
-from sinapsa.arguments import check_sample_weight
+from sinapsa.arguments import check_sample_weight, unmasked
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import stage
 from sinapsa.distributed.chunks import Chunk, Chunks
@@ -24,6 +24,7 @@ def checked(chunks: Chunks, check: Callable[[Chunk], Chunk]) -> Chunks:
 
 def _check(check: Callable[[Chunk], Chunk], chunk: Chunk) -> Chunk:
     try:
+        chunk = Chunk._make(map(unmasked, Chunk._fields, chunk))
         X = check_array(chunk.X, dtype=np.float64, ensure_all_finite=False, input_name="X")
         if chunk.weights is None:
             return check(chunk._replace(X=X, weights=np.ones(len(X))))

@@ -3,11 +3,18 @@
 import inspect
 import warnings
 from dataclasses import dataclass
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import ConvergenceWarning
 
+from sinapsa.arguments import unmasked
 from sinapsa.compute.arrays import Array
 
 _Class = TypeVar("_Class", bound=type)
@@ -33,12 +40,32 @@ class Model(BaseEstimator):
     """Fitted once it has a report, so that a failed fit leaves nothing to answer with."""
 
     report_: dict[str, Any]
+    _answers_by: ClassVar[tuple[str, ...]] = ()
+    """The parameters that answers depend on. They are read from `settings_`, which only a fit changes."""
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "report_")
 
     def _forget(self) -> None:
+        """The start of a fit."""
         self.__dict__.pop("report_", None)
+        self._keep_settings()
+
+    def _keep_settings(self) -> None:
+        if self._answers_by:
+            self.settings_ = {name: getattr(self, name) for name in self._answers_by}
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, averaged over the outputs."""
+        return super().score(X, unmasked("y", y), unmasked("sample_weight", sample_weight))
+
+
+class Classifier(ClassifierMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        return super().score(X, unmasked("y", y), unmasked("sample_weight", sample_weight))
 
 
 class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):

@@ -4,20 +4,31 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import assert_all_finite
+from sklearn.utils import assert_all_finite, validation
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from sinapsa.arguments import check_sample_weight
+from sinapsa.arguments import check_sample_weight, unmasked
 from sinapsa.compute.arrays import Array, Indices, plain_rows
+from sinapsa.estimators.strays import trusted_weights
 
 # Fourth powers of distances must stay finite.
 LARGEST_VALUE = 1e60
 
 
+def validate_data(model: Any, X: Any, y: Any = "no_validation", **options: Any) -> Any:
+    """scikit-learn's, which alone would take the values under a mask for data."""
+    return validation.validate_data(model, unmasked("X", X), unmasked("y", y), **options)
+
+
+def check_array(given: Any, input_name: str = "X", **options: Any) -> Any:
+    """scikit-learn's, refusing masked cells too."""
+    return validation.check_array(unmasked(input_name, given), input_name=input_name, **options)
+
+
 def check_groups(groups: ArrayLike, rows: int) -> Indices:
     """A code from 0 up for each row's group."""
-    labels = np.asarray(groups)
+    labels = np.asarray(unmasked("groups", groups))
     if labels.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"groups has shape {labels.shape}; expected ({rows},), a label for each row.")
     try:
@@ -60,6 +71,7 @@ def training_rows(model: Any, X: ArrayLike, reset: bool = True, blanks: bool = F
     if _plain(model, X) and (reset or rows.shape[1] == model.n_features_in_):
         model.n_features_in_ = rows.shape[1]
     else:
+        X = unmasked("X", X, blanks)
         rows = validate_data(model, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
     return plain_rows(rows), has_blanks(rows, blanks)
 
@@ -69,6 +81,7 @@ def query_rows(model: Any, X: ArrayLike, blanks: bool = False) -> Array:
     rows: Any = X
     if not (_plain(model, X) and "report_" in vars(model) and rows.shape[1] == model.n_features_in_):
         check_is_fitted(model, "report_")
+        X = unmasked("X", X, blanks)
         rows = validate_data(model, X, reset=False, dtype=(np.float64, np.float32), ensure_all_finite=False)
     has_blanks(rows, blanks)
     return rows
@@ -78,7 +91,7 @@ def class_codes(model: Any, X: Any, y: Any) -> tuple[np.ndarray, Indices]:
     """The classes, and each row's index among them."""
     if y is None:
         raise ValueError(f"{type(model).__name__} requires y to be passed, but the target y is None.")
-    labels = column_or_1d(y, warn=True)
+    labels = column_or_1d(unmasked("y", y), warn=True)
     assert_all_finite(labels, input_name="y")
     check_consistent_length(X, labels)
     check_classification_targets(labels)
@@ -99,7 +112,7 @@ def counted(sample_weight: ArrayLike | None, *parts: Any) -> tuple[Any, ...]:
 def labelled_rows(model: Any, X: Array, y: Any, sample_weight: ArrayLike | None) -> tuple[Any, ...]:
     """The classes, then the weights, inputs and class codes of the rows that count."""
     classes, codes = class_codes(model, X, y)
-    shares, rows, codes = counted(sample_weight, X, codes)
+    shares, rows, codes = counted(trusted_weights(model, X, codes, sample_weight, labels=True), X, codes)
     if len(rows) < len(X):
         classes, codes = class_codes(model, rows, classes[codes])
     return classes, shares, rows, codes

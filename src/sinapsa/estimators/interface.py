@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array
 from sinapsa.distributed.lazy import chunkwise
+from sinapsa.estimators.base import Regressor
+from sinapsa.estimators.checks import validate_data
 from sinapsa.estimators.merging import LARGEST
 from sinapsa.estimators.region import Region
 
@@ -59,7 +61,7 @@ class NetworkEstimator(BaseEstimator):
         return self.region_.bounds
 
 
-class NumericTargets(RegressorMixin):
+class NumericTargets(Regressor):
     """One output or several, answered in the shape that `y` had."""
 
     flat_output_: bool

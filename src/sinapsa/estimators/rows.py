@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.estimators.base import Model
-from sinapsa.estimators.checks import check_sample_weight
+from sinapsa.estimators.checks import check_sample_weight, validate_data
 from sinapsa.estimators.region import Region
 
 _FEW_VALUES = 8000

@@ -52,9 +52,9 @@ def threshold_units(model: Any, x: Expr) -> Answer:
     units = Axis(len(model.coef_))
     sums = x.dot("weights", model.coef_.T, units).named("products") + vector("bias", model.intercept_, units)
     sums = (both_classes(sums, 0) if units.size == 1 else sums).named("sums", "one for each class")
-    if not model.temperature:
+    if not (temperature := model.settings_["temperature"]):
         return Answer(where(places(sums.axis), "equal", first_largest(sums), 1, 0))
-    z = (2 * sums / model.temperature).named("z")
+    z = (2 * sums / temperature).named("z")
     firing = apply("minimum", z, 0) - apply("log1p", (-abs(z)).exp())
     return Answer(softmax(firing.named("firing", "the logarithm of each unit's probability")), scores=sums)
 

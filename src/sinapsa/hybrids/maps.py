@@ -6,13 +6,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from sinapsa.compute.arrays import Array
+from sinapsa.arguments import unmasked
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.memory import require_memory
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import Model, parameters
+from sinapsa.estimators.base import Classifier, Model, Regressor, parameters
+from sinapsa.estimators.strays import trusted_weights
 from sinapsa.perceptrons.mlp import MLPClassifier, MLPRegressor
 from sinapsa.selforganizing.reading import class_votes
 from sinapsa.selforganizing.som import SOM
@@ -21,6 +23,7 @@ from sinapsa.selforganizing.som import SOM
 class _OnMap(Model):
     som: SOM | None
     random_state: Any
+    outliers_: Indices
 
     def _part(self, given: Any, default: Any) -> Any:
         part = default if given is None else clone(given)
@@ -39,7 +42,7 @@ class _OnMap(Model):
 
 
 @parameters
-class SOMClassifier(ClassifierMixin, _OnMap):
+class SOMClassifier(Classifier, _OnMap):
     """A map trained without the labels, whose units then take the commonest class of the rows they win.
 
     Choose it when the classes should be seen on a map, or inputs are missing; `LVQClassifier` is more
@@ -98,7 +101,12 @@ class _MapFeedingNetwork(_OnMap):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows = checks.training_rows(self, X, blanks=True)[0]
-        weighing = {} if sample_weight is None else {"sample_weight": sample_weight}
+        targets = np.asarray(unmasked("y", y))
+        # Anything amiss with y is left for the perceptron to name.
+        suited = targets.shape[:1] == rows.shape[:1] and (targets.ndim == 1 or targets.dtype.kind in "biuf")
+        judged, labels = (targets, is_classifier(self)) if suited else (np.zeros(len(rows)), False)
+        shares = trusted_weights(self, rows, judged, sample_weight, labels and targets.ndim == 1)
+        weighing = {"sample_weight": shares} if sample_weight is not None or len(self.outliers_) else {}
         self.som_ = self._part(self.som, SOM((5, 5))).fit(rows, **weighing)
         require_memory(32 * len(rows) * len(self.som_.weights_), "The map's activations", "Use fewer units.")
         self.width_ = float(self.som_.u_matrix().mean()) or 1.0
@@ -108,7 +116,7 @@ class _MapFeedingNetwork(_OnMap):
 
     def _activations(self, rows: Array) -> Array:
         distances = self.som_.transform(rows)
-        squares = 2 * distances if self.som_.metric == "cosine" else distances**2
+        squares = 2 * distances if self.som_.settings_["metric"] == "cosine" else distances**2
         return np.asarray(softmax(-squares / (2 * self.width_**2), axis=1))
 
     def activations(self, X: ArrayLike) -> Array:
@@ -120,7 +128,7 @@ class _MapFeedingNetwork(_OnMap):
         return np.asarray(self.mlp_.predict(fed))
 
 
-class SOMMLPRegressor(RegressorMixin, _MapFeedingNetwork):
+class SOMMLPRegressor(Regressor, _MapFeedingNetwork):
     """A map trained without the targets, feeding a multilayer perceptron.
 
     The perceptron's inputs are softmax(-|x - w_i|^2 / 2 s^2) over the units, with s the mean distance
@@ -143,7 +151,7 @@ class SOMMLPRegressor(RegressorMixin, _MapFeedingNetwork):
         return tags
 
 
-class SOMMLPClassifier(ClassifierMixin, _MapFeedingNetwork):
+class SOMMLPClassifier(Classifier, _MapFeedingNetwork):
     """`SOMMLPRegressor` for classes, ending in an `MLPClassifier`.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 2))

@@ -97,6 +97,8 @@ class ART1(ClusterMixin, BinaryMemory):
     (array([0, 1, 0]), array([1, 1, 0, 0, 0, 0]), array([-1]))
     """
 
+    _answers_by = ("vigilance", "choice")
+
     vigilance: float = 0.5
     _: KW_ONLY
     choice: float = 1.0
@@ -125,6 +127,7 @@ class ART1(ClusterMixin, BinaryMemory):
         if not hasattr(self, "report_"):
             rows = _words(self._patterns(X).spins)
             return self._record(*self._pass(rows, rows[:0]), 1, "end of the rows given")
+        self._keep_settings()
         rows = _words(patterns.read(X, "X", length=self.n_features_in_).spins)
         self._columns(X, self.n_features_in_, reset=False)
         learnt = self._pass(rows, self._templates())
@@ -143,8 +146,8 @@ class ART1(ClusterMixin, BinaryMemory):
         return given.answer(templates[categories])
 
     def _settings(self) -> tuple[float, float]:
-        return arguments.number("vigilance", self.vigilance, 0, 1), arguments.number(
-            "choice", self.choice, 1e-9
+        return arguments.number("vigilance", self.settings_["vigilance"], 0, 1), arguments.number(
+            "choice", self.settings_["choice"], 1e-9
         )
 
     def _templates(self) -> Words:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import pinv
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.threads import parallel_map, row_blocks, serial_blas, thread_count
 from sinapsa.estimators.base import Model
+from sinapsa.estimators.checks import validate_data
 from sinapsa.memory import patterns
 from sinapsa.memory.patterns import Patterns
 

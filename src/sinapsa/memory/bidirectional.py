@@ -124,6 +124,8 @@ class BidirectionalMemory(BinaryMemory):
     (array([ 1,  1, -1, -1]), array([1, 0, 1, 0, 1, 0]))
     """
 
+    _answers_by = ("max_iter",)
+
     rule: str = "projection"
     _: KW_ONLY
     max_iter: int = 100
@@ -134,7 +136,7 @@ class BidirectionalMemory(BinaryMemory):
         partners = patterns.read_partners(y, len(first))
         projection, _ = (
             arguments.one_of("rule", self.rule, base.RULES),
-            arguments.whole("max_iter", self.max_iter),
+            arguments.whole("max_iter", self.settings_["max_iter"]),
         )
         second, self.output_coding_ = partners.floats(), partners.coding
         self.weights_ = base.associate(first, second, self.rule)
@@ -154,7 +156,7 @@ class BidirectionalMemory(BinaryMemory):
 
         With `return_both`, the restored x and then y.
         """
-        given, limit = self._cues(cues), arguments.whole("max_iter", self.max_iter)
+        given, limit = self._cues(cues), arguments.whole("max_iter", self.settings_["max_iter"])
         x, y = resonate(given.spins, self.weights_, self.backward_weights_, limit)
         partners = given.answer(y, self.output_coding_)
         return (given.answer(x), partners) if return_both else partners
@@ -163,6 +165,6 @@ class BidirectionalMemory(BinaryMemory):
         """The x of each cue for y, coded as X was."""
         check_is_fitted(self)
         given = patterns.read(cues, "The cue", self.output_coding_, self.weights_.shape[1])
-        limit = arguments.whole("max_iter", self.max_iter)
+        limit = arguments.whole("max_iter", self.settings_["max_iter"])
         _, x = resonate(given.spins, self.backward_weights_, self.weights_, limit)
         return given.answer(x, self.coding_)

@@ -85,6 +85,8 @@ class BrainStateInABox(BinaryMemory):
     (array([ 1,  1, -1, -1]), array([ 1., -1.,  1., -1.]))
     """
 
+    _answers_by = ("feedback", "max_iter")
+
     rule: str = "projection"
     _: KW_ONLY
     feedback: float = 0.3
@@ -125,8 +127,8 @@ class BrainStateInABox(BinaryMemory):
         return self._settled(rows).reshape(given.shape)
 
     def _dynamics(self) -> tuple[float, int]:
-        return arguments.number("feedback", self.feedback, 1e-3, 1e3), arguments.whole(
-            "max_iter", self.max_iter
+        return arguments.number("feedback", self.settings_["feedback"], 1e-3, 1e3), arguments.whole(
+            "max_iter", self.settings_["max_iter"]
         )
 
     def _settled(self, states: Array) -> Array:

@@ -66,16 +66,18 @@ class HammingNetwork(BinaryMemory):
     (array([0, 0, 1, 1, 1]), ['left'])
     """
 
+    _answers_by = ("method",)
+
     method: str = "direct"
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Store the rows of X, which are 0/1, -1/+1 or boolean, and a label or a row of y for each."""
         self.patterns_, _ = self._patterns(X).spins, self._lateral()
         count = len(self.patterns_)
-        self.labels_ = np.arange(count) if y is None else np.array(y, ndmin=1)
+        self.labels_ = np.arange(count) if y is None else np.array(arguments.unmasked("y", y), ndmin=1)
         if len(self.labels_) != count:
             raise ValueError(f"X has {count} patterns and y has {len(self.labels_)}; they must pair up.")
-        self.report_ = stored_report(self.method)
+        self.report_ = stored_report(self.settings_["method"])
         return self
 
     def recall(self, cues: ArrayLike) -> np.ndarray:
@@ -95,7 +97,7 @@ class HammingNetwork(BinaryMemory):
         return given.shaped((known - given.floats() @ self.patterns_.T).astype(np.intp) // 2)
 
     def _lateral(self) -> bool:
-        return bool(arguments.one_of("method", self.method, ("direct", "inhibition")))
+        return bool(arguments.one_of("method", self.settings_["method"], ("direct", "inhibition")))
 
     def _winners(self, given: Patterns) -> Indices:
         # A blank is 0, which is equally far from on and off.

@@ -72,6 +72,8 @@ class Hopfield(BinaryMemory):
     array([1, 1, 1, 1, 0, 0, 0, 0])
     """
 
+    _answers_by = ("update", "max_iter")
+
     rule: str = "projection"
     _: KW_ONLY
     update: str = "asynchronous"
@@ -127,8 +129,8 @@ class Hopfield(BinaryMemory):
         return given.shaped(-0.5 * (given.spins @ self.weights_ * given.spins).sum(axis=1))
 
     def _dynamics(self) -> tuple[bool, int]:
-        together = arguments.one_of("update", self.update, ("asynchronous", "synchronous"))
-        return bool(together), arguments.whole("max_iter", self.max_iter)
+        together = arguments.one_of("update", self.settings_["update"], ("asynchronous", "synchronous"))
+        return bool(together), arguments.whole("max_iter", self.settings_["max_iter"])
 
     def _run(self, states: Spins, held: Spins, sweeps: int) -> int:
         units, (together, _) = states.shape[1], self._dynamics()

@@ -114,6 +114,8 @@ class InteractiveActivation(Memory):
     ['Sam', 'Jets', 'bookie']
     """
 
+    _answers_by = ("excitation", "inhibition", "decay", "strength", "max_iter")
+
     _: KW_ONLY
     excitation: float = 0.3
     inhibition: float = 0.3
@@ -174,8 +176,8 @@ class InteractiveActivation(Memory):
 
     def _settings(self) -> tuple[tuple[float, ...], int]:
         names = "excitation", "inhibition", "decay", "strength"
-        rates = tuple(arguments.number(name, getattr(self, name), 1e-3, 10) for name in names)
-        return rates, arguments.whole("max_iter", self.max_iter)
+        rates = tuple(arguments.number(name, self.settings_[name], 1e-3, 10) for name in names)
+        return rates, arguments.whole("max_iter", self.settings_["max_iter"])
 
     def _pools(self) -> Indices:
         return np.cumsum([0, *map(len, self.categories_), len(getattr(self, "links_", ()))])

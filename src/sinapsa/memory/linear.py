@@ -5,12 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators import checks
 from sinapsa.estimators.base import parameters
+from sinapsa.estimators.checks import validate_data
 from sinapsa.memory import base, patterns
 from sinapsa.memory.base import Memory
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from sinapsa.arguments import unmasked
 from sinapsa.compute.arrays import Array
 
 Spins = NDArray[np.int8]
@@ -45,8 +46,7 @@ def as_array(given: Any, name: str, dtype: Any = None) -> np.ndarray:
     """One pattern, or one in each row."""
     if issparse(given):
         raise ValueError(f"{name} is a sparse matrix; pass a dense one, from its toarray().")
-    if isinstance(given, np.ma.MaskedArray) and given.mask.any():
-        raise ValueError(f"{name} is a masked array; write its unknown values as NaN instead.")
+    given = unmasked(name, given)
     try:
         values = np.asarray(given, dtype)
     except ValueError as error:

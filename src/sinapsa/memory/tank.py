@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
@@ -20,6 +19,7 @@ from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.threads import parallel_map
 from sinapsa.estimators import checks
 from sinapsa.estimators.base import Model, parameters
+from sinapsa.estimators.checks import check_array
 from sinapsa.estimators.seeds import generator
 from sinapsa.memory.analog import Circuit
 

@@ -5,20 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress
-from sinapsa.estimators.base import parameters, warn_at_cap
-from sinapsa.estimators.checks import check_sample_weight
+from sinapsa.estimators.base import Classifier, parameters, warn_at_cap
+from sinapsa.estimators.checks import validate_data
 from sinapsa.estimators.interface import NetworkEstimator
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.region import Region
 from sinapsa.estimators.seeds import draw_seed
+from sinapsa.estimators.strays import trusted_weights
 from sinapsa.parzen.widths import MOST_TUNING_CENTERS, MOST_TUNING_QUERIES, LeaveOneOut, scott_widths
 from sinapsa.parzen.windows import Windows
 
@@ -34,7 +33,7 @@ def _positive(name: str, value: Any, size: int, expected: str) -> Array:
 
 
 @parameters
-class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
+class ProbabilisticClassifier(Classifier, NetworkEstimator):
     """Bayes' rule on a Parzen estimate of each class's density.
 
     P(c | x) is in proportion to prior_c * (the mean over the rows x_j of class c of
@@ -80,7 +79,7 @@ class ProbabilisticClassifier(ClassifierMixin, NetworkEstimator):
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        weights = check_sample_weight(sample_weight, len(rows))
+        weights = trusted_weights(self, rows, codes, sample_weight, labels=True)
         samples = merge_rows(rows, codes[:, None].astype(float), weights)[0]
         order = np.argsort(samples.targets[:, 0], kind="stable")
         centers, codes = samples.points(samples.owners[order]), samples.targets[order, 0].astype(np.intp)

@@ -4,15 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import validate_data
+from sklearn.base import MultiOutputMixin
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators.activations import Activation
-from sinapsa.estimators.base import warn_at_cap
+from sinapsa.estimators.base import Regressor, warn_at_cap
+from sinapsa.estimators.checks import validate_data
 from sinapsa.estimators.rows import Examples, RowModel, is_plain, weighted_examples
 from sinapsa.estimators.seeds import draw_seed
+from sinapsa.estimators.strays import trusted_weights
 from sinapsa.optimize.problem import Memory
 from sinapsa.perceptrons.blending import PARTS
 from sinapsa.perceptrons.recipe import Recipe
@@ -22,6 +23,7 @@ from sinapsa.perceptrons.training import FITTED_ROWS, Training, train, train_fur
 class NetworkEstimator(RowModel):
     _scales_targets = False
     random_state: Any
+    scale: bool
     n_iter_: int
     loss_curve_: list[float]
     solver_memory_: Memory
@@ -31,6 +33,14 @@ class NetworkEstimator(RowModel):
 
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
         raise NotImplementedError
+
+    def _trusted(self, X: Array, targets: Array, sample_weight: ArrayLike | None, reset: bool) -> Examples:
+        """Without stray rows. `outliers_` lists those of the rows that fix the scaling."""
+        if reset:
+            self.outliers_ = np.zeros(0, np.intp)
+        if self.scale:
+            sample_weight = trusted_weights(self if reset else None, X, targets, sample_weight)
+        return weighted_examples(X, targets, sample_weight)
 
     def _suited(self, recipe: Recipe, examples: Examples, streaming: bool) -> Recipe:
         """A subclass may fit its recipe to the data."""
@@ -139,7 +149,7 @@ class NetworkEstimator(RowModel):
         return self.network_.layout.sizes[-1]
 
 
-class NetworkRegressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
+class NetworkRegressor(MultiOutputMixin, Regressor, NetworkEstimator):
     _scales_targets = True
 
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
@@ -154,7 +164,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
             self.target_shape_ = y.shape[1:]
         elif targets.shape[1] != np.prod(self.target_shape_):
             raise ValueError(f"y has {targets.shape[1]} columns, unlike the first y that this model saw.")
-        return weighted_examples(X, targets, sample_weight)
+        return self._trusted(X, targets, sample_weight, reset)
 
     def _output(self, recipe: Recipe) -> Activation:
         squashed = recipe.error.name in ("entropic", "fahlman", "artanh")

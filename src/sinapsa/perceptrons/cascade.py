@@ -17,6 +17,7 @@ from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
 from sinapsa.estimators.scaling import Encoding, moments
 from sinapsa.estimators.seeds import draw_seed
+from sinapsa.estimators.strays import trusted_weights
 from sinapsa.perceptrons.growth import Growth, Size, held_out_size, signals
 from sinapsa.perceptrons.labels import SumClassifier, commonest_share
 
@@ -142,7 +143,9 @@ class CascadeRegressor(NumericTargets, _Cascade):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         self._forget()
         rows, targets = self._training_data(X, y)
-        given = weighted_examples(np.asarray(rows, float), targets, sample_weight)
+        given = weighted_examples(
+            np.asarray(rows, float), targets, trusted_weights(self, rows, targets, sample_weight)
+        )
         distinct = merged(given)
         self.level_, self.size_ = moments(distinct.targets, distinct.importance)
         scaled = Examples(distinct.inputs, (distinct.targets - self.level_) / self.size_, distinct.importance)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
-from sinapsa.estimators.checks import class_codes
+from sinapsa.estimators.base import Classifier
+from sinapsa.estimators.checks import class_codes, validate_data
 from sinapsa.estimators.rows import Examples, RowModel, weighted_examples
+from sinapsa.estimators.strays import trusted_weights
 
 
 def decided(sums: Array) -> Any:
@@ -32,14 +32,16 @@ def commonest_share(examples: Examples) -> float:
     return float(max(shares.max(), 1 - shares.sum()))
 
 
-class SumClassifier(ClassifierMixin, RowModel):
+class SumClassifier(Classifier, RowModel):
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
         """Targets of 0 and 1: one column for two classes, else one for each."""
         self._forget()
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         self.classes_, codes = class_codes(self, rows, labels)
         members = codes[:, None] == np.arange(len(self.classes_) == 2, len(self.classes_))
-        return weighted_examples(rows, members.astype(float), sample_weight)
+        return weighted_examples(
+            rows, members.astype(float), trusted_weights(self, rows, members, sample_weight)
+        )
 
     def _sums(self, X: Array) -> Array:
         raise NotImplementedError

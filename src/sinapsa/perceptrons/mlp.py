@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
-from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, type_of_target, unique_labels
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.utils.validation import column_or_1d
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.estimators.activations import Activation
-from sinapsa.estimators.base import parameters
-from sinapsa.estimators.rows import Examples, weighted_examples
+from sinapsa.estimators.base import Classifier, parameters
+from sinapsa.estimators.checks import validate_data
+from sinapsa.estimators.rows import Examples
 from sinapsa.optimize import rule_named
 from sinapsa.perceptrons.base import NetworkEstimator, NetworkRegressor
 from sinapsa.perceptrons.recipe import Recipe
@@ -89,7 +89,7 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
     early_stopping, validation_fraction : hold out some rows, and keep the weights that suit them best.
     n_init : the number of starts. The best by validation error, evidence or loss is kept.
     init : None suits each layer; a number r draws from (-r, r); or give the flat vector of weights.
-    scale : False trains on the numbers as they are.
+    scale : False trains on the numbers as they are, stray rows included.
     random_state : seeds the weights, the split and the order of rows.
     verbose : show a progress bar.
     device : "cpu", or "cuda" to take the steps of "lm" or "bayesian" on a GPU; "auto" is then one of them.
@@ -98,6 +98,7 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
     ----------
     loss_curve_, validation_loss_curve_ : the mean error after each iteration, without the penalty.
     loss_, n_iter_, coefs_, intercepts_ : the final loss, the iterations and the weights.
+    outliers_ : the positions of the rows left out for an input far from all the others.
     report_ : what was chosen, why it stopped, and `effective_parameters` for "bayesian".
 
     Examples
@@ -118,7 +119,7 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
 
 
 @on_its_device("fit", "predict", "predict_proba", "predict_log_proba", "gradient", "outside", "score")
-class MLPClassifier(ClassifierMixin, _Multilayer):
+class MLPClassifier(Classifier, _Multilayer):
     """A multilayer perceptron for classes, with the arguments and attributes of `MLPRegressor`.
 
     The default loss is entropic: softmax over three or more classes, one unit for two, and one for each
@@ -154,7 +155,7 @@ class MLPClassifier(ClassifierMixin, _Multilayer):
         if not multilabel and not (known := members.any(axis=1)).all():
             raise ValueError(f"y holds the label {y[~known].tolist()[0]!r}, which is not in classes_.")
         low, high = self._output(self._recipe()).limits or (0.0, 1.0)
-        return weighted_examples(X, np.where(members[:, self._is_binary :], high, low), sample_weight)
+        return self._trusted(X, np.where(members[:, self._is_binary :], high, low), sample_weight, reset)
 
     @property
     def _is_binary(self) -> int:

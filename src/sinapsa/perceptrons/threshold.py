@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_expit, softmax
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils import check_random_state
 
 from sinapsa.arguments import positive, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.estimators.base import parameters
-from sinapsa.estimators.checks import class_codes
+from sinapsa.estimators.checks import check_array, class_codes, validate_data
 from sinapsa.estimators.rows import Examples, merged, weighted_examples
 from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import draw_seed
+from sinapsa.estimators.strays import trusted_weights
 from sinapsa.optimize import DivergenceError
 from sinapsa.perceptrons.labels import SumClassifier, by_class, decided
 from sinapsa.perceptrons.rosenblatt import Unit, train_stochastic_unit, train_threshold_unit
@@ -91,6 +91,8 @@ class Perceptron(SumClassifier):
     (True, ['yes'])
     """
 
+    _answers_by = ("temperature",)
+
     _: KW_ONLY
     eta0: float | None = None
     max_iter: int = 1000
@@ -109,6 +111,9 @@ class Perceptron(SumClassifier):
         self._forget()
         X, y = validate_data(self, X, y, dtype=np.float64)
         self.classes_, labels = class_codes(self, X, y)
+        self.outliers_ = np.zeros(0, np.intp)
+        if self.scale:
+            sample_weight = trusted_weights(self, X, labels, sample_weight, labels=True)
         given = weighted_examples(X, labels[:, None].astype(float), sample_weight)
         examples = merged(given) if self.shuffle else given
         origin, scales = np.zeros(X.shape[1]), np.ones(X.shape[1])
@@ -196,8 +201,8 @@ class Perceptron(SumClassifier):
     def predict_proba(self, X: ArrayLike) -> Array:
         """Each unit's probability of firing, scaled to add up to 1. At temperature 0, only 0 and 1."""
         sums = by_class(self._sums(self._queries(X)))
-        if self.temperature:
-            return softmax(log_expit(2 * sums / self.temperature), axis=1)
+        if temperature := self.settings_["temperature"]:
+            return softmax(log_expit(2 * sums / temperature), axis=1)
         return (sums.argmax(axis=1)[:, None] == np.arange(len(self.classes_))).astype(float)
 
     def sample(self, X: ArrayLike, random_state: Any = None) -> Any:

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from sinapsa.rbf.relevance import overall
-from sinapsa.rbf.relevance import relevance as shares_by_output
 from sinapsa.compute.arrays import Array
 from sinapsa.plots import grid as draw
 from sinapsa.plots.angles import extent, period_of
 from sinapsa.plots.response import Response, with_band
 from sinapsa.plots.text import name_axes, name_ticks, wrapped
+from sinapsa.rbf.relevance import overall
+from sinapsa.rbf.relevance import relevance as shares_by_output
 from sinapsa.tables.grid import Axis, Grid
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel, numeric_model, output_names

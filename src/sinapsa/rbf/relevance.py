@@ -3,14 +3,17 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 from scipy.stats import rankdata
 
 from sinapsa.compute.arrays import Array, Indices, sample_rows
 
-# Pairs of evaluations: in each of the two passes, and at most for one block.
-_PAIRS, _MOST_PAIRS = 6000, 3000
+Links = NDArray[np.bool_]
+
+# Pairs of evaluations: for a glance at all blocks, for measuring them, and at most for one block.
+_GLANCED_PAIRS, _PAIRS, _MOST_PAIRS = 6000, 12_000, 4000
 # An input is tied to others that explain this share of its variance.
 _TIED = 0.5
 # Multiples of these, modulo 1, fill the unit cube evenly (the reciprocal powers of the root of x^4 = x + 1).
@@ -39,7 +42,7 @@ def relevance(function: Callable[[Array], Array], points: Array) -> Array:
         if len(block) == 1:
             values = _marginal(values[:, 0])[:, None]
         places = (0.5 + np.arange(1, pairs + 1)[:, None] * _STEPS) % 1
-        drawn, weights = _pairs(values, places[:, 0], places[:, 1])
+        drawn, weights = _pairs(values, *places.T[:2])
         rows = np.tile(points[(places[:, 2] * len(points)).astype(int)], (2, 1))
         rows[:, columns] = low[columns] + span[columns] * values[drawn.ravel()]
         changes = np.subtract(*np.split(function(rows) / size, 2)) * np.sqrt(weights / pairs / 2)[:, None]
@@ -47,7 +50,7 @@ def relevance(function: Callable[[Array], Array], points: Array) -> Array:
         effects[effects < 1e-24] = 0  # rounding
 
     # A glance at every block shows which deserve the rest of the work.
-    glance = int(np.clip(_PAIRS / len(blocks), 12, 100))
+    glance = int(np.clip(_GLANCED_PAIRS / len(blocks), 12, 100))
     for block in blocks:
         measure(block, glance)
     shares = _shares(effects)
@@ -78,7 +81,7 @@ def tied_blocks(unit: Array) -> list[Indices]:
     return [np.flatnonzero(labels == label) for label in range(count)]
 
 
-def _exclusive(unit: Array) -> Array:
+def _exclusive(unit: Array) -> Links:
     """Flags that are never on together, as a category's labels are. A few values may be filled gaps."""
     flags = np.flatnonzero((np.abs(unit - 0.5) > 0.499).mean(axis=0) > 0.8)
     on, tied = (unit[:, flags] > 0.999).astype(np.float32), np.zeros((unit.shape[1],) * 2, bool)
@@ -86,11 +89,11 @@ def _exclusive(unit: Array) -> Array:
     return tied
 
 
-def _correlated(ranks: Array) -> Array:
+def _correlated(ranks: Array) -> Links:
     """Pairs on a ridge, and inputs that several others determine, as the parts of a mixture are."""
     rows, inputs = ranks.shape
 
-    def beyond_chance(squares: Array, freedom: int) -> Array:
+    def beyond_chance(squares: Array, freedom: int) -> Links:
         return squares > 1 / (1 + freedom / stdtrit(freedom, 0.002 / inputs**2) ** 2)
 
     correlations = ranks.T @ ranks / rows
@@ -104,7 +107,7 @@ def _correlated(ranks: Array) -> Array:
     return tied
 
 
-def _determined(ranks: Array) -> Array:
+def _determined(ranks: Array) -> Links:
     """Rows that are neighbours in one input agree in another: a curve, a ring, or a subject's group."""
     inputs = ranks.shape[1]
     # Shuffled, so that the table's order cannot make neighbours of equal values agree.

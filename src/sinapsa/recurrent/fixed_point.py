@@ -14,6 +14,7 @@ from sinapsa.estimators.base import parameters, warn_at_cap
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.rows import Examples, RowModel, merged, weighted_examples
 from sinapsa.estimators.scaling import Encoding, moments
+from sinapsa.estimators.strays import trusted_weights
 from sinapsa.optimize import BayesianRegularization, LevenbergMarquardt
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates
@@ -61,7 +62,8 @@ class FixedPointRegressor(NumericTargets, RowModel):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         self._forget()
         X, targets = self._training_data(X, y)
-        given = merged(weighted_examples(np.asarray(X, float), targets, sample_weight))
+        shares = trusted_weights(self, X, targets, sample_weight)
+        given = merged(weighted_examples(np.asarray(X, float), targets, shares))
         circuit = Circuit(X.shape[1], self.hidden_units, targets.shape[1], Activation.of(self.activation))
         encoding = Encoding(*moments(given.inputs, given.importance))
         level, size = moments(given.targets, given.importance)

@@ -1,20 +1,20 @@
 """The spatio-temporal pattern recogniser."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.arguments import number, whole
 from sinapsa.compute.arrays import Array, check_shape
 from sinapsa.compute.memory import require_memory
 from sinapsa.compute.progress import showing_progress, stage
-from sinapsa.estimators.base import Model, parameters, warn_at_cap
+from sinapsa.estimators.base import Classifier, Model, parameters, warn_at_cap
 from sinapsa.estimators.checks import class_codes, has_blanks
 from sinapsa.estimators.scaling import Encoding, moments
 from sinapsa.estimators.seeds import generator
+from sinapsa.estimators.strays import bridged
 from sinapsa.recurrent.avalanche import mismatches, recentered, resampled
 from sinapsa.recurrent.sequences import Sequences
 
@@ -22,7 +22,7 @@ _MOST_AUTO_UNITS = 100
 
 
 @parameters
-class SpatioTemporalClassifier(ClassifierMixin, Model):
+class SpatioTemporalClassifier(Classifier, Model):
     """Labels whole sequences by what comes in which order, at whatever pace.
 
     Each class has a few chains of units, or avalanches. Unit i responds to a step near its weights w_i, but
@@ -75,6 +75,8 @@ class SpatioTemporalClassifier(ClassifierMixin, Model):
             8.0 * units * (float(given.lengths.max()) + 4 * columns * min(len(given), most * len(classes)))
         )
         require_memory(needed, f"Aligning sequences with chains of {units:,} units", "Use fewer units.")
+        if self.scale:
+            given = replace(given, values=bridged(given.values))
         ones = np.ones(len(given.values))
         self.encoding_ = Encoding(
             *moments(given.values, ones) if self.scale else (np.zeros(columns), np.ones(columns))

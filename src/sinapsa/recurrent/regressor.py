@@ -1,6 +1,6 @@
 """Elman's and Jordan's networks."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from sinapsa.compute.memory import require_memory
 from sinapsa.estimators.activations import Activation
 from sinapsa.estimators.base import Model, parameters, warn_at_cap
 from sinapsa.estimators.scaling import Encoding, moments
+from sinapsa.estimators.strays import bridged
 from sinapsa.optimize import Problem
 from sinapsa.recurrent.circuit import Circuit, FeedbackNetwork
 from sinapsa.recurrent.coordinates import Coordinates, linear_baseline
@@ -65,6 +66,8 @@ class RecurrentRegressor(RegressorMixin, Model):
     True
     """
 
+    _answers_by = ("washout",)
+
     hidden_units: int = 10
     _: KW_ONLY
     feedback: str = "elman"
@@ -93,6 +96,9 @@ class RecurrentRegressor(RegressorMixin, Model):
         self._forget()
         whole("window", self.window)
         given = Sequences.of(X, "X", holds_many(X))
+        given = replace(
+            given, values=bridged(given.values, None if y is None else self._targets(given, y)[0])
+        )
         targets, flat = self._targets(given, y)
         columns, activation = given.values.shape[1], Activation.of(self.activation)
         lags: Any = self.lags
@@ -167,7 +173,7 @@ class RecurrentRegressor(RegressorMixin, Model):
                     "a target for every step, and NaN where there is none."
                 )
             targets, flat = answers.values, answers.flat
-        washout: Any = self.washout
+        washout: Any = self.settings_["washout"]
         if is_auto(washout):
             washout = np.repeat(np.minimum(given.lengths // 10, _LONGEST_WASHOUT), given.lengths)
         elif washout != 0:

@@ -6,11 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sinapsa.arguments import unmasked
 from sinapsa.compute.arrays import Array, Indices
 
 
 def as_steps(given: Any, name: str, blanks: bool = False) -> Array:
     """One sequence, (steps,) or (steps, columns), as finite numbers of shape (steps, columns)."""
+    given = unmasked(name, given, blanks)
     try:
         values = np.asarray(given)
         if values.dtype.kind not in "biufO":

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from sinapsa.arguments import is_auto, number, whole
+from sinapsa.arguments import is_auto, number, unmasked, whole
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.estimators.base import Model
@@ -61,6 +61,7 @@ class Agent(Model):
         return self
 
     def _play(self, env: Any) -> None:
+        self._keep_settings()
         steps, goal, resumed = whole("steps", self.steps), self._goal(env), self.__sklearn_is_fitted__()
         units = 0 if self.hidden_units == 0 else whole("hidden_units, unless it is 0,", self.hidden_units)
         done = self.report_["iterations"] if resumed else 0
@@ -142,7 +143,7 @@ class Agent(Model):
 def _rows(observations: Any, spaces: Spaces) -> Array:
     if spaces.ignored:
         return np.zeros((len(observations), 1))
-    rows = np.array(observations, dtype=float, order="C")
+    rows = np.array(unmasked("observations", observations), dtype=float, order="C")
     if rows.ndim == 0 or rows.shape[1:] not in (spaces.shape, (spaces.inputs,)):
         raise ValueError(
             f"Expected a batch of observations, each of shape {spaces.shape}; got the shape {rows.shape}. "

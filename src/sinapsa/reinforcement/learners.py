@@ -42,6 +42,8 @@ class RewardPenalty(Agent):
     1
     """
 
+    _answers_by = ("associative",)
+
     associative: bool | str = "auto"
     _: KW_ONLY
     rate: float | str = "auto"
@@ -54,10 +56,16 @@ class RewardPenalty(Agent):
     verbose: bool = False
 
     def _spaces(self, env: Any, observation: Any) -> Spaces:
-        if not is_auto(self.associative) and not isinstance(self.associative, bool | np.bool_):
-            raise ValueError(f"associative must be True, False or 'auto'; got {self.associative!r}.")
-        spaces = Spaces.of(env, observation if self.associative else 0)
-        if not self.associative or (is_auto(self.associative) and spaces.states == 1):
+        if not is_auto(self.settings_["associative"]) and not isinstance(
+            self.settings_["associative"], bool | np.bool_
+        ):
+            raise ValueError(
+                f"associative must be True, False or 'auto'; got {self.settings_['associative']!r}."
+            )
+        spaces = Spaces.of(env, observation if self.settings_["associative"] else 0)
+        if not self.settings_["associative"] or (
+            is_auto(self.settings_["associative"]) and spaces.states == 1
+        ):
             return replace(spaces, shape=(), states=1, first_state=0, ignored=True)
         return spaces
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators import checks
 from sinapsa.estimators.base import Transformer
+from sinapsa.estimators.checks import check_array
 
 
 def signal_rank(variances: Array, rows: int, inputs: int) -> int:
@@ -70,7 +71,7 @@ class Bottleneck(Transformer):
         """Minus the mean squared gap between `denoise(X)` and y if that holds clean rows, or else X."""
         restored = self.denoise(X)
         clean = y if y is not None and np.asarray(y).shape == restored.shape else X
-        return -float(np.mean((restored - check_array(clean, dtype=np.float64)) ** 2))
+        return -float(np.mean((restored - check_array(clean, "y", dtype=np.float64)) ** 2))
 
     @property
     def n_components_(self) -> int:

@@ -101,8 +101,8 @@ class CategoricalLearning(LVQClassifier):
         scales = (False, True) if either else (bool(self.scale),)
         recipes = [_EachClassAlone(Rule.named("lvq1"), epochs, False, scale, not size) for scale in scales]
         rows, rng = checks.training_rows(self, X)[0], generator(self.random_state)
-        self.classes_, codes = checks.class_codes(self, rows, y)
-        everything = Labelled(np.ones(len(rows)), rows, codes)
+        self.classes_, shares, rows, codes = checks.labelled_rows(self, rows, y, None)
+        everything = Labelled(shares, rows, codes)
         recipe, trial, seed = recipes[0], None, int(rng.integers(2**31))
         with serial_blas(), showing_progress(self.verbose):
             if either or not size:

@@ -5,18 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.compute.progress import showing_progress, stage
 from sinapsa.compute.prototypes.search import nearest
 from sinapsa.estimators.base import parameters
+from sinapsa.estimators.checks import check_array
 from sinapsa.estimators.folds import deal_folds, splits
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.rows import RowModel, merged, weighted_examples
 from sinapsa.estimators.scaling import moments
 from sinapsa.estimators.seeds import generator
+from sinapsa.estimators.strays import trusted_weights
 from sinapsa.selforganizing.competitive import CompetitiveLearning
 
 MOST_AUTO_UNITS = 1024
@@ -130,7 +132,8 @@ class Counterpropagation(NumericTargets, RowModel):
                 "y holds text. Give a column of 0 and 1 for each class, or use CategoricalLearning."
             )
         rows, targets = self._training_data(X, y)
-        rows, rng = np.asarray(rows, float), generator(self.random_state)
+        kept = trusted_weights(self, rows, targets, None) > 0
+        rows, targets, rng = np.asarray(rows[kept], float), targets[kept], generator(self.random_state)
         with showing_progress(self.verbose):
             units = units or best_size(rows, targets, epochs, rng)
             self.forward_, self.backward_ = train(rows, targets, units, epochs, int(rng.integers(2**31)))

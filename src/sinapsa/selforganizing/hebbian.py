@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array, Indices, check_shape
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators import checks
 from sinapsa.estimators.base import Transformer, parameters
+from sinapsa.estimators.checks import check_array
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.hebbian_rules import RULES, YUILLE, principal_steps
 from sinapsa.selforganizing.presentation import epochs_for, presentations

@@ -19,6 +19,8 @@ NEIGHBORHOODS = ("gaussian", "bubble", "mexican_hat")
 GAUSSIAN, BUBBLE, MEXICAN_HAT = range(3)
 # An online step skips units whose Gaussian is below exp(-28), about 1e-12.
 _REACH = 56.0
+# A share of the units and rows, and one of the spread of their weights.
+_FEW_WINNERS, _TWIN_GAP = 0.2, 0.01
 _LONGEST_SEPARABLE_SIDE = 512
 _around = inline(around)
 
@@ -124,6 +126,22 @@ def winner_sums(X: Array, shares: Array, weights: Array, blanks: bool = False) -
     cost = X.size / units * (inputs >= 64)
     for_rows(lambda own: _add_rows(X, shares, winners, own.start, own.stop, sums), units, cost)
     return sums
+
+
+def split_winners(weights: Array, sums: Array, seed: int) -> Array:
+    """If few units win any row, as when the rows repeat, each gets an idle twin that takes any unlike rows.
+
+    Two patterns that mirror each other across the sheet would otherwise share a winner for ever.
+    """
+    totals, masses = np.hsplit(sums, [weights.shape[1]])
+    won = masses.any(axis=1)
+    if won.sum() > _FEW_WINNERS * min(len(weights), masses.sum(axis=0).max()):
+        return weights
+    split = np.divide(totals, masses, out=weights.copy(), where=masses > 0)
+    means, rng = split[won], np.random.default_rng(seed)
+    twins = np.flatnonzero(~won)[nearest(means, weights[~won])]
+    split[twins] = means + _TWIN_GAP * weights.std(axis=0) * rng.normal(size=means.shape)
+    return split
 
 
 def winner_tallies(X: Array, shares: Array, weights: Array, lattice: Lattice, metric: str) -> Array:

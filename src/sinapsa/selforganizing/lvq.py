@@ -6,14 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin
 
 from sinapsa import arguments
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.progress import showing_progress
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators import checks
-from sinapsa.estimators.base import parameters
+from sinapsa.estimators.base import Classifier, parameters
 from sinapsa.estimators.rows import RowModel
 from sinapsa.estimators.seeds import generator
 from sinapsa.selforganizing.codebook import CALIBRATION_ROWS, SIZES, Labelled, Recipe, ValidatedCodebook
@@ -21,7 +20,7 @@ from sinapsa.selforganizing.lvq_rules import GRLVQ, Rule
 
 
 @parameters
-class LVQClassifier(ClassifierMixin, RowModel):
+class LVQClassifier(Classifier, RowModel):
     """A few labelled prototypes for each class; a row takes the class of the nearest.
 
     Training pulls prototypes of the right class towards a row, w += rate (x - w), and pushes wrong ones

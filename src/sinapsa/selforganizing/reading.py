@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 
@@ -11,6 +12,7 @@ from sinapsa.compute.prototypes.search import nearest
 from sinapsa.selforganizing.lattice import Lattice
 
 _MOST_AUTO_CLUSTERS, _SILHOUETTE_ROWS = 10, 1000
+_CLEAR_SILHOUETTE = 0.7
 
 
 def neighbor_distances(weights: Array, lattice: Lattice) -> Array:
@@ -40,16 +42,20 @@ def commonest_labels(weights: Array, winners: Indices, y: np.ndarray, counts: Ar
     return np.asarray(labels[class_votes(weights, winners[known], codes, counts[known]).argmax(axis=1)])
 
 
-def unit_clusters(weights: Array, hits: Array, clusters: int | None) -> Indices:
+def unit_clusters(weights: Array, hits: Array, clusters: int | None, scatter: float, rows: int) -> Indices:
     """k-means on the units, each counted as often as it wins. Cluster 0 has the most rows.
 
-    Without a number of `clusters`, the one from 2 to 10 with the best silhouette.
+    Without a number of `clusters`, the one from 2 to 10 with the best silhouette. The `rows` lie about
+    `scatter` from their units.
     """
-    return _remembered_clusters(*(np.asarray(a, float).tobytes() for a in (weights, hits)), clusters).copy()
+    weight_bytes, hit_bytes = (np.asarray(array, float).tobytes() for array in (weights, hits))
+    return _remembered_clusters(weight_bytes, hit_bytes, clusters, scatter, rows).copy()
 
 
 @lru_cache(maxsize=2)
-def _remembered_clusters(weight_bytes: bytes, hit_bytes: bytes, clusters: int | None) -> Indices:
+def _remembered_clusters(
+    weight_bytes: bytes, hit_bytes: bytes, clusters: int | None, scatter: float, rows: int
+) -> Indices:
     """The search takes a thousand times as long as placing a row, so it is kept for the next call."""
     hits = np.frombuffer(hit_bytes)
     weights = np.frombuffer(weight_bytes).reshape(len(hits), -1)
@@ -64,16 +70,22 @@ def _remembered_clusters(weight_bytes: bytes, hit_bytes: bytes, clusters: int | 
     quantiles = (np.arange(_SILHOUETTE_ROWS) + 0.5) / _SILHOUETTE_ROWS
     sample = points[np.searchsorted(np.cumsum(mass) / mass.sum(), quantiles)]
 
-    def quality(centers: Array) -> float:
-        labels = nearest(sample, centers)
-        return float(silhouette_score(sample, labels)) if np.ptp(labels) else -1.0
+    def quality(centers: Array, blur: float = 0.0) -> float:
+        labels, distances = nearest(sample, centers), squareform(np.hypot(pdist(sample), blur))
+        return float(silhouette_score(distances, labels, metric="precomputed")) if np.ptp(labels) else -1.0
 
-    # Near one cluster a unit, every silhouette is perfect.
-    most = min(_MOST_AUTO_CLUSTERS, max(2, len(points) // 3))
+    most = min(_MOST_AUTO_CLUSTERS, len(points), max(2, max(rows, len(points)) // 3))
     options = [
         KMeans(size, n_init=4, random_state=0).fit(points, sample_weight=mass).cluster_centers_
         for size in ([clusters] if clusters else range(2, most + 1))
     ]
-    centers = options[0] if len(options) == 1 else max(options, key=quality)
+    # Near one cluster a unit, every silhouette of the units is perfect. So those numbers are judged with
+    # the distance that two rows of one unit keep, which is nil only if the rows repeat.
+    coarse = max(1, len(points) // 3 - 1)
+    centers = max(options[:coarse], key=quality) if len(options) > 1 else options[0]
+    if finer := options[coarse:]:
+        scores = [quality(some, 2**0.5 * scatter / spread) for some in (centers, *finer)]
+        if max(scores) > max(scores[0], _CLEAR_SILHOUETTE):
+            centers = finer[int(np.argmax(scores)) - 1]
     sizes = np.bincount(nearest(points, centers), mass, len(centers))
     return nearest(weights, centers[np.argsort(-sizes, kind="stable")])

@@ -75,6 +75,8 @@ class SOM(TrainedMap):
     ((100, 2), (10, 10), True)
     """
 
+    _answers_by = ("metric",)
+
     shape: Any = "auto"
     _: KW_ONLY
     topology: str = "rectangular"
@@ -94,6 +96,7 @@ class SOM(TrainedMap):
         """Train from the start. A row of weight 2 counts as two rows."""
         online = arguments.one_of("algorithm", self.algorithm, ("batch", "online"))
         arguments.one_of("metric", self.metric, METRICS)
+        self._forget()
         if is_chunked(X):
             return self._fit_chunks(X, sample_weight)
         if online:
@@ -142,7 +145,6 @@ class SOM(TrainedMap):
             )
         rng = generator(self.random_state)
         with showing_progress(self.verbose):
-            self._forget()
             rows = ChunkedRows(self, X, sample_weight, rng)
             whole = rows.survey
             size = max(whole.rows, whole.weight)
@@ -162,7 +164,9 @@ class SOM(TrainedMap):
             for epoch in range(epochs):
                 sigma = schedules.decayed(sigmas, epoch / (epochs - 1) if epochs > 1 else 1.0)
                 sums = summed(partial(kohonen.winner_sums, weights=weights, blanks=blanks))
-                weights = training.batch(weights, sums, sigma)
+                weights = training.batch(weights, sums.copy(), sigma)  # it smooths the sums in place
+                if epochs / 3 <= epoch < epochs - 3:
+                    weights = kohonen.split_winners(weights, sums, epoch)
                 advance((epoch + 1) / epochs)
         return weights, epochs
 
@@ -174,10 +178,12 @@ class SOM(TrainedMap):
         """One online step for each row, in the order given.
 
         Rate and radius decay over `total_rows`, the expected length of the stream (by default 200 rows a
-        unit), then stay at their last values, as they do after `fit`. The first call fixes the shape.
+        unit), then stay at their last values, as they do after `fit`. The first call fixes the shape and
+        the metric.
         """
         self._require_cpu()
-        first = not hasattr(self, "report_")
+        if first := not hasattr(self, "report_"):
+            self._forget()
         rows, blanks = checks.training_rows(self, X, reset=first, blanks=True)
         rows, shares = self._directions(rows), np.ones(len(rows))
         total = None if total_rows is None else arguments.whole("total_rows", total_rows)
@@ -221,14 +227,16 @@ class SOM(TrainedMap):
             weights = plane.sheet(lattice) if flat else start.sampled(X, len(lattice), rng, shares)
         else:
             weights = start.given_weights(self.init, len(lattice), X.shape[1])
-        return lattice, kohonen.unit_length(weights, X[0]) if self.metric == "cosine" else weights
+        return lattice, kohonen.unit_length(weights, X[0]) if self.settings_[
+            "metric"
+        ] == "cosine" else weights
 
     def _training(self, lattice: Lattice, X: Array) -> kohonen.Training:
         kind = arguments.one_of("neighborhood", self.neighborhood, kohonen.NEIGHBORHOODS)
         box = np.array([[-np.inf] * X.shape[1], [np.inf] * X.shape[1]])
         if kind == kohonen.MEXICAN_HAT:
             box = np.array([np.nanmin(X, axis=0), np.nanmax(X, axis=0)])
-        return kohonen.Training(lattice, kind, self.metric == "cosine", box)
+        return kohonen.Training(lattice, kind, self.settings_["metric"] == "cosine", box)
 
     def _schedules(self, lattice: Lattice) -> tuple[tuple[float, float], tuple[float, float]]:
         # A bubble narrower than 1 holds the winner alone, and keeps no order.
@@ -242,7 +250,12 @@ class SOM(TrainedMap):
 
     def _record(self, summed: Summed, rows: int, mass: float, solver: str, iterations: int) -> Self:
         tallies = summed(
-            partial(kohonen.winner_tallies, weights=self.weights_, lattice=self.lattice_, metric=self.metric)
+            partial(
+                kohonen.winner_tallies,
+                weights=self.weights_,
+                lattice=self.lattice_,
+                metric=self.settings_["metric"],
+            )
         )
         self.hits_ = self.hits_ + tallies[:-2]
         self.report_ = {

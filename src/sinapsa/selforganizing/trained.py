@@ -25,8 +25,8 @@ class TrainedMap(Transformer):
     hits_: Array
 
     def _directions(self, X: Array) -> Array:
-        arguments.one_of("metric", self.metric, METRICS)
-        return kohonen.directions(X, self.metric)
+        arguments.one_of("metric", self.settings_["metric"], METRICS)
+        return kohonen.directions(X, self.settings_["metric"])
 
     def _queries(self, X: ArrayLike) -> Array:
         return self._directions(checks.query_rows(self, X, blanks=True))
@@ -39,14 +39,14 @@ class TrainedMap(Transformer):
     @chunkwise
     def transform(self, X: ArrayLike) -> Array:
         """Distances to every unit, (rows, units). Under the cosine metric, 1 - cos."""
-        return kohonen.distances(distance_table(self._queries(X), self.weights_), self.metric)
+        return kohonen.distances(distance_table(self._queries(X), self.weights_), self.settings_["metric"])
 
     @chunkwise
     def winner_distances(self, X: ArrayLike) -> Array:
         """Each row's distance from its winner, over the inputs it has. Large for an unusual row."""
         rows = self._queries(X)
         squares = squared_distances(rows, self.weights_, nearest(rows, self.weights_))
-        return kohonen.distances(squares, self.metric)
+        return kohonen.distances(squares, self.settings_["metric"])
 
     def quantization_error(self, X: ArrayLike) -> float:
         """The mean distance from a row to its winner."""
@@ -86,6 +86,7 @@ class TrainedMap(Transformer):
 
         A unit that wins no labelled row follows the nearest that does.
         """
+        y = arguments.unmasked("y", y)
         if is_chunked(X):
             from sinapsa.selforganizing.distributed import label_counts
 
@@ -100,9 +101,9 @@ class TrainedMap(Transformer):
         "auto" takes the number from 2 to 10 with the best silhouette. Cluster 0 has the most rows.
         """
         check_is_fitted(self)
-        return reading.unit_clusters(
-            self.weights_, self.hits_, arguments.whole("n_clusters", n_clusters, 0) or None
-        )
+        clusters, loss = arguments.whole("n_clusters", n_clusters, 0) or None, self.report_["loss"]
+        scatter = (2 * loss) ** 0.5 if self.settings_["metric"] == "cosine" else loss
+        return reading.unit_clusters(self.weights_, self.hits_, clusters, scatter, self.report_["rows"])
 
     def predict_cluster(self, X: ArrayLike, n_clusters: int | str = "auto") -> Indices:
         """The cluster of each row's winner."""

@@ -11,6 +11,10 @@ import numpy as np
 from sinapsa.storage.classes import CLASSES, LAYOUTS
 from sinapsa.storage.kinds import check_fields
 
+# With its version in the state, every later scikit-learn would warn about a file it can read. Requests for
+# metadata belong to the pipeline around a model, and have no public form.
+_NOT_STORED = "_sklearn_version", "_metadata_request"
+
 
 class UnknownClassError(ValueError):
     """The file names a class outside the allow-list."""
@@ -105,8 +109,7 @@ def _state(name: str, value: Any) -> dict[str, Any]:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
     _check_fitted(value)
-    # With its version in the state, every later scikit-learn would warn about a file it can read.
-    return {key: item for key, item in value.__getstate__().items() if key != "_sklearn_version"}
+    return {key: item for key, item in value.__getstate__().items() if key not in _NOT_STORED}
 
 
 def _instance(name: str, state: dict[str, Any]) -> Any:

@@ -14,6 +14,19 @@ _ABSENT_FROM_1: dict[str, State] = {
     "MLPClassifier": _ON_CPU,
     "SOM": _ON_CPU,
 }
+# Models of format 1 answered by these arguments as they stood, and had no `settings_`.
+_SETTINGS_FROM_1 = {
+    "ART1": "vigilance choice",
+    "BidirectionalMemory": "max_iter",
+    "BrainStateInABox": "feedback max_iter",
+    "HammingNetwork": "method",
+    "Hopfield": "update max_iter",
+    "InteractiveActivation": "excitation inhibition decay strength max_iter",
+    "Perceptron": "temperature",
+    "RecurrentRegressor": "washout",
+    "RewardPenalty": "associative",
+    "SOM": "metric",
+}
 _RENAMED_FROM_1 = {
     "KernelTerm": {"scales": "inverse_length_scales", "shares": "amplitudes"},
     "RBFInterpolator": {"_global": "interpolant"},
@@ -33,6 +46,8 @@ def _from_1(node: Any) -> Any:
             state = _ABSENT_FROM_1.get(name, {}) | {
                 renamed.get(key, key): _from_1(v) for key, v in state.items()
             }
+            if name in _SETTINGS_FROM_1:
+                state["settings_"] = {"dict": [[key, state[key]] for key in _SETTINGS_FROM_1[name].split()]}
             if name in ("RBFRegressor", "RBFClassifier") and "network_" in state:
                 _gather_network(state)
             return _entry(name, **state)
