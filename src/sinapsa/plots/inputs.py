@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from sinapsa.arguments import unmasked
 from sinapsa.compute.arrays import Array
 from sinapsa.plots import grid as draw
 from sinapsa.plots.angles import extent, period_of
@@ -82,7 +83,8 @@ def input_shares(model: Any, X: Any = None) -> pd.Series:
     if (shares := getattr(estimator, "relevance_", None)) is None:
         if X is None:
             raise ValueError(f"A {type(estimator).__name__} does not rank its inputs; give some rows as X.")
-        encoded = type(X) is np.ndarray and X.shape[1:] == (len(model.encoded_names),)
+        X = unmasked("X", X)
+        encoded = isinstance(X, np.ndarray) and X.shape[1:] == (len(model.encoded_names),)
         rows = X if encoded and X.dtype == float else model.transform(X)
         answer = estimator.predict_proba if hasattr(estimator, "classes_") else estimator.predict
         shares = overall(shares_by_output(lambda some: answer(some).reshape(len(some), -1), rows))
