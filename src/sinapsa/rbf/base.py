@@ -17,6 +17,7 @@ from sinapsa.rbf.groups import warn_of_lone_classes
 from sinapsa.rbf.hyperparameters import Hyperparameters, Selections
 from sinapsa.rbf.input_map import choose_encoders, encode
 from sinapsa.rbf.options import Options, read_options
+from sinapsa.rbf.relevance import overall
 
 
 class BaseRBF(NetworkEstimator):
@@ -95,7 +96,12 @@ class BaseRBF(NetworkEstimator):
     @property
     def relevance_(self) -> Array:
         """Each input's share of the variation in the output, interactions included. The shares sum to 1."""
-        return self.network_.relevance
+        return overall(self.relevance_by_output_)
+
+    @property
+    def relevance_by_output_(self) -> Array:
+        """The same for each output, shape (outputs, inputs)."""
+        return self.network_.relevance_by_output
 
     @property
     def bounds_(self) -> Array:

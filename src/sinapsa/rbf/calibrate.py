@@ -57,7 +57,9 @@ def calibrate(
         scores = np.nan_to_num((observed - held_out)[judged] / stds, posinf=0, neginf=0)
     scales, factors = (), np.ones_like(scores)
     if learns and count:
-        scales, factors = _local_scales(unit, held_out[judged], (observed - held_out)[judged], scores, observations.counts[judged])
+        scales, factors = _local_scales(
+            unit, held_out[judged], (observed - held_out)[judged], scores, observations.counts[judged]
+        )
     calibration = Calibration(
         (conditioned.optimism * sizes) ** 2,
         shifts,
@@ -152,7 +154,9 @@ def _kernel_std(
     return np.sqrt(energy / count) if count else np.full(len(energy), np.inf), count
 
 
-def _local_scales(unit: Array, predicted: Array, residuals: Array, scores: Array, counts: Array) -> tuple[tuple, Array]:
+def _local_scales(
+    unit: Array, predicted: Array, residuals: Array, scores: Array, counts: Array
+) -> tuple[tuple, Array]:
     """For each output, and their values at these rows. Where nothing varies the scale stays 1."""
     scales, factors = [], np.ones_like(scores)
     for k, column in enumerate(scores.T):

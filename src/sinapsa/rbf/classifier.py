@@ -6,23 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.compute.memory import require_memory
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
-from sinapsa.estimators.base import parameters
+from sinapsa.estimators.base import Classifier, parameters
+from sinapsa.estimators.checks import validate_data
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.predictive import all_classes, as_targets
 
 
 @on_its_device("fit", "predict", "predict_proba", "gradient", "outside", "score")
 @parameters
-class RBFClassifier(ClassifierMixin, BaseRBF):
+class RBFClassifier(Classifier, BaseRBF):
     """One network fitted to the indicator of each class, followed by a softmax.
 
     The softmax is fitted to leave-one-out scores, so the probabilities are calibrated on rows that the

@@ -11,12 +11,13 @@ from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.estimators.region import Region
+from sinapsa.estimators.strays import stray_rows
 from sinapsa.rbf.calibrate import calibrate
 from sinapsa.rbf.condition import condition
 from sinapsa.rbf.groups import condition_on_groups, group_rows
 from sinapsa.rbf.hyperparameters import Selections
 from sinapsa.rbf.options import Options
-from sinapsa.rbf.outliers import contradicted, find_suspects, wild_inputs
+from sinapsa.rbf.outliers import contradicted, find_suspects
 from sinapsa.rbf.outputs import SeparateOutputs, share_kernels
 from sinapsa.rbf.predictive import Classification, Regression
 from sinapsa.rbf.solve import Conditioned
@@ -27,6 +28,8 @@ from sinapsa.solvers.system import relative_size
 _EXACT = 1e-5
 # A vast error can hide smaller ones, which the next round finds.
 _SCREENINGS = 3
+# A kernel network copes with a far input, which may be a deliberate run, up to this many ranges away.
+_STRAY_GAP = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,8 +131,8 @@ def _screen(
 ) -> _Screened:
     """Fit, then fit again without rows that stand out, and keep those out that the new fit contradicts."""
 
-    def fitted(weights: Array, merging: tuple[Observations, Indices] | None = None) -> _Screened:
-        merged, record_of_row = merging or merge_rows(X, targets, weights)
+    def fitted(weights: Array) -> _Screened:
+        merged, record_of_row = merge_rows(X, targets, weights)
         if given:
             selections = [(outputs, one.supported_by(merged.of_outputs(outputs))) for outputs, one in given]
             fits = [condition(merged.of_outputs(outputs), one, options) for outputs, one in selections]
@@ -141,11 +144,12 @@ def _screen(
         pairs = zip(screened.selections, screened.fits, strict=True)
         return [(outputs, fit, screened.merged.of_outputs(outputs)) for (outputs, _), fit in pairs]
 
-    merged, record_of_row = merge_rows(X, targets, weights)
-    if options.outliers and len(wild := wild_inputs(X, merged)):
-        best = fitted(weights * ~np.isin(record_of_row, np.flatnonzero(np.isin(merged.owners, wild))))
-    else:
-        best = fitted(weights, (merged, record_of_row))
+    trusted = weights.copy()
+    if options.outliers:
+        used = np.flatnonzero(weights)
+        part = slice(None) if len(used) == len(X) else used
+        trusted[used[stray_rows(X[part], targets[part], least_gap=_STRAY_GAP)]] = 0
+    best = fitted(trusted)
     for _ in range(_SCREENINGS if options.outliers and not options.labels else 0):
         suspects = np.concatenate([find_suspects(fit, part) for _, fit, part in by_part(best)])
         if not len(rows := np.flatnonzero(np.isin(best.record_of_row, suspects))):

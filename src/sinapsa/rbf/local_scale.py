@@ -42,7 +42,7 @@ class LocalScale(Record):
 def fit_local_scale(features: Array, sizes: Array, weights: Array, resolution: Any = 0.0) -> LocalScale:
     """Gamma regression of `sizes`, adding features one by one while their evidence is clear.
 
-    Knots lie at least `resolution` apart. The result is scaled so that sizes / scale has a root mean square of 1.
+    Knots lie at least `resolution` apart. In the end, sizes / scale has a root mean square of about 1.
     """
     shares = weights / weights.sum()
     sizes = np.hypot(sizes, _LEAST_SIZE * (shares @ sizes) + 1e-300)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from sinapsa.compute.arrays import Array, Indices, sample_rows
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.gpu.devices import to_host
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.estimators.observations import Observations
@@ -22,22 +22,6 @@ _GROSS = 0.5
 # many times the usual standardised residual.
 _VOUCHERS, _SHOULDER, _UNUSUAL = 3, 0.02, 4.0
 _POOLED_NEIGHBORS, _MOST_FACTORED = 20, 1500
-# An input is wild if this gap, in the asinh of the bulk's spread, parts it from the rest: twenty spreads.
-_WILD_GAP = 3.0
-
-
-def wild_inputs(X: Array, observations: Observations) -> Indices:
-    """Points that lie vastly beyond all the others in some input, even on a logarithmic scale."""
-    size, wild = len(observations), [np.zeros(0, np.intp)]
-    low, middle, high = np.quantile(observations.points(sample_rows(size, 2000)), [0.1, 0.5, 0.9], axis=0)
-    spread, most = np.where(high > low, high - low, np.inf), min(size // _LEAST_ROWS, max(3, size // 100))
-    reach = np.arcsinh(np.abs(observations.bounds.T - middle).max(axis=0) / spread)
-    for k in np.flatnonzero(reach > _WILD_GAP) if most else ():
-        distances = np.arcsinh(np.abs(X[observations.rows, k] - middle[k]) / spread[k])
-        order = np.argsort(-distances)[: most + 1]
-        gaps = np.flatnonzero(-np.diff(distances[order]) > np.maximum(distances[order[1:]], _WILD_GAP))
-        wild.append(order[: gaps.max(initial=-1) + 1])
-    return np.concatenate(wild)
 
 
 def _scores(conditioned: Conditioned, observations: Observations) -> tuple[Array, Array]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -130,11 +129,9 @@ class SeparateOutputs(Record):
     def paths(self, X: Array, count: int, rng: np.random.Generator) -> Array:
         return self.joined([network.paths(X, count, rng) for network in self.networks])
 
-    @cached_property
-    def relevance(self) -> Any:
-        return sum(
-            one.relevance * len(own) for one, own in zip(self.networks, self.outputs, strict=True)
-        ) / sum(map(len, self.outputs))
+    @property
+    def relevance_by_output(self) -> Array:
+        return self.joined([network.relevance_by_output for network in self.networks], axis=0)
 
     def far(self, X: Array) -> Array:
         return self.networks[0].far(X)

@@ -54,7 +54,7 @@ class Network(Record):
         return self._coverage.excess(self.posterior.hyperparameters.features(X)[0])
 
     @cached_property
-    def relevance(self) -> Array:
+    def relevance_by_output(self) -> Array:
         return relevance(self.posterior.mean, self.posterior.center_inputs)
 
 
