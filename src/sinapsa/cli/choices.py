@@ -1,5 +1,6 @@
 """The options of `sinapsa fit` that fix an estimator's arguments."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,7 @@ Choices = dict[str, Any]  # by option, of those that were given
 # Where an option is not named as the estimator's argument is.
 _ARGUMENTS = {
     "log": "target_transform",
+    "keep_outliers": "outliers",
     "seed": "random_state",
     "hidden": "hidden_layer_sizes",
     "prototypes": "prototypes_per_class",
@@ -28,6 +30,12 @@ def read_choices(
     additive: Annotated[bool | None, Option(help="Add an effect for each input alone.")] = None,
     warp: Annotated[bool | None, Option(help="Stretch the inputs.")] = None,
     log: Annotated[bool | None, Option(help="Fit the logarithm of the target.")] = None,
+    target_range: Annotated[
+        str | None, Option(metavar="LOW:HIGH", help="Bounds of the target, such as 0: or 0:100; or none.")
+    ] = None,
+    keep_outliers: Annotated[
+        bool | None, Option("--keep-outliers", help="Trust every row, however odd.")
+    ] = None,
     centers: Annotated[int | None, Option(min=1, help="Number of centres.")] = None,
     solver: Annotated[
         str | None, Option(metavar="NAME", help="dense, iterative or reduced; for mlp, lm, adam...")
@@ -49,7 +57,25 @@ def read_choices(
         choices["hidden"] = tuple(_numbers(hidden, int, "--hidden takes whole numbers"))
     if log is not None:
         choices["log"] = "log" if log else None
+    if target_range is not None:
+        choices["target_range"] = _range(target_range)
+    if keep_outliers:
+        choices["keep_outliers"] = None
     return choices
+
+
+def _range(text: str) -> tuple[float | None, float | None] | None:
+    if text.strip().lower() == "none":
+        return None
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise ValueError(
+            f"--target-range takes LOW:HIGH, such as 0:100 or 0:, or none; not {text!r}"
+        ) from None
+    if not (-math.inf if low is None else low) < (math.inf if high is None else high):
+        raise ValueError(f"--target-range needs LOW below HIGH, not {text!r}")
+    return low, high
 
 
 def _numbers(text: str, read: Callable[[str], float], expected: str) -> list[float]:

@@ -73,6 +73,7 @@ def compare(
     check_outputs([data], out=out, report=report)
 
     from sinapsa.comparison.ranking import check_picture_name
+    from sinapsa.tables.training import structure_of
 
     if out is not None:
         check_picture_name(out)
@@ -88,6 +89,7 @@ def compare(
             "max_rows": max_rows,
             "classify": training.classify,
             "groups": training.groups,
+            "structure": structure_of(table, training),
         }
     given = {name: value for name, value in options.items() if value is not None}
     result = sinapsa.compare(

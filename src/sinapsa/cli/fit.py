@@ -82,8 +82,11 @@ def fit(
 
     from sinapsa.cli.wrapping import wrapped_inputs
     from sinapsa.comparison.holdout import fit_and_test
+    from sinapsa.comparison.structured import measure_structure
+    from sinapsa.compute.progress import showing_progress
     from sinapsa.reports.summary import summary_text
     from sinapsa.tables.model import TableModel
+    from sinapsa.tables.training import structure_of
 
     job = sample = None
     if scheduler is not None or Path(data).is_dir():
@@ -100,13 +103,19 @@ def fit(
     if device != "cpu":
         choices["device"] = device
     estimator = chosen_estimator(model, training.classify, choices)
-    held_out = None
+    held_out = subjects = timeline = None
+    odd: list[int] = []
     if job:
         job.fit(estimator, table, training)
     else:
         held_out = fit_and_test(estimator, training.X, training.y, training.groups)
+        structure = structure_of(table, training, [*choices.get("periodic", ()), *choices.get("sphere", ())])
+        with showing_progress(not quiet):
+            subjects, timeline = measure_structure(estimator, training.X, training.y, structure)
+        odd = training.rows[list(getattr(estimator, "outliers_", ()))].tolist()
 
-    fitted = TableModel(estimator, training.inputs, training.targets, tuple(table.columns))
+    names = tuple(table.columns)
+    fitted = TableModel(estimator, training.inputs, training.targets, names, subjects, timeline, tuple(odd))
     if out is not None:
         sinapsa.save(fitted, out)
     say(f"Saved {out}." if out else "The model was not saved; --out MODEL.npz keeps it.")

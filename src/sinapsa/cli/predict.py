@@ -56,15 +56,18 @@ def predict(
         rows = _block_rows(model, gradient)
 
     @using_model(model_file)
-    def answer(X: "np.ndarray") -> tuple[dict[str, "np.ndarray"], "np.ndarray"]:
-        return answers(model, X, std=std, gradient=gradient), model.estimator.outside(X)
+    def answer(table: "Table", X: "np.ndarray") -> tuple[dict[str, "np.ndarray"], "np.ndarray"]:
+        novelty = model.novelty(table, columns)
+        added = answers(model, X, std=novelty if std else None, gradient=gradient)
+        return added, model.estimator.outside(X) | novelty.flagged
 
     repairs, tally = Repairs(), _Tally()
     with closing(read_blocks(data, reading)) as blocks:
         first = next(blocks)
         say(*filter(None, [first.reading]))
         parts = in_parts(chain([first], blocks), rows)
-        encoded = encode_blocks(parts, model.inputs, _input_columns(model, first, inputs), repairs)
+        columns = _input_columns(model, first, inputs)
+        encoded = encode_blocks(parts, model.inputs, columns, repairs)
         with progress("Predicting", not first.reading and not quiet, out) as advance:
             write_text(csv_blocks(_extended(encoded, answer, tally, advance), first.decimal or "."), out)
     if not first.reading:
@@ -85,7 +88,7 @@ class _Tally:
 
 def _extended(
     encoded: Iterable[tuple["Table", "np.ndarray", "np.ndarray"]],
-    answer: Callable[["np.ndarray"], tuple[dict[str, "np.ndarray"], "np.ndarray"]],
+    answer: Callable[["Table", "np.ndarray"], tuple[dict[str, "np.ndarray"], "np.ndarray"]],
     tally: _Tally,
     advance: Callable[[float], None],
 ) -> Iterator[list[tuple[str, "pd.Series"]]]:
@@ -93,7 +96,7 @@ def _extended(
     import pandas as pd
 
     for table, X, unseen in encoded:
-        added, outside = answer(X)
+        added, outside = answer(table, X)
         outside = outside | unseen
         added["outside_training_data"] = outside.astype(int)
         columns = [(name, table.cells[i]) for i, name in enumerate(table.header or table.columns)]

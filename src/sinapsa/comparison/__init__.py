@@ -34,6 +34,8 @@ def compare(
     folds, max_rows, classify : for a table: 5 folds, a sample of at most 5,000 rows, and classes if y is
         not numeric.
     groups : for a table: a label for each row. Each group stays within one fold.
+    structure : for a table: "auto" looks for a column of subjects or of time, by a data frame's names and
+        by the values, and also measures the errors for new subjects and later dates. None does not.
     budget, designs : for a function: 25 nodes, or 100 with two variables; and some of "random", "uniform",
         "active" (the default three), "chebyshev" and "sobol".
 
@@ -45,7 +47,11 @@ def compare(
     ['lagrange', 'spline']
     """
     seed = draw_seed(random_state)
-    known = ("budget", "designs") if callable(subject) else ("folds", "max_rows", "classify", "groups")
+    known = (
+        ("budget", "designs")
+        if callable(subject)
+        else ("folds", "max_rows", "classify", "groups", "structure")
+    )
     if unknown := sorted(set(options) - set(known)):
         kind = "function" if callable(subject) else "table"
         raise ValueError(f"{unknown[0]} does not apply to a {kind}, whose options are {', '.join(known)}.")

@@ -81,10 +81,14 @@ def chosen(built_in: Mapping[str, Any], models: Sequence[str] | None, extra: Map
     return {name: built_in[name] for name in names} | {str(name): model for name, model in extra.items()}
 
 
-def fitted(estimator: Any, X: Any, y: Any, groups: Any = None) -> Callable[[Any], Any]:
+def fitted(estimator: Any, X: Any, y: Any) -> Callable[[Any], Any]:
+    return fitted_copy(estimator, X, y).predict
+
+
+def fitted_copy(estimator: Any, X: Any, y: Any, groups: Any = None) -> Any:
     tunes_by_group = groups is not None and np.ptp(groups) > 0 and has_fit_parameter(estimator, "groups")
     options = {"groups": groups} if tunes_by_group else {}
-    return clone(estimator, safe=False).fit(X, y, **options).predict
+    return clone(estimator, safe=False).fit(X, y, **options)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The outcome of a comparison, as records, text and a picture."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,10 @@ class Score:
     fit_seconds: float = math.nan
     predict_seconds: float = math.nan
     note: str = ""
+    subject_error: float = math.nan
+    """As `error`, for subjects that were left out whole."""
+    later_error: float = math.nan
+    """As `error`, for dates after those that were trained on."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,15 +36,21 @@ class Comparison:
     scores: tuple[Score, ...]
     measure: str
     setting: str
+    further: dict[str, str] = field(default_factory=dict)
+    """If the table has subjects or a time: what `subject_error` and `later_error` are for."""
 
     @classmethod
-    def ranked(cls, scores: list[Score], measure: str, setting: str) -> "Comparison":
+    def ranked(cls, scores: list[Score], measure: str, setting: str, **further: str) -> "Comparison":
         ran = sorted((score for score in scores if not math.isnan(score.error)), key=lambda s: s.error)
-        return cls((*ran, *(score for score in scores if math.isnan(score.error))), measure, setting)
+        return cls((*ran, *(score for score in scores if math.isnan(score.error))), measure, setting, further)
 
     @property
     def best(self) -> Score:
         return self.scores[0]
+
+    def best_for(self, error: str) -> Score:
+        """By "subject_error" or "later_error"."""
+        return min(self.scores, key=lambda s: (math.isnan(getattr(s, error)), getattr(s, error)))
 
     def to_frame(self) -> Any:
         """The scores as a pandas data frame."""
@@ -59,8 +69,8 @@ class Comparison:
         save_ranking(ran, self.measure, self.setting, path)
 
     def __repr__(self) -> str:
-        def numbers(field: str, digits: int) -> list[str]:
-            values = [getattr(score, field) for score in self.scores]
+        def numbers(name: str, digits: int) -> list[str]:
+            values = [getattr(score, name) for score in self.scores]
             return ["" if math.isnan(value) else f"{float(f'{value:.{digits}g}'):g}" for value in values]
 
         columns = [
@@ -69,6 +79,8 @@ class Comparison:
             ("nodes", "<", [score.nodes for score in self.scores]),
             (self.measure, ">", numbers("error", 3)),
             ("+/-", ">", numbers("uncertainty", 2)),
+            ("new subjects", ">", numbers("subject_error", 3)),
+            ("later dates", ">", numbers("later_error", 3)),
             ("max error", ">", numbers("max_error", 3)),
             ("fit, s", ">", numbers("fit_seconds", 2)),
             ("predict, s", ">", numbers("predict_seconds", 2)),
@@ -79,9 +91,11 @@ class Comparison:
             for title, side, cells in columns
             if any(cells)
         ]
-        return "\n".join(
-            [f"{self.setting}.", "", *("  ".join(row).rstrip() for row in zip(*padded, strict=True))]
-        )
+        lines = [f"{self.setting}.", "", *("  ".join(row).rstrip() for row in zip(*padded, strict=True))]
+        if self.further:
+            lines += ["", "The ranking is for rows among the known ones."]
+            lines += [f"Best for {rows}: {self.best_for(key).model}." for key, rows in self.further.items()]
+        return "\n".join(lines)
 
 
 def check_picture_name(path: AnyPath) -> None:

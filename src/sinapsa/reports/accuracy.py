@@ -1,6 +1,7 @@
 """How a model did on rows that it had not seen."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,17 @@ Describe = Callable[[int], tuple[str, dict[str, str]]]
 
 
 def of_numbers(
-    page: Page, observed: np.ndarray, held: HeldOut, index: int, logged: bool, describe: Describe
+    page: Page,
+    observed: np.ndarray,
+    held: HeldOut,
+    index: int,
+    logged: bool,
+    describe: Describe,
+    odd: np.ndarray,
 ) -> dict[str, Any]:
+    """Without the `odd` rows, which are listed apart and would squeeze the others into a corner."""
+    kept = ~np.isin(held.rows, odd)
+    held = replace(held, rows=held.rows[kept], predicted=held.predicted[kept])
     truth, guess = observed.reshape(len(observed), -1)[held.rows, index], held.predicted[:, index]
     misses = truth - guess
     sizes = np.abs(misses)

@@ -1,17 +1,17 @@
 """The page about a fitted model."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from sinapsa.comparison.holdout import HeldOut, held_out_predictions
+from sinapsa.comparison.holdout import HeldOut, by_target, held_out_predictions
 from sinapsa.plots.inputs import MOST_BARS, input_shares, share_bars, typical_row
 from sinapsa.reports import accuracy
 from sinapsa.reports.behavior import Behavior
 from sinapsa.reports.page import Page, about_file, cell_text, new_page
-from sinapsa.reports.summary import choice_lines, range_text, summarize
+from sinapsa.reports.summary import choice_lines, level_lines, method_lines, range_text, summarize
+from sinapsa.reports.verdicts import GRADES
 from sinapsa.tables.grid import value_text
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
@@ -19,8 +19,7 @@ from sinapsa.tables.table import Table
 from sinapsa.tables.training import TrainingSet
 
 MOST_TARGETS_DRAWN, MOST_LISTED, _INPUTS_BESIDE_A_ROW = 6, 200, 5
-# The largest error, as a share of what guessing gives, that earns each grade.
-_GRADES = {"close": 0.15, "good": 0.45, "rough": 0.75, "weak": 0.95, "none": math.inf}
+_MOST_ODD_ROWS = 30
 
 
 def write_fit_report(
@@ -71,16 +70,17 @@ def model_facts(
         return place(row), {inputs[k]["name"]: cell(row, k) for k in ranked[:_INPUTS_BESIDE_A_ROW]}
 
     for target in targets:
-        target |= _graded(target) | {"tested": None}
+        target |= target["errors"][0] | {"tested": None}
     worst_first = sorted(range(len(targets)), key=lambda k: -(targets[k]["ratio"] or 0))
     drawn = sorted([k for k in worst_first if targets[k]["grade"] != "constant"][:MOST_TARGETS_DRAWN])
     behavior = Behavior(page, model, X, y, ranked, len(drawn) or 1)
+    odd = np.asarray(report.get("outliers", ()), np.intp)
     for k in drawn:
         logged, tested = targets[k].get("log_target", False), None
         if held and classify:
             tested = accuracy.of_classes(page, y, held, describe)
         elif held:
-            tested = accuracy.of_numbers(page, y, held, k, logged, describe)
+            tested = accuracy.of_numbers(page, y, held, k, logged, describe, odd)
         targets[k] |= {"tested": tested, "behavior": behavior.of(k, logged)}
     return {
         "kind": summary["model"],
@@ -95,19 +95,10 @@ def model_facts(
         "most_listed": MOST_LISTED,
         "bars": bars,
         "has_intervals": hasattr(estimator, "predict_interval"),
+        "grades": GRADES,
+        "cautions": method_lines(targets) + level_lines(inputs),
+        "structured": bool(model.subjects),
+        "odd_count": len(odd),
+        "odd": [(*describe(row), by_target(y)[row, drawn].tolist()) for row in odd[:_MOST_ODD_ROWS]],
         "choices": choice_lines(report, targets),
     }
-
-
-def _graded(target: dict[str, Any]) -> dict[str, Any]:
-    """The error, the error of guessing, their ratio and its grade. None where there is no telling."""
-    if "classes" in target:
-        error, guess = (1 - target.get(f"{kind}_accuracy", math.nan) for kind in ("expected", "baseline"))
-    else:
-        error, guess = target.get("expected_rmse", math.nan), target["target_std"]
-    if not math.isfinite(error):
-        return {"error": None, "guess": guess, "ratio": None, "grade": "unknown"}
-    if guess == 0:
-        return {"error": error, "guess": guess, "ratio": None, "grade": "constant"}
-    grade = next(name for name, most in _GRADES.items() if error / guess <= most)
-    return {"error": error, "guess": guess, "ratio": error / guess, "grade": grade}

@@ -1,21 +1,27 @@
 """What a model is and how far to trust it: as data for scripts, and in words."""
 
-import math
 from typing import Any
 
+import numpy as np
+
 from sinapsa.reports.text import json_text
+from sinapsa.reports.verdicts import GRADES, verdicts
 from sinapsa.tables.answers import classes_of
 from sinapsa.tables.grid import value_text
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
 from sinapsa.tables.table import counted, listed
 
-MOST_INPUTS_SHOWN = 15
+MOST_INPUTS_SHOWN, _MOST_ROWS_NAMED = 15, 10
 _ABOUT_TARGETS = (
     "expected_rmse",
+    "loo_rmse",
+    "rmse_with_outliers",
     "target_std",
     "noise",
+    "noise_varies",
     "log_target",
+    "target_range",
     "expected_accuracy",
     "baseline_accuracy",
 )
@@ -32,11 +38,13 @@ def summarize(model: TableModel) -> dict[str, Any]:
     for i, name in enumerate(model.targets):
         facts = {key: report[key] for key in _ABOUT_TARGETS if key in report}
         facts = {key: value[i] if isinstance(value, list) else value for key, value in facts.items()}
-        targets.append(
-            {"name": name, **facts} | ({"classes": classes_of(model)} if classes_of(model) else {})
-        )
+        target = {"name": name, **facts} | ({"classes": classes_of(model)} if classes_of(model) else {})
+        if _one_row_dominates(estimator, i):
+            target["one_row_dominates"] = True
+        targets.append(target | {"errors": verdicts(model, target, i)})
 
     inputs, relevance, wrapping = [], getattr(estimator, "relevance_", None), _wrapping(model)
+    levels = dict(report.get("levels", ()))
     for source, place in zip(model.inputs, spans(model.inputs), strict=True):
         entry: dict[str, Any] = {"name": source.name, "kind": source.kind}
         if relevance is not None:
@@ -46,9 +54,23 @@ def summarize(model: TableModel) -> dict[str, Any]:
             entry["categories"] = list(source.categories)
         else:
             entry["range"] = [value_text(source, b) if source.kind == "date" else b.item() for b in bounds.T]
+            # The numbers of subjects are labels, with nothing between them.
+            if place.start in levels and not (model.subjects and model.subjects.column == source.name):
+                entry["levels"] = levels[place.start]
         inputs.append(entry | wrapping.get(place.start, {}))
     kind = type(getattr(estimator, "interpolator", estimator)).__name__
-    return {"model": kind, "rows": report.get("rows"), "targets": targets, "inputs": inputs, "report": report}
+    summary = {"model": kind, "rows": report.get("rows"), "targets": targets, "inputs": inputs}
+    odd = list(model.outlier_rows) or [int(row) + 1 for row in report.get("outliers", ())]
+    return summary | {"outlier_rows": odd, "rows_of_file": bool(model.outlier_rows), "report": report}
+
+
+def _one_row_dominates(estimator: Any, index: int) -> bool:
+    """Whether a row that the fit trusts makes over half of the squared error."""
+    if hasattr(estimator, "classes_") or len(residuals := getattr(estimator, "loo_residuals_", ())) < 20:
+        return False
+    sizes = np.abs(np.reshape(residuals, (len(residuals), -1))[:, index])
+    sizes[list(getattr(estimator, "outliers_", ()))] = 0
+    return bool(0 < sizes.max() < np.inf and np.sum((sizes / sizes.max()) ** 2) < 2)
 
 
 def _wrapping(model: TableModel) -> dict[int, dict[str, Any]]:
@@ -70,9 +92,11 @@ def in_words(summary: dict[str, Any]) -> str:
     errors = [line for target in targets for line in _error_lines(target)]
     if errors and report.get("error_method"):
         errors.append(f"Estimated by: {report['error_method']}.")
+    errors += [*method_lines(targets), *level_lines(summary["inputs"])]
     sections = {
         "What it chose": choice_lines(report, targets),
         "Error to expect on new rows": errors,
+        "Rows that it distrusts": _outlier_lines(summary),
         "Which inputs matter" if "relevance" in summary["inputs"][0] else "Inputs": _input_lines(summary),
     }
     parts = ["\n  ".join([heading, *lines]) for heading, lines in sections.items() if lines]
@@ -105,30 +129,88 @@ def choice_lines(report: dict[str, Any], targets: list[dict[str, Any]]) -> list[
         lines.append(
             f"Smoothing {smoothing:.3g}." if smoothing else "No smoothing: it passes through the data."
         )
+    if len(groups := report.get("output_groups", ())) > 1:
+        first = listed([targets[k]["name"] for k in groups[0]])
+        lines.append(
+            f"The targets are unlike, so it has {len(groups)} kernels. The above is that of {first}."
+        )
     if logged := [target["name"] for target in targets if target.get("log_target")]:
         lines.append(f"It fits the logarithm of {listed(logged)}, and answers in the original units.")
+    if uneven := [target["name"] for target in targets if target.get("noise_varies")]:
+        lines.append(f"The noise in {listed(uneven)} varies over the inputs, and the error bars follow it.")
+    kept: dict[str, list[str]] = {}
+    for target in targets:
+        kept.setdefault(_kept_range(*(target.get("target_range") or (None, None))), []).append(target["name"])
+    lines += [f"It keeps {listed(names)} {ends}." for ends, names in kept.items() if ends]
     if report.get("iterations") and report.get("stopped"):
         steps = counted(report["iterations"], "iteration")
         lines.append(f"The {report['solver']} solver took {steps} ({report['stopped']}).")
     return lines
 
 
+def _kept_range(low: float | None, high: float | None) -> str:
+    if low is None:
+        return "" if high is None else f"at or below {high:g}"
+    return f"at or above {low:g}" if high is None else f"between {low:g} and {high:g}"
+
+
 def _error_lines(target: dict[str, Any]) -> list[str]:
-    name = _flat(target["name"])
-    if "expected_accuracy" in target:
-        return [
-            f"{name}: right about {target['expected_accuracy']:.1%} of the time, among "
-            f"{len(target['classes'])} classes. "
-            f"Always naming the commonest gets {target['baseline_accuracy']:.1%}."
-        ]
-    if "expected_rmse" not in target:
+    name, (own, *others) = _flat(target["name"]), target["errors"]
+    if "expected_rmse" not in target and "expected_accuracy" not in target:
         return []
-    error, spread = target["expected_rmse"], target["target_std"]
-    if error is None or not math.isfinite(error):
-        return [f"{name}: too few rows to tell."]
-    line = f"{name}: about {rounded(error)} (root mean square). Guessing the mean gives {rounded(spread)}."
-    weak = spread > 0 and error > 0.95 * spread
-    return [line, *[f"These inputs say almost nothing about {name}."] * weak]
+
+    def figures(verdict: dict[str, Any]) -> str:
+        error, guess = verdict["error"], verdict["guess"]
+        if error is None:
+            return "too few rows to tell."
+        if "classes" in target:
+            return (
+                f"right about {1 - error:.1%} of the time, among {len(target['classes'])} classes. "
+                f"Always naming the commonest gets {1 - guess:.1%}."
+            )
+        return f"about {rounded(error)} (root mean square). Guessing the mean gives {rounded(guess)}."
+
+    if others:
+        return [f"{name}, for {v['rows']}: {figures(v)} {GRADES[v['grade']]}." for v in target["errors"]]
+    lines = [f"{name}: {figures(own)}"]
+    if own["grade"] == "none" and "classes" not in target:
+        one = f"One row makes most of this error; look for a slip in {name}."
+        lines.append(
+            one if target.get("one_row_dominates") else f"These inputs say almost nothing about {name}."
+        )
+    return lines
+
+
+def method_lines(targets: list[dict[str, Any]]) -> list[str]:
+    """How the errors for new subjects and later dates were measured."""
+    tested = [verdict for verdict in targets[0]["errors"] if "method" in verdict]
+    return [f"For {verdict['rows']}: {verdict['method']}." for verdict in tested]
+
+
+def level_lines(inputs: list[dict[str, Any]]) -> list[str]:
+    # An input of 0 and 1 is a switch, with nothing between its levels.
+    names = [entry["name"] for entry in inputs if entry.get("levels") == 2 and entry["range"] != [0, 1]]
+    if not names and all(entry.get("levels") == 2 for entry in inputs):
+        names = [entry["name"] for entry in inputs]
+    verb = "takes" if len(names) == 1 else "take"
+    return [f"{listed(names)} {verb} only two levels, which leaves curvature untested."] * bool(names)
+
+
+def _outlier_lines(summary: dict[str, Any]) -> list[str]:
+    if not (rows := summary["outlier_rows"]):
+        return []
+    where = "of the file" if summary["rows_of_file"] else "of the training data, counted from 1"
+    them = "it" if len(rows) == 1 else "them"
+    lines = [
+        f"Row{'s' * (len(rows) > 1)} {listed(rows, _MOST_ROWS_NAMED)} {where}: far from what the other rows "
+        f"say. Check {them} for a slip in typing or measuring."
+    ]
+    return lines + [
+        f"{_flat(target['name'])}: the error is {rounded(target['expected_rmse'])} without {them}, "
+        f"and {rounded(target['rmse_with_outliers'])} with {them}."
+        for target in summary["targets"][:MOST_INPUTS_SHOWN]
+        if "rmse_with_outliers" in target
+    ]
 
 
 def _input_lines(summary: dict[str, Any]) -> list[str]:

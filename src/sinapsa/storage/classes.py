@@ -88,6 +88,8 @@ CLASSES = {
     "AgentSpaces": "sinapsa.reinforcement.policy.Spaces",
     "TableInput": "sinapsa.tables.inputs.Input",
     "TableModel": "sinapsa.tables.model.TableModel",
+    "TableSubjects": "sinapsa.tables.novelty.Subjects",
+    "TableTimeline": "sinapsa.tables.novelty.Timeline",
 }
 # Stored name -> the functions in `schema` that write and read its entry, where that is not its attributes.
 LAYOUTS = {"Posterior": ("posterior_entry", "posterior_from")}

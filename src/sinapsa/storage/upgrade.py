@@ -13,6 +13,8 @@ _ABSENT_FROM_1: dict[str, State] = {
     "MLPRegressor": _ON_CPU,
     "MLPClassifier": _ON_CPU,
     "SOM": _ON_CPU,
+    "TableInput": {"missing": {"tuple": []}},
+    "TableModel": {"subjects": None, "timeline": None, "outlier_rows": {"tuple": []}},
 }
 _RENAMED_FROM_1 = {
     "KernelTerm": {"scales": "inverse_length_scales", "shares": "amplitudes"},

@@ -6,6 +6,7 @@ import numpy as np
 
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
+from sinapsa.tables.novelty import Novelty
 
 
 def classes_of(model: TableModel) -> list[str]:
@@ -23,9 +24,9 @@ def check_offered(model: TableModel, *, std: bool = False, gradient: bool = Fals
 
 
 def answers(
-    model: TableModel, X: np.ndarray, *, std: bool = False, gradient: bool = False
+    model: TableModel, X: np.ndarray, *, std: Novelty | None = None, gradient: bool = False
 ) -> dict[str, np.ndarray]:
-    """The predictions come first, one column for each target."""
+    """The predictions come first, one column for each target. `std` asks for the error bars of such rows."""
     estimator = model.estimator
 
     def by_target(values: np.ndarray, suffix: str) -> dict[str, np.ndarray]:
@@ -39,7 +40,7 @@ def answers(
             columns |= by_target(probabilities[:, i], f"probability_{label}")
         return columns
 
-    results = estimator.predict(X, return_std=True) if std else [estimator.predict(X)]
+    results = model.answer("predict", X, std, return_std=True) if std else [estimator.predict(X)]
     columns = by_target(results[0], "predicted") | (by_target(results[1], "std") if std else {})
     if gradient:
         slopes = estimator.gradient(X)

@@ -2,17 +2,21 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sinapsa.tables.inputs import Input, encode
+from sinapsa.tables.novelty import Novelty, Subjects, Tested, Timeline
+from sinapsa.tables.structure import read_column
 from sinapsa.tables.table import Table, counted, listed, match_name, unknown_name
+from sinapsa.tables.widening import Widened
 
 _TAKE_ROWS = {"gradient", "predict", "predict_interval", "predict_log_proba", "predict_proba", "score"}
 _TAKE_ROWS |= {"decision_function", "predict_quantiles", "sample_y"}
+_WIDENED = {"predict", "predict_interval", "predict_quantiles", "sample_y"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +26,26 @@ class TableModel:
     The methods take a data frame with the original columns, in any order and among others, or an array
     with one column for each of `feature_names_in_`. Results for each input, such as `gradient` and
     `relevance_`, follow `encoded_names`, where a category has one entry for each label.
+
+    If the table held subjects or was ordered in time, `subjects` and `timeline` hold the errors that were
+    measured for new subjects and later dates, and such rows get error bars to match.
     """
 
     estimator: Any
     inputs: tuple[Input, ...]
     targets: tuple[str, ...]
     columns: tuple[str, ...]  # all those of the training file, to place the columns of a file with no header
+    subjects: Subjects | None = None
+    timeline: Timeline | None = None
+    outlier_rows: tuple[int, ...] = ()  # the estimator's `outliers_`, by their numbers in the training file
 
     def __post_init__(self) -> None:
         if len(self.encoded_names) != self.estimator.n_features_in_:
             raise ValueError("the columns do not match the estimator's inputs")
+        if any(
+            tested and len(tested.errors) != len(self.targets) for tested in (self.subjects, self.timeline)
+        ):
+            raise ValueError("the tests do not match the targets")
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -70,21 +84,55 @@ class TableModel:
             found.append(column)
         return found
 
+    def novelty(self, table: Table, columns: Sequence[int]) -> Novelty:
+        """Which rows are of new subjects or later dates. `columns` are those of the inputs."""
+        rows = len(table.cells)
+        codes, unseen, horizons = np.full(rows, -1), np.zeros(rows, bool), np.zeros(rows)
+        if self.subjects:
+            codes, unseen = self.subjects.strangers(self._read(self.subjects, table, columns), rows)
+        if self.timeline:
+            horizons = self.timeline.horizons(self._read(self.timeline, table, columns), rows)
+        return Novelty(codes, horizons, unseen | (horizons != 0))
+
+    def _read(self, tested: Tested, table: Table, columns: Sequence[int]) -> np.ndarray | None:
+        """A column that is not an input may be absent, or hold anything."""
+        missing = self.inputs[0].missing + table.options.missing
+        table = replace(table, options=replace(table.options, missing=missing))
+        if tested.column in (names := list(self.feature_names_in_)):
+            return read_column(table, columns[names.index(tested.column)], tested.kind)
+        whole = table.header is None and len(table.columns) == len(self.columns)
+        try:
+            column = match_name(tested.column, self.columns if whole else table.header or (), table.name)
+            return None if column is None else read_column(table, column, tested.kind)
+        except ValueError as error:
+            start = f"The error bars take no account of {tested.column!r}"
+            if not any(note.startswith(start) for note in table.notes):
+                table.notes.append(f"{start}: {error}.")
+            return None
+
+    def answer(self, method: str, X: np.ndarray, novelty: Novelty, *args: Any, **options: Any) -> Any:
+        """One of the estimator's methods on encoded rows, with wider error bars for those that are new."""
+        if method in _WIDENED and hasattr(self.estimator, "predict_interval") and novelty.new.any():
+            widened = Widened(self.estimator, X, novelty, self.subjects, self.timeline)
+            return getattr(widened, method)(*args, **options)
+        return getattr(self.estimator, method)(X, *args, **options)
+
     def transform(self, X: Any) -> np.ndarray:
         """The matrix that the estimator takes. Warns about filled gaps and unseen categories."""
         return self._encode(X)[0]
 
     def outside(self, X: Any) -> np.ndarray:
-        """Whether each row lies outside the training data or holds an unseen category."""
-        matrix, unseen = self._encode(X)
-        return self.estimator.outside(matrix) | unseen
+        """Whether each row lies outside the training data, or has an unseen label or a later date."""
+        matrix, novelty = self._encode(X)
+        return self.estimator.outside(matrix) | novelty.flagged
 
-    def _encode(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        table = _as_table(X)
-        encoded = encode(table, self.inputs, self.locate(table))
+    def _encode(self, X: Any) -> tuple[np.ndarray, Novelty]:
+        table = as_table(X)
+        columns = self.locate(table)
+        (matrix, unseen), novelty = encode(table, self.inputs, columns), self.novelty(table, columns)
         for note in table.notes:
             warnings.warn(note, stacklevel=4)
-        return encoded
+        return matrix, replace(novelty, flagged=novelty.flagged | unseen)
 
     def __getattr__(self, name: str) -> Any:
         # Copying and pickling ask for special names before there is an estimator.
@@ -95,7 +143,7 @@ class TableModel:
         attribute = getattr(self.estimator, name)
         if name not in _TAKE_ROWS:
             return attribute
-        return lambda X, *args, **options: attribute(self._encode(X)[0], *args, **options)
+        return lambda X, *args, **options: self.answer(name, *self._encode(X), *args, **options)
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *dir(self.estimator)} - {"fit", "set_params"})
@@ -114,7 +162,7 @@ def output_names(count: int, taken: Sequence[str]) -> list[str]:
     return names
 
 
-def _as_table(X: Any) -> Table:
+def as_table(X: Any) -> Table:
     if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):  # Polars and the like
         X = {name: np.asarray(X[name]) for name in X.columns}
     if not isinstance(X, dict) and np.ndim(X) != 2:

@@ -1,14 +1,15 @@
 """From a table to what an estimator is fitted on: which columns count, and as what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from sinapsa.tables import values
-from sinapsa.tables.inputs import Input, encode
+from sinapsa.tables.inputs import Input, encode, spans
+from sinapsa.tables.structure import Structure, find_structure
 from sinapsa.tables.table import Table, counted, listed, match_name
 
 MAX_CATEGORIES = 50
@@ -26,6 +27,8 @@ class TrainingSet:
     classify: bool
     rows: np.ndarray  # each one's number in the file
     groups: np.ndarray | None = None  # a code from 0 for each row, in order of first appearance
+    grouping: tuple[int, ...] = ()  # the column of the groups, if any
+    unwanted: tuple[int, ...] = ()  # the columns that the user left out
 
 
 def training_set(
@@ -68,8 +71,27 @@ def training_set(
         match_name(table.columns[column], table.columns, table.name)  # `predict` must find it by name
     X, _ = encode(table, list(chosen.values()), list(chosen))
     names = tuple(table.columns[i] for i in targets)
-    return TrainingSet(
-        X, y[known], tuple(chosen.values()), names, classify, table.cells.index.to_numpy(), codes
+    unwanted = (*ignore, *(set(range(len(table.columns))) - set(inputs) if inputs else ()))
+    rows, grouping = table.cells.index.to_numpy(), () if groups is None else (groups,)
+    return TrainingSet(X, y[known], tuple(chosen.values()), names, classify, rows, codes, grouping, unwanted)
+
+
+def structure_of(table: Table, training: TrainingSet, repeating: Collection[int] = ()) -> Structure:
+    """Its subjects and its time. `repeating` are the inputs that wrap round: they are neither."""
+    inputs = {table.columns.index(source.name): source for source in training.inputs}
+    skip = [table.columns.index(name) for name in training.targets]
+    skip += [
+        column for column, at in zip(inputs, spans(training.inputs), strict=True) if at.start in repeating
+    ]
+    return find_structure(
+        replace(table, cells=table.cells.loc[training.rows]),
+        inputs,
+        training.X,
+        training.y,
+        training.classify,
+        skip=skip + list(training.grouping),
+        unwanted=training.unwanted,
+        subjects=training.groups is None,
     )
 
 

@@ -1,0 +1,66 @@
+"""The errors to state for a target: one for each kind of new row that was tested, with its grade."""
+
+import math
+from typing import Any
+
+from sinapsa.tables.model import TableModel
+from sinapsa.tables.novelty import later_text
+
+# The largest error, as a share of what guessing gives, that earns each grade.
+_LIMITS = {"close": 0.15, "good": 0.45, "rough": 0.75, "weak": 0.95, "none": math.inf}
+GRADES = {
+    "close": "Very good",
+    "good": "Good",
+    "rough": "Rough",
+    "weak": "Weak",
+    "none": "No better than guessing",
+    "unknown": "Not tested",
+    "constant": "Nothing to learn",
+}
+# The errors between the levels and at them are told apart from this ratio on.
+_LEVELS_RATIO = 1.5
+
+
+def graded(error: float | None, guess: float) -> dict[str, Any]:
+    """The error, the error of guessing, their ratio and its grade. None where there is no telling."""
+    if error is None or not math.isfinite(error):
+        return {"error": None, "guess": guess, "ratio": None, "grade": "unknown"}
+    if guess == 0:
+        return {"error": error, "guess": guess, "ratio": None, "grade": "constant"}
+    grade = next(name for name, most in _LIMITS.items() if error / guess <= most)
+    return {"error": error, "guess": guess, "ratio": error / guess, "grade": grade}
+
+
+def verdicts(model: TableModel, target: dict[str, Any], index: int) -> list[dict[str, Any]]:
+    """The first is the estimator's own. For classes, an error is the share of wrong answers."""
+    if "classes" in target:
+        error, guess = (1 - target.get(f"{kind}_accuracy", math.nan) for kind in ("expected", "baseline"))
+    else:
+        error, guess = target.get("expected_rmse"), target.get("target_std", math.nan)
+    subjects, timeline, at_levels = model.subjects, model.timeline, target.get("loo_rmse")
+
+    known = [f"of a known {subjects.column!r}"] if subjects else []
+    if timeline:
+        known.append(
+            "between the known dates" if timeline.kind == "date" else f"within the known {timeline.column!r}"
+        )
+    report = model.estimator.report_
+    grouped = "group" in report.get("error_method", "")
+    usual = f"{'new groups' if grouped else 'rows'} {' and '.join(known)}" if known else "new rows"
+    found = [{"for": "new_rows", "rows": usual, **graded(error, guess)}]
+
+    if report.get("levels") and at_levels is not None and error is not None:
+        apart = _LEVELS_RATIO * report.get("optimism", 1) * max(at_levels, 1e-3 * guess)
+        if math.isfinite(error) and error > apart:
+            found[0]["rows"] = f"{usual}{',' * bool(known)} between the levels that were tried"
+            rows = f"{usual}{',' * bool(known)} at those same levels"
+            found.append({"for": "same_levels", "rows": rows, **graded(at_levels, guess)})
+    for key, tested in ("new_subjects", subjects), ("later_dates", timeline):
+        if tested is None:
+            continue
+        rows = f"a new {tested.column!r}"
+        if timeline and tested is timeline:
+            rows = later_text(tested.column, tested.kind, timeline.horizon)
+        measured = graded(float(tested.errors[index]), float(tested.guesses[index]))
+        found.append({"for": key, "rows": rows, "column": tested.column, "method": tested.method, **measured})
+    return found
