@@ -13,9 +13,9 @@ def rms(values):
     return np.sqrt(np.mean(np.square(values)))
 
 
-def growth(spell=int, subjects=60):
+def growth(spell=int, subjects=120):
     rng = np.random.default_rng(0)
-    who, age = np.repeat(np.arange(subjects), 6), np.tile(np.arange(6), subjects)
+    who, age = np.repeat(np.arange(subjects), 4), np.tile(np.arange(4), subjects)
     y = 5 + age * rng.normal(2, 0.5, subjects)[who] + rng.normal(0, 0.05, len(who))
     return pd.DataFrame({"calf_id": [spell(k) for k in who], "age": age, "y": y}), who % 3 == 0
 

@@ -186,7 +186,7 @@ def _repeats(codes: Indices, named: bool) -> bool:
 
 
 def _could_be_subjects(clue: Clue) -> bool:
-    """Not months or weekdays, a setting in round steps, or a count with its few common values."""
+    """Not months or weekdays, a setting in round or widening steps, or a count with its few common values."""
     codes = clue.codes
     distinct = pd.unique(clue.values[codes >= 0])
     if clue.kind == "category":
@@ -194,7 +194,10 @@ def _could_be_subjects(clue: Clue) -> bool:
             return True
         few = len(distinct) < _LEAST_WORDS or len(codes) > _MOST_ROWS_OF_A_WORD * len(distinct)
         return not (few or {label[:3].lower() for label in distinct} <= _SEASONS)
-    if distinct.min() < 0 or distinct.max() > 2**53 or np.gcd.reduce(np.diff(distinct).astype(np.int64)) > 1:
+    if distinct.min() < 0 or distinct.max() > 2**53:
+        return False
+    steps = np.diff(np.sort(distinct)).astype(np.int64)
+    if np.gcd.reduce(steps) > 1 or ((np.diff(steps) >= 0).all() and len(set(steps)) > 3):
         return False
     counts = np.bincount(codes[codes >= 0])
     in_blocks = np.count_nonzero(np.diff(codes)) < 1.5 * len(counts)
@@ -248,5 +251,6 @@ class _Effects:
         # Second differences, scaled to the variance of one effect. Their median ignores a step or a peak.
         bends = np.diff(effects[:, k], 2) / np.sqrt(6)
         rough = np.median(bends**2) / special.chdtri(1, 0.5)
-        unordered = rough > 0.15 * effects[:, k].var() and rough > 2.5 * noise[k] * np.mean(1 / counts)
+        by_chance = (2 + 25 / len(counts)) * noise[k] * np.mean(1 / counts)
+        unordered = rough > max(0.15 * effects[:, k].var(), by_chance)
         return cls(float(1 - noise[k] / (targets[:, k].var() + 1e-12)), ratios[k] > chance, unordered)

@@ -84,21 +84,26 @@ class Widened:
         return logged_targets(self.estimator, len(tested.errors))
 
     @cached_property
-    def _extra(self) -> tuple[Array, Array]:
-        """The variances that a new subject and a later date add, (rows, targets) each."""
+    def _variances(self) -> tuple[Array, Array, Array]:
+        """The estimator's own, and those measured for a new subject and a later date; (rows, targets) each."""
         new, logged = self.novelty.new, self._logged
         means, stds = (v.reshape(new.sum(), -1) for v in self.estimator.predict(self.X[new], return_std=True))
+        own, by_subject, by_time = np.zeros((3, len(new), len(logged)))
         with np.errstate(all="ignore"):
-            own = np.where(logged, np.log1p(np.nan_to_num(stds / means) ** 2), stds**2)
-        by_subject, by_time = np.zeros((2, len(new), len(logged)))
+            own[new] = np.where(logged, np.log1p(np.nan_to_num(stds / means) ** 2), stds**2)
         if self.subjects:
-            by_subject[new] = (self.subjects.size(means) ** 2 - own).clip(0)
-            by_subject[self.novelty.subjects < 0] = 0
+            by_subject[new] = self.subjects.size(means) ** 2 * (self.novelty.subjects[new, None] >= 0)
         if self.timeline:
-            by_time[new] = (self.timeline.size(self.novelty.horizons[new]) ** 2 - own).clip(0)
-            by_time[self.novelty.horizons == 0] = 0
+            horizons = self.novelty.horizons[new]
+            by_time[new] = self.timeline.size(horizons) ** 2 * (horizons[:, None] != 0)
         most = np.where(logged, _LARGEST_LOG_VARIANCE / 2, np.inf)
-        return np.minimum(by_subject, most), np.minimum(by_time, most)
+        return own, np.minimum(by_subject, most), np.minimum(by_time, most)
+
+    @property
+    def _extra(self) -> tuple[Array, Array]:
+        """The variances that a new subject and a later date add."""
+        own, by_subject, by_time = self._variances
+        return (by_subject - own).clip(0), (by_time - own).clip(0)
 
     def _added(self, extra: Array, second_moments: Array) -> Array:
         """What an effect with this variance or covariance adds to the targets' own."""
@@ -109,9 +114,11 @@ class Widened:
         quantiles = own.reshape(len(self.X), -1, len(probabilities))
         medians = self.estimator.predict_quantiles(self.X, 0.5, noise).reshape(len(self.X), -1, 1)
         squares = np.zeros(quantiles.shape)
-        for tested, extra in zip((self.subjects, self.timeline), self._extra, strict=True):
+        claimed, *measured = (variances[..., None] for variances in self._variances)
+        for tested, variances in zip((self.subjects, self.timeline), measured, strict=True):
             if tested:
-                squares += extra[..., None] * special.stdtrit(tested.trials, probabilities) ** 2
+                needed = variances * special.stdtrit(tested.trials, probabilities) ** 2
+                squares += np.fmax(needed - claimed * special.ndtri(probabilities) ** 2, 0)
         with np.errstate(all="ignore"):
             gaps = np.abs(np.where(self._logged[:, None], np.log(quantiles / medians), quantiles - medians))
             further = np.nan_to_num(np.hypot(gaps, np.sqrt(squares)) - gaps)
