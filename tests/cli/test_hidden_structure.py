@@ -120,7 +120,7 @@ def test_compare_measures_both(cli, write):
     result = sinapsa.compare(frame.drop(columns="y"), frame["y"], models=["rbf", "constant"])
     assert result.best.subject_error > 2 * result.best.error
     assert "Best for a new 'calf_id': rbf." in str(result)
-    assert not sinapsa.compare(frame[["age"]], frame["y"], models=["linear"]).further
+    assert not sinapsa.compare(np.arange(80)[:, None], frame["y"], models=["linear"]).further
 
     data = write(drifting(80).to_csv(index=False))
     outcome = cli("compare", data, "-t", "y", "--model", "rbf,svm,constant", "--json", "--report", "c.html")

@@ -65,3 +65,8 @@ def test_a_designed_experiment_has_neither(levels, name, shape):
 def test_time(name, times, counts):
     x = np.random.default_rng(0).random(60)
     assert found(pd.DataFrame({name: times, "load": x, "y": x**2})) == (None, name if counts else None)
+
+
+def test_a_panel_has_both():
+    store, week = np.divmod(np.arange(180), 30)
+    assert found(pd.DataFrame({"store": store, "week": week, "y": store + week})) == ("store", "week")

@@ -123,11 +123,12 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
-def _is_sorted(numbers: Array) -> bool:
+def _is_sorted(numbers: Array, within: Clue | None = None) -> bool:
     """Either way, and allowing for a few rows that were entered late."""
-    steps = np.diff(numbers[~np.isnan(numbers)])
+    known = ~np.isnan(numbers)
+    steps = np.diff(numbers[known]) * (np.diff(within.codes[known]) == 0 if within else 1)
     rising, falling = (steps > 0).sum(), (steps < 0).sum()
-    return bool(min(rising, falling) <= 0.02 * max(rising, falling))
+    return bool(min(rising, falling) < 0.02 * max(rising, falling))
 
 
 def _is_named_time(clue: Clue) -> bool:
@@ -153,9 +154,9 @@ def _holds_years(clue: Clue) -> bool:
 def _is_time(clue: Clue, X: Array, subject: Clue | None) -> bool:
     if clue.kind == "category" or _BIRTH.search(_words(clue.name)):
         return False
-    if clue.kind == "date" or _holds_years(clue):
+    if clue.kind == "date" or _holds_years(clue) or _words(clue.name) in ("date", "datetime", "timestamp"):
         return bool(clue.codes.max() + 1 >= _LEAST_DATES)
-    if not (_is_named_time(clue) and _is_sorted(clue.values)):
+    if not (_is_named_time(clue) and (_is_sorted(clue.values) or _is_sorted(clue.values, subject))):
         return False
     count = int(clue.codes.max()) + 1
     if _YEAR.fullmatch(_words(clue.name)):

@@ -85,7 +85,7 @@ class Widened:
 
     @cached_property
     def _variances(self) -> tuple[Array, Array, Array]:
-        """The estimator's own, and those measured for a new subject and a later date; (rows, targets) each."""
+        """The estimator's own, and those measured for subjects and for dates; (rows, targets) each."""
         new, logged = self.novelty.new, self._logged
         means, stds = (v.reshape(new.sum(), -1) for v in self.estimator.predict(self.X[new], return_std=True))
         own, by_subject, by_time = np.zeros((3, len(new), len(logged)))
