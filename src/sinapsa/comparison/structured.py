@@ -164,8 +164,8 @@ def measure_structure(
                 f"{counted(len(splits), 'forward test')}, each fitted to the earlier rows only",
                 len(splits),
                 *_by_horizon(outcome, splits),
-                float(np.nanmin(time.values)),
-                float(np.nanmax(time.values)),
+                float(np.nanmin(tested.time.values)),
+                float(np.nanmax(tested.time.values)),
                 stated_horizon(tested.time.values),
             )
     return subjects, timeline

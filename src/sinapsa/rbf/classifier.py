@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -17,10 +17,11 @@ from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators.base import parameters
 from sinapsa.rbf.base import BaseRBF
+from sinapsa.rbf.hyperparameters import Selection
 from sinapsa.rbf.predictive import all_classes, as_targets
 
 
-@on_its_device("fit", "predict", "predict_proba", "gradient", "outside", "score")
+@on_its_device("fit", "refit", "predict", "predict_proba", "gradient", "outside", "score")
 @parameters
 class RBFClassifier(ClassifierMixin, BaseRBF):
     """One network fitted to the indicator of each class, followed by a softmax.
@@ -69,6 +70,13 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         groups: ArrayLike | None = None,
     ) -> Self:
         return self._fit(X, y, sample_weight, groups)
+
+    def refit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """A new model of other rows of the same classes, with this one's kernel: one solve, no tuning."""
+        self._queries(X)
+        outputs = range(self.network_.posterior.weights.shape[1])
+        selection = Selection(self.hyperparameters_, self.report_["optimism"])
+        return clone(self)._fit(X, y, None, None, [(outputs, selection)])
 
     def _training_data(self, X: Any, y: Any) -> tuple[Array, Array]:
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32))

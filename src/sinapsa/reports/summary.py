@@ -188,10 +188,7 @@ def method_lines(targets: list[dict[str, Any]]) -> list[str]:
 
 
 def level_lines(inputs: list[dict[str, Any]]) -> list[str]:
-    # An input of 0 and 1 is a switch, with nothing between its levels.
-    names = [entry["name"] for entry in inputs if entry.get("levels") == 2 and entry["range"] != [0, 1]]
-    if not names and all(entry.get("levels") == 2 for entry in inputs):
-        names = [entry["name"] for entry in inputs]
+    names = [entry["name"] for entry in inputs if entry.get("levels") == 2]
     verb = "takes" if len(names) == 1 else "take"
     return [f"{listed(names)} {verb} only two levels, which leaves curvature untested."] * bool(names)
 

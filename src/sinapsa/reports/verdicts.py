@@ -39,17 +39,21 @@ def verdicts(model: TableModel, target: dict[str, Any], index: int) -> list[dict
         error, guess = target.get("expected_rmse"), target.get("target_std", math.nan)
     subjects, timeline, at_levels = model.subjects, model.timeline, target.get("loo_rmse")
 
+    report, names = model.estimator.report_, model.encoded_names
+    stepped = {names[position] for position, _ in report.get("levels", ())}
+    if subjects and stepped == {subjects.column}:  # nothing lies between the numbers of two subjects
+        error, stepped = target["loo_rmse"] * report["optimism"], set()
+
     known = [f"of a known {subjects.column!r}"] if subjects else []
     if timeline:
         known.append(
             "between the known dates" if timeline.kind == "date" else f"within the known {timeline.column!r}"
         )
-    report = model.estimator.report_
     grouped = "group" in report.get("error_method", "")
     usual = f"{'new groups' if grouped else 'rows'} {' and '.join(known)}" if known else "new rows"
     found = [{"for": "new_rows", "rows": usual, **graded(error, guess)}]
 
-    if report.get("levels") and at_levels is not None and error is not None:
+    if stepped and at_levels is not None and error is not None:
         apart = _LEVELS_RATIO * report.get("optimism", 1) * max(at_levels, 1e-3 * guess)
         if math.isfinite(error) and error > apart:
             found[0]["rows"] = f"{usual}{',' * bool(known)} between the levels that were tried"

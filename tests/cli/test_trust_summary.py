@@ -1,0 +1,75 @@
+"""What the summary and the page say of odd rows, designed experiments, noise and ranges."""
+
+import itertools
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def smooth(rows=150):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((rows, 2)), columns=["a", "b"])
+    return frame.assign(y=np.sin(4 * frame["a"]) + frame["b"] ** 2 + rng.normal(0, 0.02, rows))
+
+
+def test_a_typo_is_named_by_its_row_in_the_file(cli, write):
+    frame = smooth()
+    frame.loc[[3, 40], "y"] = np.nan, 1e6
+    data = write("Trial of May\n\n" + frame.to_csv(index=False))
+    text = cli("fit", data, "-t", "y", "-o", "m.npz", "--report", "m.html").out
+    assert "Row 44 of the file" in text
+    assert re.search(r"error is 0\.0\d+ without it, and 8\d{4} with it", text)
+    assert "almost nothing" not in text
+    assert cli("info", "m.npz").out == text
+    assert json.loads(cli("info", "m.npz", "--json").out)["outlier_rows"] == [44]
+    assert re.search(r"distrusts.*<td>44</td>", Path("m.html").read_text(encoding="utf-8"), re.S)
+
+    trusting = cli("fit", data, "-t", "y", "--keep-outliers").out
+    assert "distrusts" not in trusting
+    assert "almost nothing" not in trusting
+
+
+def test_a_classifier_names_a_wild_input(cli, write):
+    frame = smooth().assign(y=lambda rows: np.where(rows["y"] > 0.8, "high", "low"))
+    frame.loc[10, "a"] = -9999
+    outcome = cli("fit", write(frame.to_csv(index=False)), "-t", "y", "--report", "m.html")
+    assert outcome.status == 0
+    assert "Row 12 of the file" in outcome.out
+
+
+def test_a_grid_gets_both_errors(cli, write):
+    frame = pd.DataFrame(itertools.product(np.linspace(0, 1, 5), repeat=2), columns=["a", "b"])
+    data = write(frame.assign(y=(1 + frame["a"]) / (1 + 4 * frame["b"])).to_csv(index=False))
+    summary = json.loads(cli("fit", data, "-t", "y", "--json", "--report", "m.html").out)
+    between, same = summary["targets"][0]["errors"]
+    assert between["error"] > 3 * same["error"]
+    assert "for <bdi>new rows between the levels" in Path("m.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("levels", [(2, 5), (-1, 1), (0, 1)])
+def test_two_levels_leave_curvature_untested(cli, write, levels):
+    frame = pd.DataFrame(itertools.product(levels, repeat=4), columns=list("abcd"))
+    data = write(frame.eval("y = a * b + c + d").to_csv(index=False))
+    assert "curvature untested" in cli("fit", data, "-t", "y").out
+
+
+def test_uneven_noise_is_mentioned(cli, write):
+    frame = smooth(400)
+    frame["y"] += np.random.default_rng(1).normal(0, 0.5 * frame["b"])
+    assert "noise in 'y' varies" in cli("fit", write(frame.to_csv(index=False)), "-t", "y").out
+
+
+def test_target_range(cli, write):
+    frame = smooth()
+    data = write(frame.assign(y=(frame["y"] - 0.5).clip(0)).to_csv(index=False))
+    assert "keeps 'y' at or above 0." in cli("fit", data, "-t", "y").out
+    assert "keeps 'y' between -1 and 9." in cli("fit", data, "-t", "y", "--target-range", "-1:9").out
+    assert "keeps 'y' at or below 9." in cli("fit", data, "-t", "y", "--target-range", ":9").out
+    assert "keeps" not in cli("fit", data, "-t", "y", "--target-range", "none").out
+    assert "LOW:HIGH" in cli("fit", data, "-t", "y", "--target-range", "5").error
+    assert "LOW below HIGH" in cli("fit", data, "-t", "y", "--target-range", "5:1").error
+    assert "does not apply" in cli("fit", data, "-t", "y", "--target-range", "0:", "--model", "mlp").error
