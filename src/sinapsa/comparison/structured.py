@@ -22,7 +22,7 @@ from sinapsa.tables.widening import logged_targets
 
 # A column that only might hold subjects must raise the error by this factor.
 TELLING_RATIO = 1.25
-_MANY_ORIGINS, _FEW_ORIGINS = 12, 4
+_MANY_ORIGINS, _FEW_ORIGINS = 12, 5
 _QUICK_ROWS, _TESTED_ROWS, _ENOUGH_SUBJECTS, _LEAST_TRAINED = 1500, 2000, 30, 5
 # The error is stated up to this share of the table's span ahead, and measured to three times as far.
 _HORIZON, _REACH = 0.1, 3
@@ -41,12 +41,12 @@ class Split:
 
 
 def subject_splits(X: Array, subject: Clue, quick: bool) -> list[Split]:
-    """Folds of whole subjects: all of them if fits are `quick`, or else until enough have been left out."""
+    """Folds of whole subjects: all of them, or in a large table until enough have been left out."""
     codes = subject.codes
     count = int(codes.max()) + 1
     # With few subjects, each is left out alone: a fifth of them would be much of what the model knows.
     folds = count if quick and count < 2 * FOLDS else min(count, FOLDS)
-    enough = count if quick else _ENOUGH_SUBJECTS
+    enough = count if len(X) <= _QUICK_ROWS else _ENOUGH_SUBJECTS
     fold_of, splits = np.where(codes < 0, -1, codes % max(folds, 1)), []
     for fold in range(min(folds, -(-enough * folds // max(count, 1)))):
         train, test = np.flatnonzero(fold_of != fold), _some(np.flatnonzero(fold_of == fold))
@@ -63,7 +63,7 @@ def forward_splits(X: Array, time: Clue, quick: bool) -> list[Split]:
     if len(distinct) < 4:
         return []
     origins = _MANY_ORIGINS if quick else _FEW_ORIGINS
-    ends = np.linspace(0.5, 1 - 0.5 / (origins + 1), origins) * len(distinct)
+    ends = np.linspace(0.5, 1 - 0.5 / origins, origins) * len(distinct)
     splits: list[Split] = []
     for end in np.unique(ends.astype(int).clip(2, len(distinct) - 1)):
         ahead, train = times - distinct[end - 1], np.flatnonzero(times < distinct[end])
@@ -175,7 +175,9 @@ def _usual_errors(model: Any) -> Array:
     report = model.report_
     if is_classifier(model):
         return np.array([1.01 - report.get("expected_accuracy", 1.0)])
-    return np.array(report.get("loo_rmse", report.get("expected_rmse", 0.0)))
+    if "loo_rmse" in report:  # `expected_rmse` may allow for rows between the numbers of two subjects
+        return np.array(report["loo_rmse"]) * report.get("optimism", 1.0)
+    return np.array(report.get("expected_rmse", 0.0))
 
 
 def _run(model: Any, X: Array, y: np.ndarray, splits: Sequence[Split], title: str) -> _Outcome | None:
