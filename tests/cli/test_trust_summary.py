@@ -73,3 +73,10 @@ def test_target_range(cli, write):
     assert "LOW:HIGH" in cli("fit", data, "-t", "y", "--target-range", "5").error
     assert "LOW below HIGH" in cli("fit", data, "-t", "y", "--target-range", "5:1").error
     assert "does not apply" in cli("fit", data, "-t", "y", "--target-range", "0:", "--model", "mlp").error
+
+
+def test_levels_are_those_of_the_columns_when_one_wraps_round(cli, write):
+    frame = pd.DataFrame(itertools.product(range(0, 24, 3), (2, 5)), columns=["hour", "load"])
+    data = write(frame.eval("y = load * cos(hour / 3.82)").to_csv(index=False))
+    summary = json.loads(cli("fit", data, "-t", "y", "--periodic", "hour=24", "--json").out)
+    assert [entry.get("levels") for entry in summary["inputs"]] == [None, 2]

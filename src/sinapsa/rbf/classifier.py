@@ -17,7 +17,7 @@ from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators.base import parameters
 from sinapsa.rbf.base import BaseRBF
-from sinapsa.rbf.hyperparameters import Selection
+from sinapsa.rbf.hyperparameters import Selection, Selections
 from sinapsa.rbf.predictive import all_classes, as_targets
 
 
@@ -76,7 +76,11 @@ class RBFClassifier(ClassifierMixin, BaseRBF):
         self._queries(X)
         outputs = range(self.network_.posterior.weights.shape[1])
         selection = Selection(self.hyperparameters_, self.report_["optimism"])
-        return clone(self)._fit(X, y, None, None, [(outputs, selection)])
+        return clone(self).fit_selected([(outputs, selection)], X, y)
+
+    def fit_selected(self, given: Selections, X: Any, y: Any) -> Self:
+        """As `fit`, for a caller that has selected the hyperparameters itself."""
+        return self._fit(X, y, None, None, given)
 
     def _training_data(self, X: Any, y: Any) -> tuple[Array, Array]:
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32))

@@ -197,6 +197,8 @@ def finish(
             options.ranges if options.ranges is None or len(options.ranges) == 1 else options.ranges[group]
         )
         network, errors = calibrate(fit, part, replace(options, ranges=ranges))
+        if "levels" in errors:
+            errors["levels"] = _levels_by_input(errors["levels"], options)
         hyperparameters = network.posterior.hyperparameters.with_encoders(options.encoders)
         networks.append(
             replace(network, posterior=replace(network.posterior, hyperparameters=hyperparameters))
@@ -215,6 +217,14 @@ def finish(
         joined = [entry for one in reports for entry in one[key]]
         report[key] = [joined[k] for k in order]
     return whole, report | {"converged": all(one["converged"] for one in reports)}, whole.joined(held_out)
+
+
+def _levels_by_input(levels: list[list[int]], options: Options) -> list[list[int]]:
+    """From encoded coordinates to the user's inputs. The sine and cosine of an angle have no such levels."""
+    for step in reversed(options.encoders):
+        if (sources := getattr(step, "sources", None)) is not None:
+            levels = [[int(sources[k]), count] for k, count in levels if (sources == sources[k]).sum() == 1]
+    return levels
 
 
 def _check_solve(conditioned: Conditioned, options: Options) -> dict[str, Any]:
