@@ -27,7 +27,7 @@ def graded(error: float | None, guess: float) -> dict[str, Any]:
         return {"error": None, "guess": guess, "ratio": None, "grade": "unknown"}
     if guess == 0:
         return {"error": error, "guess": guess, "ratio": None, "grade": "constant"}
-    grade = next(name for name, most in _LIMITS.items() if error / guess <= most)
+    grade = next((name for name, most in _LIMITS.items() if error / guess <= most), "unknown")
     return {"error": error, "guess": guess, "ratio": error / guess, "grade": grade}
 
 
