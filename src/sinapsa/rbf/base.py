@@ -1,9 +1,10 @@
 """What the regressor and the classifier share: they check the data, call the core and keep its results."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import clone, is_classifier
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
@@ -14,7 +15,7 @@ from sinapsa.estimators.interface import NetworkEstimator
 from sinapsa.rbf.angles import Angles
 from sinapsa.rbf.fitting import Fitted, fit_network
 from sinapsa.rbf.groups import warn_of_lone_classes
-from sinapsa.rbf.hyperparameters import Hyperparameters, Selections
+from sinapsa.rbf.hyperparameters import Hyperparameters, Selection, Selections
 from sinapsa.rbf.input_map import choose_encoders, encode
 from sinapsa.rbf.options import Options, read_options
 from sinapsa.rbf.relevance import overall
@@ -23,6 +24,28 @@ from sinapsa.rbf.relevance import overall
 class BaseRBF(NetworkEstimator):
     verbose: bool
     network_: Any
+
+    def refit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
+        self._queries(trial_row(X) if is_chunked(X) else X)
+        networks = getattr(self.network_, "networks", [self.network_])
+        outputs = getattr(self.network_, "outputs", [range(self.network_.posterior.weights.shape[1])])
+        selections = [Selection(one.posterior.hyperparameters, self.report_["optimism"]) for one in networks]
+        return clone(self).fit_selected(
+            list(zip(outputs, selections, strict=True)), X, y, sample_weight, groups
+        )
+
+    def fit_selected(
+        self, given: Selections, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """As `fit`, for a caller that has selected the hyperparameters of each group of outputs itself."""
+        return self._fit(X, y, sample_weight, groups, given)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, given: Selections | None = None) -> Any:
         # A fit that fails must not leave the old network behind the new number of inputs.

@@ -104,7 +104,9 @@ def calibrate(
             count, np.hypot(errors * conditioned.optimism, between**0.5), np.inf
         ).tolist(),
         "loo_rmse": errors.tolist(),
-        "target_std": np.sqrt(shares @ (targets - shares @ targets) ** 2).tolist(),
+        "target_std": (
+            np.sqrt(shares @ (targets - shares @ targets) ** 2) * (np.ptp(targets, axis=0) > 0)
+        ).tolist(),
         "noise": noise.tolist(),
         "noise_varies": (noisy & (np.ptp(factors, axis=0) + np.ptp(nuggets) / nuggets.max() > 1e-6)).tolist(),
         "log_target": target_map.logged.tolist(),

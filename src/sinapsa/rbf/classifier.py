@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
 from sklearn.utils.multiclass import check_classification_targets
 
 from sinapsa.compute.arrays import Array
@@ -17,7 +16,6 @@ from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators.base import Classifier, parameters
 from sinapsa.estimators.checks import validate_data
 from sinapsa.rbf.base import BaseRBF
-from sinapsa.rbf.hyperparameters import Selection, Selections
 from sinapsa.rbf.predictive import all_classes, as_targets
 
 
@@ -70,17 +68,6 @@ class RBFClassifier(Classifier, BaseRBF):
         groups: ArrayLike | None = None,
     ) -> Self:
         return self._fit(X, y, sample_weight, groups)
-
-    def refit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """A new model of other rows of the same classes, with this one's kernel: one solve, no tuning."""
-        self._queries(X)
-        outputs = range(self.network_.posterior.weights.shape[1])
-        selection = Selection(self.hyperparameters_, self.report_["optimism"])
-        return clone(self).fit_selected([(outputs, selection)], X, y)
-
-    def fit_selected(self, given: Selections, X: Any, y: Any) -> Self:
-        """As `fit`, for a caller that has selected the hyperparameters itself."""
-        return self._fit(X, y, None, None, given)
 
     def _training_data(self, X: Any, y: Any) -> tuple[Array, Array]:
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32))

@@ -13,8 +13,10 @@ import numpy as np
 from scipy.special import softmax
 
 from sinapsa.compute.arrays import Array, Record, check_shape, sample_rows
+from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.rbf.coverage import stepped_inputs
+from sinapsa.rbf.input_map import Warp
 from sinapsa.rbf.posterior import Posterior
 
 _PROFILES, _LENGTH_SCALES = ("matern32", "matern52", "gaussian"), (0.25, 0.5, 1, 2, 4)
@@ -63,6 +65,7 @@ def between_levels(posterior: Posterior, X: Array, spread: Array) -> Gaps:
     box, target_map = posterior.hyperparameters.input_map.box, posterior.hyperparameters.target_map
     stepped, found, totals = stepped_inputs(X), [], np.zeros((2, len(spread)))
     lines = X[sample_rows(len(X), _LINES)]
+    stepped = {k: levels for k, levels in stepped.items() if not _is_code(X, k, levels)}
     for k, levels in stepped.items():
         places, middles = _even_scale(levels)
         points = np.repeat(lines[:, None], 2 * len(levels) - 1, axis=1)
@@ -73,20 +76,43 @@ def between_levels(posterior: Posterior, X: Array, spread: Array) -> Gaps:
         gaps = np.diff(places)[:, None]
         unseen = _UNSEEN / len(stepped) * gaps**_UNSEEN_POWER * spread
         strays = (at_middles - means) ** 2
-        squares = _INFLATION * variances + strays + unseen
+        squares = (
+            np.minimum(_INFLATION * variances, at_levels.var(axis=1, keepdims=True) * 2) + strays + unseen
+        )
         found.append(Levels(k, (levels - box.low[k]) / box.span[k], squares.mean(axis=0)))
         slopes = target_map.slope(np.maximum(at_middles, means).clip(max=at_levels.max(axis=(0, 1))))
         totals += _MEAN_BUMP * (gaps * (slopes**2 * [squares, strays]).mean(axis=1)).sum(axis=1)
     return Gaps(tuple(found), *totals)
 
 
+def _is_code(X: Array, k: int, levels: Array) -> bool:
+    """Whether an input of consecutive whole numbers goes with the other inputs, as a label or a count does.
+    A design would have crossed it with them."""
+    if X.shape[1] == 1 or (np.diff(levels) != 1).any() or levels[0] % 1:
+        return False
+    others = np.delete(X, k, axis=1)
+    others = (others - others.mean(axis=0)) / (others.std(axis=0) + 1e-300)
+    rows = sample_rows(len(X), 100)
+    near = NeighborSearch(others).nearest(others[rows], 2)
+    alike = (X[near, k] == X[rows, k, None]).all(axis=1).mean()
+    return bool(alike > (1 + (X[rows, k] == X[rows, k, None]).mean()) / 2)
+
+
 def _even_scale(levels: Array) -> tuple[Array, Array]:
-    """The levels from 0 to 1, in logarithms if that is more even, and the middles of their gaps."""
-    scales = [(levels, (levels[1:] + levels[:-1]) / 2)]
-    if levels[0] > 0 and len(levels) > 2:
-        scales.append((np.log(levels), np.sqrt(levels[1:] * levels[:-1])))
-    places, middles = min(scales, key=lambda scale: np.diff(scale[0]).max() / np.ptp(scale[0]))
-    return (places - places[0]) / np.ptp(places), middles
+    """The levels from 0 to 1, along the logarithm that spaces them most evenly, and their gaps' middles."""
+    unit = (levels[:, None] - levels[0]) / np.ptp(levels)
+    # Three levels are even along some logarithm whatever they are, and so prove none.
+    rates = (
+        np.linspace(-8, 8, 33)
+        if len(levels) > 3
+        else np.array([0, np.log(levels[-1] / levels[0]) if levels[0] > 0 else 0])
+    )
+    best = (
+        (np.diff(Warp(rates)(unit * np.ones(len(rates))), axis=0) ** 2).sum(axis=0) * (1 + 0.2 * (rates != 0))
+    ).argmin()
+    warp = Warp(rates[[best]])
+    places = warp(unit)
+    return places[:, 0], levels[0] + np.ptp(levels) * warp.inverse((places[1:] + places[:-1]) / 2)[:, 0]
 
 
 def _interpolate(places: tuple[float, ...], values: Array) -> tuple[Array, Array]:

@@ -110,7 +110,7 @@ def fit_network(
 
 def check_targets(targets: Array, options: Options, given: Selections | None) -> None:
     if given and sum(len(outputs) for outputs, _ in given) != targets.shape[1]:
-        raise ValueError(f"These settings need as many outputs as before, not {targets.shape[1]}.")
+        raise ValueError(f"This model needs as many outputs as before, not {targets.shape[1]}.")
     if options.ranges is None:
         return
     if len(options.ranges) not in (1, targets.shape[1]):
@@ -225,10 +225,12 @@ def finish(
 
 def _levels_by_input(levels: list[list[int]], options: Options) -> list[list[int]]:
     """From encoded coordinates to the user's inputs. The sine and cosine of an angle have no such levels."""
-    for step in reversed(options.encoders):
-        if (sources := getattr(step, "sources", None)) is not None:
-            levels = [[int(sources[k]), count] for k, count in levels if (sources == sources[k]).sum() == 1]
-    return levels
+    ties = options.ties
+    return (
+        levels
+        if ties is None
+        else [[int(ties[k]), count] for k, count in levels if (ties == ties[k]).sum() == 1]
+    )
 
 
 def _check_solve(conditioned: Conditioned, options: Options) -> dict[str, Any]:

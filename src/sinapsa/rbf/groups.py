@@ -12,7 +12,7 @@ from numpy.linalg import LinAlgError
 from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import parallel_map, serial_blas
-from sinapsa.estimators.folds import deal_folds
+from sinapsa.estimators.folds import FOLDS, deal_folds
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.condition import condition
@@ -28,7 +28,6 @@ from sinapsa.solvers.system import CHECKED_ROWS
 _SEARCHED_ROWS, _SEARCHED_GROUPS = 800, 200
 # With fewer groups, one row from each says too little about the length scales.
 _ENOUGH_GROUPS = 20
-_FOLDS = 5
 
 
 class _GroupLosses(NamedTuple):
@@ -84,7 +83,7 @@ def _judged(merged: Observations, rows: Observations, options: Options, selectio
         with suppress(LinAlgError):
             held_out = _left_out_exactly(rows, hyperparameters)
     if held_out is None:
-        folds = min(count, _FOLDS)
+        folds = min(count, FOLDS)
         held_out = _left_out_in_folds(
             rows, replace(selection, hyperparameters=hyperparameters), options, folds
         )

@@ -67,7 +67,7 @@ class Hyperparameters(Record):
         logged, positive = self.target_map.logged, observations.positive
         if len(logged) != len(positive) or (logged & ~positive).any():
             raise ValueError(
-                "These settings need as many outputs as before, positive where their logarithm is fitted."
+                "This model needs as many outputs as before, positive where their logarithm is fitted."
             )
         unit = self.input_map.unit(observations.points(sample_rows(len(observations), 5000)))
         return replace(

@@ -11,13 +11,14 @@ from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.hyperparameters import Hyperparameters
 from sinapsa.rbf.solve import Conditioned
+from sinapsa.rbf.target_map import TargetMap
 from sinapsa.solvers.dense import factor_with_jitter
 
 _LEAST_ROWS, _MOST_SUSPECTS = 10, 30
-# A row is suspected, and then distrusted, if its standardised residual is so many times the largest other.
+# A row is suspected, and then distrusted, if its residual is so many times the largest of the others.
 _SUSPECTED, _DISTRUSTED = 2.5, 3.5
 # A residual under this share of the other targets' standard deviation is no gross error.
-_GROSS = 0.5
+_GROSS = 0.2
 # A neighbour vouches for a row if it strays the same way, by this share of the row's residual and by this
 # many times the usual standardised residual.
 _VOUCHERS, _SHOULDER, _UNUSUAL = 3, 0.02, 4.0
@@ -31,6 +32,14 @@ def _scores(conditioned: Conditioned, observations: Observations) -> tuple[Array
     variances = np.where(known, variances, np.median(variances[known]) if known.any() else 1.0)
     mapped = conditioned.posterior.hyperparameters.target_map(observations.targets)
     return mapped - held_out, np.sqrt(variances)[:, None]
+
+
+def _sizes(target_map: TargetMap, values: Array, residuals: Array, stds: Array) -> Array:
+    """Two measures of each residual, on a new first axis: standardised, and the geometric mean of that with
+    the error in the target's units. Under a logarithm a tenfold typo looks like a rounded small value."""
+    scores = np.abs(residuals) / stds
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.array([scores, np.sqrt(scores * np.abs(target_map.errors(values, residuals)))])
 
 
 def _coordinates(hyperparameters: Hyperparameters, X: Array) -> Array:
@@ -55,23 +64,24 @@ def find_suspects(conditioned: Conditioned, observations: Observations) -> Indic
             worst = np.argsort(-scores[:, output])[:most]
             pool = np.union1d(worst, NeighborSearch(points).nearest(points[worst], _POOLED_NEIGHBORS))
         try:
-            taken, sizes, tails = _take_out(hyperparameters, observations, pool, values[pool, output], most)
+            taken, errors = _take_out(hyperparameters, observations, pool, values[pool, output], most)
         except LinAlgError:
             continue
-        beyond = np.delete(scores[:, output], pool).max(initial=0)
-        for count in range(len(taken), 0, -1):
-            rows, errors = pool[taken[:count]], sizes[count - 1][:count]
-            spread, tail = np.delete(values[:, output], rows).std(), max(tails[count - 1], beyond)
-            if (errors / stds[rows, 0]).min() > _SUSPECTED * tail and errors.min() > _GROSS * spread > 0:
-                found.append(rows)
-                break
+        left = residuals.copy()
+        left[pool, output] = errors
+        for sizes in _sizes(hyperparameters.target_map, values, left, stds)[:, :, output]:
+            order = np.argsort(-sizes)[: most + 1]
+            for count in np.flatnonzero(sizes[order[:-1]] > _SUSPECTED * sizes[order[1:]]) + 1:
+                rows = np.intersect1d(order[:count], pool[taken])
+                spread = np.delete(values[:, output], rows).std()
+                found.append(rows[(np.abs(left[rows, output]) > _GROSS * spread) & (spread > 0)])
     return np.unique(np.concatenate(found))
 
 
 def _take_out(
     hyperparameters: Hyperparameters, observations: Observations, pool: Indices, values: Array, most: int
-) -> tuple[list[int], list[Array], list[float]]:
-    """The worst records in turn. After each: the errors at those taken out, and the largest score left."""
+) -> tuple[list[int], Array]:
+    """The worst records in turn, and then each record's residual without itself and without those."""
     X, weights = observations.points(observations.owners[pool]), observations.record_weights[pool]
     factor = factor_with_jitter(hyperparameters.system(X, weights))
     first, lower = factor.solve(values[:, None])[0][:, 0], np.tril(to_host(factor.into_inverse()))
@@ -79,22 +89,19 @@ def _take_out(
     whole *= factor.shrink.T
     slopes, precisions, updates = first.copy(), whole.diagonal().copy(), np.zeros((0, len(pool)))
     taken: list[int] = []
-    errors, tails = [], []
-    for step in range(most + 1):
-        scores = np.abs(slopes) / np.sqrt(
-            np.where(precisions > 1e-9 * whole.diagonal(), precisions.clip(0), np.inf)
-        )
-        scores[taken] = 0
-        if step:
-            errors.append(np.abs(np.linalg.inv(whole[np.ix_(taken, taken)]) @ first[taken]))
-            tails.append(float(scores.max()))
-        if step == most or not scores.max() > 0:
+    while True:
+        precisions[precisions <= 1e-9 * np.abs(whole.diagonal())] = np.inf
+        worst = int((slopes**2 / precisions).argmax())
+        if len(taken) == most or precisions[worst] == np.inf:
             break
-        taken.append(worst := int(scores.argmax()))
         column = (whole[worst] - updates[:, worst] @ updates) / np.sqrt(precisions[worst])
         slopes -= column * slopes[worst] / np.sqrt(precisions[worst])
         precisions, updates = precisions - column**2, np.vstack([updates, column])
-    return taken, errors, tails
+        precisions[worst] = np.inf
+        taken.append(worst)
+    residuals = slopes / precisions
+    residuals[taken] = np.linalg.inv(whole[np.ix_(taken, taken)]) @ first[taken]
+    return taken, residuals
 
 
 def contradicted(
@@ -104,22 +111,26 @@ def contradicted(
     posterior, hyperparameters = conditioned.posterior, conditioned.posterior.hyperparameters
     target_map = hyperparameters.target_map
     # A target that has no logarithm is as far below the others as can be.
-    errors = target_map(np.where(target_map.logged, targets.clip(1e-300), targets)) - posterior.mean(X)
+    values, other_values = (
+        target_map(np.where(target_map.logged, targets.clip(1e-300), targets)),
+        target_map(others.targets),
+    )
+    errors = values - posterior.mean(X)
     variances = replace(posterior, local=len(posterior.centers) > _MOST_FACTORED).variance(X)
-    own = errors / np.sqrt(variances + hyperparameters.noise_at(X, weights))[:, None]
+    own = _sizes(
+        target_map, values, errors, np.sqrt(variances + hyperparameters.noise_at(X, weights))[:, None]
+    )
     residuals, stds = _scores(conditioned, others)
-    scores, spread = residuals / stds, target_map(others.targets).std(axis=0)
+    sizes, spread = _sizes(target_map, other_values, residuals, stds), other_values.std(axis=0)
     # The largest of a few residuals, to which the fit was also tuned, understates their tail.
-    tail = np.abs(scores).max(axis=0) * conditioned.optimism
-    gross = (np.abs(own) > _DISTRUSTED * tail) & (np.abs(errors) > _GROSS * spread) & (spread > 0)
+    tails = sizes.max(axis=1, keepdims=True) * conditioned.optimism
+    gross = (own > _DISTRUSTED * tails).any(axis=0) & (np.abs(errors) > _GROSS * spread) & (spread > 0)
 
     points = _coordinates(hyperparameters, np.concatenate([X, others.points(others.owners)]))
     near = NeighborSearch(points).nearest(points[: len(X)], _VOUCHERS + 1)
     with np.errstate(all="ignore"):
         shares = np.concatenate([errors, residuals])[near] / errors[:, None]
-    unusual = np.abs(np.concatenate([own, scores])[near]) > _UNUSUAL * np.quantile(
-        np.abs(scores), 0.68, axis=0
-    )
+    unusual = np.concatenate([own[0], sizes[0]])[near] > _UNUSUAL * np.quantile(sizes[0], 0.68, axis=0)
     # Equal values far from all others are one marker of a gap, and no peak.
     copies = np.concatenate([targets, others.targets])[near] == targets[:, None]
     vouched = ((shares > _SHOULDER) & unusual & ~copies).any(axis=1)

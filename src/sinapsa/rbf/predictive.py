@@ -69,6 +69,7 @@ class Regression(Network):
         return self.posterior.hyperparameters.target_map
 
     def means_of(self, values: Array) -> Array:
+        """From values of the posterior's mean to predictions."""
         return self.target_map.inverse(self.target_map.temper(values) + self.calibration.shifts)
 
     def mean(self, X: Array) -> Array:

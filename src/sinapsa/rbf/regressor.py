@@ -6,18 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from sinapsa.arguments import whole
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.gpu.estimators import on_its_device
 from sinapsa.distributed.chunks import is_chunked
-from sinapsa.distributed.lazy import chunkwise, trial_row
+from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators.base import parameters
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.seeds import generator
 from sinapsa.rbf.base import BaseRBF
-from sinapsa.rbf.hyperparameters import Selection, Selections
 
 _ANSWERS = "predict", "predict_interval", "predict_quantiles", "sample_y", "gradient", "outside", "score"
 
@@ -103,28 +101,6 @@ class RBFRegressor(NumericTargets, BaseRBF):
         Dask arrays and frames are fitted chunk by chunk, and the methods answer them lazily.
         """
         return self._fit(X, y, sample_weight, groups)
-
-    def refit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
-        self._queries(trial_row(X) if is_chunked(X) else X)
-        networks = getattr(self.network_, "networks", [self.network_])
-        outputs = getattr(self.network_, "outputs", [range(len(self.report_["loo_rmse"]))])
-        selections = [Selection(one.posterior.hyperparameters, self.report_["optimism"]) for one in networks]
-        return clone(self).fit_selected(
-            list(zip(outputs, selections, strict=True)), X, y, sample_weight, groups
-        )
-
-    def fit_selected(
-        self, given: Selections, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
-    ) -> Self:
-        """As `fit`, for a caller that has selected the hyperparameters of each group of outputs itself."""
-        return self._fit(X, y, sample_weight, groups, given)
 
     def _residuals(self, targets: Array, held_out: Array) -> Array:
         return self._shaped(targets - held_out)
