@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sinapsa.arguments import unmasked
 from sinapsa.comparison.ranking import Comparison
 from sinapsa.compute.progress import showing_progress
 from sinapsa.estimators.seeds import draw_seed
@@ -46,7 +47,7 @@ def compare(
     >>> [score.model for score in result.scores]
     ['lagrange', 'spline']
     """
-    seed = draw_seed(random_state)
+    seed, subject, y_or_bounds = draw_seed(random_state), unmasked("X", subject), unmasked("y", y_or_bounds)
     known = (
         ("budget", "designs")
         if callable(subject)

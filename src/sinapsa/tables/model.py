@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sinapsa.arguments import unmasked
 from sinapsa.tables.inputs import Input, encode
 from sinapsa.tables.novelty import Novelty, Subjects, Tested, Timeline
 from sinapsa.tables.structure import read_column
@@ -127,12 +128,17 @@ class TableModel:
         return self.estimator.outside(matrix) | novelty.flagged
 
     def _encode(self, X: Any) -> tuple[np.ndarray, Novelty]:
-        table = as_table(X)
+        table = as_table(unmasked("X", X))
         columns = self.locate(table)
         (matrix, unseen), novelty = encode(table, self.inputs, columns), self.novelty(table, columns)
         for note in table.notes:
             warnings.warn(note, stacklevel=4)
         return matrix, replace(novelty, flagged=novelty.flagged | unseen)
+
+    def refit(self, X: Any, y: Any, *args: Any, **options: Any) -> "TableModel":
+        """The estimator's `refit`, on the same columns. Subjects and time are not tested again."""
+        estimator = self.estimator.refit(self.transform(X), y, *args, **options)
+        return TableModel(estimator, self.inputs, self.targets, self.columns)
 
     def __getattr__(self, name: str) -> Any:
         # Copying and pickling ask for special names before there is an estimator.
