@@ -71,6 +71,31 @@ def test_regressor(check, options):
     check(model, Q, 1e-10)
 
 
+def test_an_envelope_and_a_range(check):
+    model = RBFRegressor(**FIXED).fit(X, Y)
+    values = model.network_.posterior.mean(Q)
+    envelope = np.vstack([np.quantile(values, [0.3, 0.6], axis=0), [0.1, 0.4]])
+    envelope[0, 0] = -np.inf
+    limited = replace(
+        model.network_.target_map, envelope=envelope, ranges=np.array([[2, np.inf], [-np.inf, 0]])
+    )
+    changed = replace(model.hyperparameters_, target_map=limited)
+    model.network_ = replace(
+        model.network_, posterior=replace(model.network_.posterior, hyperparameters=changed)
+    )
+    check(model, Q)
+    step = np.array([1e-4, 0, 0])
+    differences = (model.predict(Q + step) - model.predict(Q - step)) / 2e-4
+    np.testing.assert_allclose(model.gradient(Q)[:, :, 0], differences, atol=1e-8)
+
+
+def test_outputs_with_kernels_of_their_own(check):
+    first = np.sin(6 * U[:, 0])
+    model = RBFRegressor().fit(X, np.c_[first, np.abs(U[:, 1] - 0.5) + U[:, 2], 2 * first])
+    assert model.report_["output_groups"] == [[0, 2], [1]]
+    check(model, Q, 1e-5)
+
+
 def test_only_one_of_two_targets_is_logged(check):
     model = RBFRegressor(**FIXED).fit(X, np.column_stack([np.exp(6 * U[:, 0] * U[:, 1]), Y[:, 1]]))
     assert model.report_["log_target"] == [True, False]

@@ -101,6 +101,28 @@ def test_noise_that_varies_is_covered_where_it_is_low_and_where_it_is_high(seed,
     assert model.report_["expected_rmse"][0] == pytest.approx(rmse(model.predict(X), y), rel=0.15)
 
 
+def test_uneven_noise_is_weighed_in_the_fit():
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.random((1300, 3))
+        truth = np.sin(3 * X[:, 0]) + X[:, 1]
+        y = truth + (0.02 + 0.5 * X[:, 1]) * rng.normal(size=1300)
+        learnt = RBFRegressor().fit(X[:300], y[:300])
+        even = RBFRegressor().fit(X[:300], np.c_[y, y][:300])
+        ratios.append(rmse(learnt.predict(X), truth) / rmse(even.predict(X)[:, 0], truth))
+    assert np.mean(ratios) < 0.9
+
+
+def test_a_tenfold_typo_is_found_where_small_values_are_rounded():
+    X = uniform(250, 2, 0)
+    y = np.exp(8 * X[:, 0] - 4 + X[:, 1] / 2) * np.random.default_rng(1).lognormal(0, 0.03, 250)
+    y = np.maximum(y + 0.03 * np.random.default_rng(2).normal(size=250), 0.01).round(2)
+    typo = int(np.argsort(y)[-30])
+    y[typo] *= 10
+    assert RBFRegressor().fit(X, y).outliers_.tolist() == [typo]
+
+
 def test_even_noise_is_left_even():
     for seed in range(5):
         X = uniform(200, 3, seed)

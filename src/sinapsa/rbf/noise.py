@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from sinapsa.compute.arrays import Array, Record
+from sinapsa.rbf.local_scale import LocalScale
 from sinapsa.rbf.prior import Block, Values
 
 # The logarithm of the part of `level` that lies above the floor that rounding sets.
@@ -32,3 +33,13 @@ class Noise(Record):
 
     def variances(self, unit: Array, weights: Array) -> Array:
         return self.level * self.relative(unit) / weights
+
+
+@dataclass(frozen=True, eq=False)
+class LearntNoise(Noise):
+    """Its shape comes from the residuals of an earlier fit, and is not tuned."""
+
+    scale: LocalScale
+
+    def relative(self, unit: Array) -> Any:
+        return self.scale(unit) ** 2

@@ -17,6 +17,7 @@ from sinapsa.rbf.solve import solve_dense
 from sinapsa.rbf.target_map import TargetMap
 from sinapsa.rbf.tuning.candidate import Candidate
 from sinapsa.rbf.tuning.subsets import TuningSet
+from sinapsa.rbf.vetting import select_and_condition
 
 _MOST_SEARCHES, _JUDGED_ROWS = 8, 1000
 # An output moves to other hyperparameters if they lower its held-out error to this share.
@@ -42,7 +43,8 @@ def share_kernels(
             untried.pop(0)
         if not untried:
             break
-        own = select(observations.of_outputs([untried.pop(0)]), options)
+        alone = observations.of_outputs([untried.pop(0)])
+        own = select(alone, options) if len(alone) > _JUDGED_ROWS else select_and_condition(alone, options)[0]
         found = _held_out_errors(judged, own, own.hyperparameters.target_map.logged & observations.positive)
         found *= own.optimism
         moved = found < _GAIN * errors

@@ -10,6 +10,8 @@ from sinapsa.rbf.condition import condition
 from sinapsa.rbf.coverage import Coverage
 from sinapsa.rbf.discrepancy import between_levels
 from sinapsa.rbf.hyperparameters import Selection
+from sinapsa.rbf.local_scale import fit_local_scale
+from sinapsa.rbf.noise import LearntNoise
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.select import select, selection_of
 from sinapsa.rbf.solve import Conditioned
@@ -22,22 +24,51 @@ _DOUBT = 3.0
 _GAIN = 0.7
 # At the samples it may raise the error by this factor, or to this share of the spread.
 _LOSS, _NEGLIGIBLE = 1.1, 0.01
+# Noise is worth a second search if its size varies so many times over, and the rows are few.
+_UNEVEN, _MOST_REWEIGHED, _NOISE_LOSS = 3.5, 600, 1.02
 
 
 def select_and_condition(observations: Observations, options: Options) -> tuple[Selection, Conditioned]:
+    """A vetted fit. If its residuals show very uneven noise, it is selected again with the rows weighed."""
+    selection, fit = _vetted(observations, options)
+    if options.labels or options.smoothing is not None or len(observations) > _MOST_REWEIGHED:
+        return selection, fit
+    if observations.targets.shape[1] > 1 or not selection.candidates:
+        return selection, fit
+    hyperparameters, owners = selection.hyperparameters, observations.owners
+    unit = hyperparameters.input_map.unit(observations.points(owners))
+    residuals = (hyperparameters.target_map(observations.targets) - fit.held_out(observations)[0])[:, 0]
+    precisions = observations.record_weights / observations.counts
+    scale = fit_local_scale(unit, np.abs(residuals) * precisions**0.5, observations.counts)
+    low, middle, high = np.quantile(scale(unit), [0.05, 0.5, 0.95])
+    if high < _UNEVEN * low or root_mean_square(residuals[:, None])[0] < _NEGLIGIBLE * fit.values.std():
+        return selection, fit
+
+    scale = replace(scale, offset=scale.offset - float(np.log(middle)))
+    weighed = replace(observations, record_weights=observations.record_weights / scale(unit) ** 2)
+    other = _vetted(weighed, replace(options, log=hyperparameters.target_map.active))[0]
+    noise = LearntNoise(other.hyperparameters.noise.level, scale)
+    other = replace(other, hyperparameters=replace(other.hyperparameters, noise=noise))
+    refit = condition(observations, other, options)
+    # Detail that is hard to fit also leaves uneven residuals, and smoothing it away would raise the error.
+    better = _errors(refit, observations)[0] <= _NOISE_LOSS * _errors(fit, observations)[0]
+    return (other, refit) if better else (selection, fit)
+
+
+def _vetted(observations: Observations, options: Options) -> tuple[Selection, Conditioned]:
     """With narrower options or another candidate, where the solve shows what the search could not see."""
     selection = select(observations, options)
     fit = condition(observations, selection, options)
     if options.solver == "iterative" and not (fit.report["converged"] or options.kernel):
-        return select_and_condition(observations, replace(options, kernel="matern32"))
+        return _vetted(observations, replace(options, kernel="matern32"))
     if options.labels or not selection.candidates or len(observations) > _MOST_ROWS:
         return selection, fit
     if options.smoothing is None and _smearing_overshoots(fit, observations):
-        return select_and_condition(observations, replace(options, smoothing=0.0))
+        return _vetted(observations, replace(options, smoothing=0.0))
 
     held_out, between, loose = _errors(fit, observations)
     if options.log is None and loose > _DOUBT * held_out:
-        plain = select_and_condition(observations, replace(options, log=False))
+        plain = _vetted(observations, replace(options, log=False))
         # A logarithm that is far closer at the samples keeps its place, unless it is wholly unsure.
         if _errors(plain[1], observations)[0] < (np.inf if loose > 1 else 2 * held_out):
             return plain
