@@ -36,8 +36,9 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Observations, 
     require_moderate("y", targets[rows])
     span = np.where(bounds[:, 1] > bounds[:, 0], np.ptp(bounds, axis=1), 1)
     direction, places, along = np.random.default_rng(0).uniform(1, 2, len(span)), [], []
+    columns = _column_order(X, targets, weights, blocks, bounds[:, 0], span)
     for block in blocks:
-        unit = (X[block] - bounds[:, 0]) / span
+        unit = ((X[block] - bounds[:, 0]) / span)[:, columns]
         places.append(_fingerprints(np.rint(unit / _RESOLUTION).astype(np.uint64)))
         along.append(unit @ direction)
     keys = np.stack(
@@ -60,6 +61,26 @@ def merge_rows(X: Array, targets: Array, weights: Array) -> tuple[Observations, 
     record_weights *= counts.sum() / record_weights.sum()
     samples = Observations(X, rows[new_point], bounds, records, owners, record_weights, counts, categorical)
     return samples, record_of_row
+
+
+def _column_order(
+    X: Array, targets: Array, weights: Array, blocks: list[Indices], low: Array, span: Array
+) -> Indices:
+    """The columns sorted by what they hold, so that their given order has no say in the order of the points.
+
+    Columns that hold the same values, as in a factorial design, are told apart by the targets.
+    """
+    moments, totals = np.zeros((2, len(span))), np.zeros(2)
+    used = targets[np.concatenate(blocks)]
+    least, ranges = used.min(axis=0), np.ptp(used, axis=0)
+    for block in blocks:
+        unit = (X[block] - low) / span
+        heights = ((targets[block] - least) / np.where(ranges > 0, ranges, 1)) @ np.arange(1, len(least) + 1)
+        factors = np.stack([weights[block] * heights, weights[block]])
+        # The square also shows an effect that is symmetric about the middle.
+        moments += factors @ (unit * (unit + np.pi))
+        totals += factors.sum(axis=1)
+    return np.lexsort((moments / np.where(totals > 0, totals, 1)[:, None]).round(9))
 
 
 def _originals(X: Array, targets: Array, rows: Indices, places: Any, along: Array) -> Indices:
