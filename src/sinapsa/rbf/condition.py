@@ -9,6 +9,7 @@ from sinapsa.rbf.hyperparameters import Selection
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.reduction import Population, place_centers, solve_reduced, unexplained_variance
 from sinapsa.rbf.solve import Conditioned, solve_dense, solve_iterative
+from sinapsa.rbf.tuning.weights import typical_weight
 from sinapsa.solvers.automatic import choose_solver
 from sinapsa.solvers.dense import require_dense_memory
 from sinapsa.solvers.reduced import require_reduced_memory
@@ -63,18 +64,23 @@ def _solve_large(
     observations: Observations, selection: Selection, options: Options, tol: float
 ) -> Conditioned:
     """Every point a centre, unless the kernel is so smooth that a few centres give the same function."""
-    hyperparameters, size = selection.hyperparameters, len(observations)
+    hyperparameters, size, typical = (
+        selection.hyperparameters,
+        len(observations),
+        typical_weight(observations),
+    )
     may_reduce = options.smoothing != 0 and not options.centers and options.solver is None
     if may_reduce:
         centers, masses = place_centers(observations, hyperparameters, min(_FEW_CENTERS, size), options.seed)
-        negligible = 0.05 * hyperparameters.noise.level
+        negligible = 0.05 * hyperparameters.noise.level / typical
         if selection.relative_error:
             negligible = max(negligible, max(0.05 * selection.relative_error**2, 1e-12) / selection.variance)
         if unexplained_variance(observations, hyperparameters, centers) <= negligible:
             return solve_reduced(observations, hyperparameters, centers, masses, tol)
     iterated = hyperparameters
     if options.smoothing is None and hyperparameters.kernel.min_degree < 0:
-        iterated = hyperparameters.with_smoothing(max(hyperparameters.noise.level, _LEAST_ITERATED_SMOOTHING))
+        least = typical * _LEAST_ITERATED_SMOOTHING
+        iterated = hyperparameters.with_smoothing(max(hyperparameters.noise.level, least))
     full = solve_iterative(observations, iterated, tol)
     if full.report["converged"] or not may_reduce:
         return full

@@ -54,7 +54,8 @@ def select(observations: Observations, options: Options, like: Observations | No
     with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
         spread = observations.points(sample_rows(len(observations), 5000)).std(axis=0)
         varies = (spread > 0) & (np.ptp(observations.bounds, axis=1) > 0)
-        data, first = tuning_set(np.where(varies, 1 / spread, 0), *_RACE_SUBSETS), starts.first()
+        data = tuning_set(np.where(varies, 1 / spread, 0), *_RACE_SUBSETS)
+        first = starts.first(data)
         untuned = Likelihood(data, first[0].structure)
         if not untuned.can_tune or (len(first) == 1 and options.all_fixed):
             return Selection(_hyperparameters(untuned, _NO_NOISE))
@@ -74,7 +75,7 @@ def select(observations: Observations, options: Options, like: Observations | No
 
         if in_subsets := len(data.subsets) > 1:
             data, candidates = tuning_set(leader.inverse_widths, *_RACE_SUBSETS), []
-        candidates = _race(data, starts.kernels(leader), candidates, rounds=6)
+        candidates = _race(data, starts.kernels(leader, data), candidates, rounds=6)
         show(0.6)
         if np.isfinite(candidates[0].score):
             candidates = _race(data, starts.variations(_pick(candidates), data), candidates, rounds=6)

@@ -15,7 +15,6 @@ from sinapsa.compute.matrices import diagonal_of, symmetric_product
 from sinapsa.compute.threads import parallel_map
 from sinapsa.kernels.derivatives import kernel_derivatives
 from sinapsa.kernels.kernel import Kernel
-from sinapsa.kernels.polynomials import monomial_powers
 from sinapsa.rbf.hyperparameters import Hyperparameters
 from sinapsa.rbf.input_map import WARP, InputMap, Warp
 from sinapsa.rbf.noise import NUGGET, Noise
@@ -64,7 +63,8 @@ class LikelihoodDerivatives(NamedTuple):
 
 class Likelihood:
     def __init__(self, data: TuningSet, structure: Structure) -> None:
-        self.data, self.structure, self.tails = data, structure, data.tails(structure.degree)
+        self.data, self.structure = data, structure
+        self.tails = data.tails(structure.degree, structure.slopes)
         observations, smoothing = data.observations, data.options.smoothing
         self.target_map = TargetMap(observations.positive & structure.log)
         means, scatter = observations.summarize_at(data.rows, self.target_map)
@@ -75,10 +75,10 @@ class Likelihood:
         self.freedom = self.total_repeats + sum(len(tail) - tail.shape[1] for tail in self.tails)
 
         self.varying = (np.ptp(means, axis=0) > 0) | scatter.any(axis=0)
-        self.means, scatter, weight = means[:, self.varying], scatter[:, self.varying], data.weights.sum()
+        self.means, scatter, weight = means[:, self.varying], scatter[:, self.varying], data.says.sum()
         self._varying_map = TargetMap(self.target_map.logged[self.varying])
-        centered = self.means - data.weights @ self.means / weight * (structure.degree >= 0)
-        self.spread = np.sqrt((data.weights @ centered**2 + scatter.sum(axis=0)) / weight)
+        centered = self.means - data.says @ self.means / weight * (structure.degree >= 0)
+        self.spread = np.sqrt((data.says @ centered**2 + data.says / data.weights @ scatter) / weight)
         self.targets, self.scatter = centered / self.spread, scatter / self.spread**2
         # Costs compare across structures as densities of the raw targets, each tail coefficient having a
         # prior as wide as the target itself.
@@ -107,20 +107,22 @@ class Likelihood:
         points = warp(data.unit)
         deviations = data.deviations(points)
         kernel = structure.kernel(values, data.varies, deviations, data.fixed_scales)
-        nugget = float(np.exp(values[NUGGET][0])) if given is None else 0.0
-        floor = _LEAST_LABEL_NOISE * data.options.labels if given is None else given
-        level = max(floor, kernel.least_smoothing(data.subsets[0].stop)) + nugget
+        # The nugget and the floors are those of a typical row. A given smoothing is that of the mean weight.
+        typical = data.typical_weight
+        nugget = typical * float(np.exp(values[NUGGET][0])) if given is None else 0.0
+        floor = typical * _LEAST_LABEL_NOISE * data.options.labels if given is None else given
+        level = max(floor, typical * kernel.least_smoothing(data.subsets[0].stop)) + nugget
         return Parts(warp, points, deviations, kernel, structure.noise.from_values(level, values), nugget)
 
     def hyperparameters(self, values: Values) -> Hyperparameters:
         """For all the observations."""
         data, parts = self.data, self._parts(self.prior_means | values)
-        powers = monomial_powers(data.inputs, self.structure.degree)
+        powers = data.powers(self.structure.degree, self.structure.slopes)
         found = Hyperparameters(
             InputMap(data.box, parts.warp), self.target_map, parts.kernel, powers, parts.noise
         )
-        level = max(parts.noise.level, parts.kernel.least_smoothing(min(len(data.observations), 10_000)))
-        return found.with_smoothing(level).supported_by(data.observations)
+        least = data.typical_weight * parts.kernel.least_smoothing(min(len(data.observations), 10_000))
+        return found.with_smoothing(max(parts.noise.level, least)).supported_by(data.observations)
 
     def evaluate(self, values: Values) -> Evaluation | None:
         """None where the matrix cannot be factored, or misses samples that must be met."""
@@ -216,8 +218,8 @@ class Likelihood:
         """Each row's squared leave-one-out error in the targets' own units, over their variance."""
         errors, target_map = residuals * self.spread, self._varying_map
         if target_map.active:
-            errors = target_map.errors(self.means, errors - target_map.smearing(errors, self.data.weights))
-        return errors**2 @ self.data.target_precisions[self.varying] * self.data.weights
+            errors = target_map.errors(self.means, errors - target_map.smearing(errors, self.data.says))
+        return errors**2 @ self.data.target_precisions[self.varying] * self.data.says
 
 
 @cache

@@ -7,16 +7,15 @@ from pkgutil import resolve_name
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sinapsa.kernels.polynomials import monomial_count, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
 from sinapsa.rbf import NOISE_MODELS
-from sinapsa.rbf.hyperparameters import tail_at
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.prior import Values
 from sinapsa.rbf.tuning.candidate import Candidate, Start
 from sinapsa.rbf.tuning.structure import ADDITIVE_SCALES, AMPLITUDES, SCALES, Structure
 from sinapsa.rbf.tuning.subsets import TuningSet
+from sinapsa.rbf.tuning.tails import exact_degree, spanned_dimensions
 
 _KERNELS = (
     ("matern52", "radial"),
@@ -34,6 +33,8 @@ _MOST_INPUTS_FOR_EXTRAS = 150
 # The share of the variance left over that calls for a fine start, and that start's length scale.
 _UNEXPLAINED, _FINE_SPACINGS = 0.1, 2.0
 _SOME_NOISE = {NUGGET: np.full(1, -3.0)}
+# A typical weight below this fraction of the mean is too far from it for one start to serve both.
+_SWAMPED = 0.01
 
 
 @dataclass(frozen=True)
@@ -74,20 +75,18 @@ class Starts:
         options = self.options
         if options.degree is not None or options.log or options.labels or data.observations.repeats.any():
             return None
-        values = data.observations.targets[data.rows]
-        for degree in (1, 2, 3):
-            if 2 * monomial_count(self.inputs, degree) + 2 > min(len(values), 1000):
-                return None
-            tail = tail_at(data.unit, monomial_powers(self.inputs, degree))
-            left = values - tail @ np.linalg.lstsq(tail, values, rcond=None)[0]
-            if np.all(np.abs(left) <= 1e-12 * np.abs(values).max(axis=0)):
-                structure = self.nearest("matern32", "radial", False, False)
-                return replace(structure, degree=max(degree, structure.degree))
-        return None
+        if (degree := exact_degree(data.unit, data.observations.targets[data.rows])) is None:
+            return None
+        structure = self.nearest("matern32", "radial", False, False)
+        return replace(structure, degree=max(degree, structure.degree))
 
-    def first(self) -> list[Start]:
+    def first(self, data: TuningSet) -> list[Start]:
         structures = dict.fromkeys(self.nearest("matern52", "radial", False, log) for log in (False, True))
-        return [Start(structure, _SOME_NOISE, {}) for structure in structures]
+        noises = [_SOME_NOISE]
+        if data.typical_weight < _SWAMPED and self.options.smoothing is None:
+            # The few heavy rows may be the data, and all the others next to worthless.
+            noises.append({NUGGET: _SOME_NOISE[NUGGET] - np.log(data.typical_weight)})
+        return [Start(structure, noise, {}) for noise in noises for structure in structures]
 
     def fine(self, leader: Candidate, data: TuningSet) -> list[Start]:
         """A length scale of a few spacings, if much is unexplained: to a long one, ripples are noise."""
@@ -103,12 +102,14 @@ class Starts:
         values = _SOME_NOISE | {SCALES: scales, ADDITIVE_SCALES: scales}
         return [Start(self.nearest("matern52", "radial", False, False), values, {})]
 
-    def kernels(self, leader: Candidate) -> list[Start]:
+    def kernels(self, leader: Candidate, data: TuningSet) -> list[Start]:
         """Each profile and stabiliser, with an additive part."""
         options, kinds = self.options, list(_KERNELS)
         takes_splines = options.degree is None or options.degree >= 1
         if self.inputs <= 3 and takes_splines and options.stabilizer != "tensor" and not options.warp:
-            kinds += _SPLINES
+            # A spline cannot do without any slope of its tail.
+            firm = data.firm_slopes(np.arange(self.inputs))
+            kinds += _SPLINES * (len(firm) == spanned_dimensions(data.unit))
         structures = dict.fromkeys(self.nearest(*kind, True, leader.structure.log) for kind in kinds)
         return [leader.start_for(structure, self._adapted(leader, structure)) for structure in structures]
 
@@ -138,8 +139,7 @@ class Starts:
             found.append(replace(structure, log=not structure.log))
         if options.additive is None and structure.profile:
             found.append(replace(structure, additive=None))
-        if options.degree is None and structure.degree == 0 and _supports_a_plane(data):
-            found.append(replace(structure, degree=1))
+        found.append(self._with_plane(structure, data))
         if options.smoothing is None and not options.labels:
             found += [replace(structure, noise=resolve_name(path)) for path in NOISE_MODELS.values()]
         starts = [leader.start_for(other) for other in dict.fromkeys(found) if other != structure]
@@ -161,16 +161,19 @@ class Starts:
         k = int(standard_score.argmax())
         if standard_score[k] > 3:
             structure = self.nearest("matern32", "radial", True, leader.structure.log)
-            if not structure.additive and options.degree is None:
-                structure = replace(structure, degree=max(1, structure.degree))
+            if not structure.additive:
+                structure = self._with_plane(structure, data)
             scales = SCALES.start(self.inputs)
             scales[k] = np.log(levels[k] / 4)
             values = {SCALES: scales, AMPLITUDES: np.full(self.inputs, 0.5), NUGGET: np.full(1, -1.0)}
             yield Start(structure, values, {SCALES: 2.5})
 
-
-def _supports_a_plane(data: TuningSet) -> bool:
-    """Whether there are rows to spare, and no slope would rest on one row, as for a rare category."""
-    if data.subsets[0].stop <= 3 * data.inputs:
-        return False
-    return all((np.linalg.qr(tail)[0] ** 2).sum(axis=1).max() < 0.99 for tail in data.tails(1))
+    def _with_plane(self, structure: Structure, data: TuningSet) -> Structure:
+        """With a linear tail in the inputs that can carry one, if there are rows to spare."""
+        inputs = np.arange(self.inputs)
+        if self.options.degree is not None or structure.degree or data.subsets[0].stop <= 3 * len(inputs):
+            return structure
+        slopes = data.firm_slopes(inputs)
+        # Leaving out a row that alone sets a slope within its subset would say nothing about the error.
+        leverage = max((np.linalg.qr(tail)[0] ** 2).sum(axis=1).max() for tail in data.tails(1, slopes))
+        return replace(structure, degree=1, slopes=slopes) if slopes and leverage < 0.99 else structure

@@ -27,6 +27,8 @@ class Structure:
     log: bool = False
     degree: int = 0
     noise: type[Noise] = Noise
+    slopes: tuple[int, ...] | None = None
+    """The inputs that the tail takes, or None for all."""
 
     @property
     def blocks(self) -> list[Block]:

@@ -6,10 +6,16 @@ from scipy.spatial.distance import cdist
 from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.threads import row_blocks
 from sinapsa.estimators.observations import Observations
-from sinapsa.kernels.polynomials import determined_powers, monomial_powers
+from sinapsa.kernels.polynomials import determined_powers, monomial_count, monomial_powers
 from sinapsa.rbf.hyperparameters import tail_at
 from sinapsa.rbf.input_map import UnitBox
 from sinapsa.rbf.options import Options
+from sinapsa.rbf.tuning.tails import firm_inputs
+from sinapsa.rbf.tuning.weights import capped, typical_weight
+
+
+# The inputs that a tail takes, or None for all.
+Slopes = tuple[int, ...] | None
 
 
 class TuningSet:
@@ -28,6 +34,9 @@ class TuningSet:
         ends = np.cumsum([len(subset) for subset in subsets])
         self.subsets = [slice(end - len(subset), end) for end, subset in zip(ends, subsets, strict=True)]
         self.unit, self.weights = self.box(observations.points(self.rows)), observations.weights[self.rows]
+        self.typical_weight = typical = typical_weight(observations)
+        # A row's weight sets its noise in full, but its say in a mean or an error is limited.
+        self.says = capped(self.weights, typical, 1 + observations.repeats[self.rows]) / typical
         variances = observations.targets[sample_rows(len(observations.targets), 10_000)].var(axis=0)
         self.target_precisions = 1 / np.where(variances > 0, variances, 1.0)
         # An input that is constant among these rows alone is measured by its whole range.
@@ -37,7 +46,7 @@ class TuningSet:
         bulk = np.diff(np.take_along_axis(self.unit, self._bulk_ends, axis=0), axis=0)[0]
         self._spiked = (bulk > 0) & (bulk < 0.5 * self.unit.std(axis=0)) & ~self.tied
         self._any_spiked, self._any_tied = self._spiked.any(), self.tied.any()
-        self._tails: dict[int, list[Array]] = {}
+        self._tails: dict[tuple[int, Slopes], list[Array]] = {}
 
     @property
     def complete(self) -> bool:
@@ -55,11 +64,22 @@ class TuningSet:
             deviations = np.where(self.tied & (pooled > 0), pooled / self.box.span, deviations)
         return np.maximum(deviations, self._least_deviation)
 
-    def tails(self, degree: int) -> list[Array]:
-        if degree not in self._tails:
-            powers, parts = monomial_powers(self.inputs, degree), [self.unit[rows] for rows in self.subsets]
-            self._tails[degree] = [tail_at(unit, determined_powers(2 * unit - 1, powers)) for unit in parts]
-        return self._tails[degree]
+    def powers(self, degree: int, slopes: Slopes) -> Indices:
+        if slopes is None:
+            return monomial_powers(self.inputs, degree)
+        powers = np.zeros((monomial_count(len(slopes), degree), self.inputs), np.intp)
+        powers[:, list(slopes)] = monomial_powers(len(slopes), degree)
+        return powers
+
+    def tails(self, degree: int, slopes: Slopes = None) -> list[Array]:
+        if (key := (degree, slopes)) not in self._tails:
+            powers, parts = self.powers(degree, slopes), [self.unit[rows] for rows in self.subsets]
+            self._tails[key] = [tail_at(unit, determined_powers(2 * unit - 1, powers)) for unit in parts]
+        return self._tails[key]
+
+    def firm_slopes(self, inputs: Indices) -> tuple[int, ...]:
+        """Those of these inputs along which a tail may slope."""
+        return tuple(inputs[firm_inputs(self.unit[:, inputs])].tolist())
 
 
 def choose_subsets(
@@ -90,7 +110,10 @@ def choose_subsets(
 def _split(points: Array, rows: Indices, parts: int) -> list[Indices]:
     if parts == 1:
         return [np.sort(rows)]
-    axis = points[rows[sample_rows(len(rows), 1000)]].var(axis=0).round(9).argmax()
+    sample = points[rows[sample_rows(len(rows), 1000)]]
+    # Standardised inputs tie. The order of the points, unlike that of the columns, is the table's own.
+    lots = np.random.default_rng(0).normal(size=len(sample)) @ (sample - sample.mean(axis=0))
+    axis = np.lexsort([lots, sample.var(axis=0).round(9)])[-1]
     rows = rows[np.argsort(points[rows, axis], kind="stable")]
     cut = len(rows) * (parts // 2) // parts
     return _split(points, rows[:cut], parts // 2) + _split(points, rows[cut:], parts - parts // 2)
