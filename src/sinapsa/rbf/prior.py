@@ -42,7 +42,7 @@ Values = dict[Block, Array]
 class Variables:
     """The entries that are tuned, as one vector.
 
-    `labels` has a number for each entry of each block. Neighbours with equal numbers move together, and -1
+    `labels` has a number for each entry of each block. Entries with equal numbers move together, and -1
     holds an entry still.
     """
 
@@ -51,9 +51,9 @@ class Variables:
         ends = np.cumsum(sizes).tolist()
         self._places = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
         flat, block_of = np.concatenate([[], *labels.values()]), np.repeat(np.arange(len(sizes)), sizes)
-        self._free = np.flatnonzero(flat >= 0)
-        keys = (block_of * len(flat) + flat)[self._free]
-        _, self._firsts, self._variable_of = np.unique(keys, return_index=True, return_inverse=True)
+        free, keys = np.flatnonzero(flat >= 0), block_of * (len(flat) + 1) + flat
+        self._free = free[np.argsort(keys[free], kind="stable")]
+        _, self._firsts, self._variable_of = np.unique(keys[self._free], return_index=True, return_inverse=True)
         self.block_of = block_of[self._free[self._firsts]]
 
     def __len__(self) -> int:

@@ -17,6 +17,7 @@ from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.prior import Values
 from sinapsa.rbf.tuning.candidate import Candidate, Start
+from sinapsa.rbf.tuning.focus import Focus
 from sinapsa.rbf.tuning.likelihood import Likelihood
 from sinapsa.rbf.tuning.starts import Starts
 from sinapsa.rbf.tuning.structure import SCALES
@@ -29,6 +30,7 @@ _SETTLED_PER_ROW, _SETTLED_LIMITS = 0.003, (0.3, 1.5)
 _RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 8), (1400, 1000, 4)
 # Below this, a step is mostly Python, and threads would only contend for it.
 _LEAST_ROWS_FOR_THREADS = 150
+_MOST_SCREENINGS = 4
 _NO_NOISE = {NUGGET: np.full(1, -30.0)}
 # A move of `rescale` multiplies the inverse length scales or the smoothing by these, or divides them.
 _SCALE_MOVE, _SMOOTHING_MOVE, _MOST_MOVES = 0.6, 4.0, 7
@@ -42,8 +44,8 @@ def select(observations: Observations, options: Options, like: Observations | No
         least = observations.targets.min()
         raise ValueError(f"target_transform='log' needs positive targets; the least is {least}.")
     solver, size = solver_for(like or observations, options)[0], len(like or observations)
-    radial_only = solver == "iterative" or (solver == "reduced" and size > DENSE_ROWS)
-    starts = Starts(options, len(observations.bounds), bool(observations.positive.any()), radial_only)
+    iterated = solver == "iterative" or (solver == "reduced" and size > DENSE_ROWS)
+    starts = Starts(options, len(observations.bounds), bool(observations.positive.any()), iterated)
 
     def tuning_set(scales: Array, whole: int, size: int, count: int) -> TuningSet:
         size = len(observations) if len(observations) <= whole else size
@@ -66,6 +68,9 @@ def select(observations: Observations, options: Options, like: Observations | No
         if not np.isfinite(leader.score):
             # The fixed options cannot meet the samples. The fit itself will say by how much.
             return Selection(_hyperparameters(untuned, first[0].values))
+        if (focus := Focus(data)).applies:
+            candidates = _focused(focus, leader, candidates)
+            leader = _pick(candidates)
         if fine := starts.fine(leader, data):
             # A kernel so narrow can also pose as the noise, so it has to predict better too.
             raced = _race(data, fine, candidates, rounds=3)
@@ -75,10 +80,17 @@ def select(observations: Observations, options: Options, like: Observations | No
 
         if in_subsets := len(data.subsets) > 1:
             data, candidates = tuning_set(leader.inverse_widths, *_RACE_SUBSETS), []
+            focus = Focus(data)
         candidates = _race(data, starts.kernels(leader, data), candidates, rounds=6)
         show(0.6)
         if np.isfinite(candidates[0].score):
-            candidates = _race(data, starts.variations(_pick(candidates), data), candidates, rounds=6)
+            if focus.applies:
+                candidates = _promoted(focus, _pick(candidates), candidates)
+            leader = _pick(candidates)
+            varied = starts.variations(leader, data)
+            if focus.applies:
+                varied += focus.widened(leader) + focus.curved(leader, starts.with_additive(leader.structure))
+            candidates = _race(data, varied, candidates, rounds=6)
             leader = _pick(candidates)
         show(0.8)
 
@@ -144,6 +156,29 @@ def _race(data: TuningSet, starts: list[Start], earlier: list[Candidate], rounds
     return sorted(candidates, key=lambda c: c.score)
 
 
+def _focused(focus: Focus, leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
+    """With the inputs that screening finds, alone and then among the others. They race apart from the
+    candidates on all inputs, whose steps cost far more."""
+    few = _race(focus.data, opening, [], rounds=3) if (opening := focus.opening(leader)) else []
+    if not few or not np.isfinite(few[0].score):
+        return candidates
+    few = _promoted(focus, few[0], few)
+    few = _race(focus.data, focus.widened(few[0]), few, rounds=3)
+    return sorted(candidates + few, key=lambda c: c.score)
+
+
+def _promoted(focus: Focus, leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
+    """A better fit brings weaker inputs to light, so screening is repeated while the evidence grows."""
+    for _ in range(_MOST_SCREENINGS):
+        if not (starts := focus.promoted(leader)):
+            break
+        best = _race(focus.data, starts, [leader], rounds=3)[0]
+        if best is leader:
+            break
+        candidates, leader = [*candidates, best], best
+    return sorted(candidates, key=lambda c: c.score)
+
+
 def _runner_up(leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
     """The best structure under another stabiliser, if larger subsets might yet favour it."""
     close = leader.score + 0.02 * len(leader.residuals)
@@ -154,10 +189,13 @@ def _runner_up(leader: Candidate, candidates: list[Candidate]) -> list[Candidate
 
 
 def _hyperparameters(likelihood: Likelihood, values: Values) -> Hyperparameters:
-    varies = likelihood.data.varies
-    if likelihood.data.options.labels and SCALES in values and varies.any():
+    roles, tuned = likelihood.structure.roles, likelihood.data.varies
+    if roles and roles.own:
+        tuned = np.isin(np.arange(len(tuned)), roles.own)
+    if likelihood.data.options.labels and SCALES in values and tuned.any():
         # The length scales that best fit indicators lie too far apart to classify best: halve their spread.
-        values = values | {SCALES: (values[SCALES] + values[SCALES][varies].mean()) / 2}
+        scales = values[SCALES]
+        values = values | {SCALES: np.where(tuned, (scales + scales[tuned].mean()) / 2, scales)}
     return likelihood.hyperparameters(values)
 
 

@@ -9,6 +9,7 @@ from sinapsa.compute.arrays import Array
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.prior import Block, Prior, Values
 from sinapsa.rbf.tuning.likelihood import Evaluation, Likelihood
+from sinapsa.rbf.tuning.screening import choice_cost
 from sinapsa.rbf.tuning.structure import ADDITIVE_SCALES, SCALES, Structure
 from sinapsa.rbf.tuning.subsets import TuningSet
 
@@ -41,6 +42,8 @@ class Candidate:
         self.prior = Prior(block_of, np.array([block.common_std for block in blocks]), np.array(stds))
         self._means = self.variables.vector(self.likelihood.prior_means)
         self._strides = np.array([block.stride for block in blocks])[block_of]
+        roles = start.structure.roles
+        self._choice_cost = choice_cost(len(roles.own), int(data.varies.sum())) if roles else 0.0
         self.radius, self.steps = 1.0, 0
         self.history: list[tuple[Array, Array]] = []
         self.score, self.predicted_decrease, self.error = np.inf, 0.0, np.inf
@@ -103,7 +106,7 @@ class Candidate:
             self.prior = self.prior.adapted(self.offsets, self.determined, self._guesses)
             lower = _factor(self.information + self.prior.precision)
         occam = np.log(lower.diagonal()).sum() + self.prior.log_volume
-        self.score = self.cost + self.prior.penalty(self.offsets) + occam
+        self.score = self.cost + self.prior.penalty(self.offsets) + occam + self._choice_cost
         self._plan()
 
     def _plan(self) -> None:

@@ -20,6 +20,7 @@ from sinapsa.rbf.input_map import WARP, InputMap, Warp
 from sinapsa.rbf.noise import NUGGET, Noise
 from sinapsa.rbf.prior import Values, Variables
 from sinapsa.rbf.target_map import TargetMap
+from sinapsa.rbf.tuning.roles import SparseKernel, sparse_derivatives
 from sinapsa.rbf.tuning.structure import Structure
 from sinapsa.rbf.tuning.subsets import TuningSet
 from sinapsa.solvers.dense import Cholesky, left_out_residuals
@@ -27,8 +28,6 @@ from sinapsa.solvers.system import System
 
 # With smoothing fixed at 0, hyperparameters that miss the samples by more than this are not considered.
 _EXACT_FIT = 1e-7
-# With more inputs than this, all inputs share each hyperparameter.
-_MOST_SEPARATE_INPUTS = 500
 _WARP_STEP = 1e-5
 _LEAST_LABEL_NOISE = 0.01
 
@@ -86,16 +85,21 @@ class Likelihood:
         self.offset = float((1 + self.repeats) @ jacobian)
 
         self.blocks = [*structure.blocks, NUGGET, *structure.noise.blocks]
-        by_input = np.where(data.varies, data.partners * (data.inputs <= _MOST_SEPARATE_INPUTS), -1)
-        labels = {block: by_input if block.per_input else np.zeros(1, np.intp) for block in self.blocks}
+        self.prior_means = {block: block.start(data.inputs) for block in self.blocks}
+        labels = {block: np.zeros(1, np.intp) for block in self.blocks}
+        for block in (block for block in self.blocks if block.per_input):
+            roles = structure.roles
+            labels[block] = np.where(data.varies, roles.labels(block, data.partners) if roles else data.partners, -1)
+            if roles:
+                self.prior_means[block] = roles.means(block, data.inputs)
         if structure.warp:
-            labels[WARP] = np.where(data.tied, -1, by_input)
+            labels[WARP] = np.where(data.tied, -1, labels[WARP])
+        self.used = {block: own >= 0 for block, own in labels.items()}
         if data.fixed_scales is not None:
             del labels[structure.width_block]
         if smoothing is not None:
             del labels[NUGGET]
         self.variables = Variables(labels)
-        self.prior_means = {block: block.start(data.inputs) for block in self.blocks}
 
     @property
     def can_tune(self) -> bool:
@@ -103,10 +107,10 @@ class Likelihood:
 
     def _parts(self, values: Values) -> Parts:
         data, structure, given = self.data, self.structure, self.data.options.smoothing
-        warp = Warp(values[WARP] if structure.warp else np.zeros(data.inputs))
+        warp = Warp(values[WARP] * self.used[WARP] if structure.warp else np.zeros(data.inputs))
         points = warp(data.unit)
         deviations = data.deviations(points)
-        kernel = structure.kernel(values, data.varies, deviations, data.fixed_scales)
+        kernel = structure.kernel(values, self.used, deviations, data.fixed_scales)
         # The nugget and the floors are those of a typical row. A given smoothing is that of the mean weight.
         typical = data.typical_weight
         nugget = typical * float(np.exp(values[NUGGET][0])) if given is None else 0.0
@@ -133,7 +137,8 @@ class Likelihood:
         parts = self._parts(values)
         noise = parts.noise.variances(data.unit, data.weights)
         subsets = zip(data.subsets, self.tails, strict=True)
-        systems = [System(parts.kernel, parts.points[rows], noise[rows], tail) for rows, tail in subsets]
+        kernel = SparseKernel(parts.kernel.terms) if self.structure.roles else parts.kernel
+        systems = [System(kernel, parts.points[rows], noise[rows], tail) for rows, tail in subsets]
         try:
             factors = parallel_map(Cholesky, systems)
         except LinAlgError:
@@ -189,7 +194,8 @@ class Likelihood:
         update, shrink = np.ascontiguousarray(update), factor.shrink[:, 0].copy()
         inverse, term_traces, term_products = factor.into_inverse(), [], []
         for term in system.kernel.terms:
-            found = kernel_derivatives(term, system.points, motion[rows], vector, inverse, update, shrink)
+            differentiate = sparse_derivatives if self.structure.roles else kernel_derivatives
+            found = differentiate(term, system.points, motion[rows], vector, inverse, update, shrink)
             term_traces.append(found[0])
             term_products.append(found[1])
         traces, products = self.structure.derivatives(term_traces), self.structure.derivatives(term_products)

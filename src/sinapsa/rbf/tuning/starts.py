@@ -13,6 +13,8 @@ from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.prior import Values
 from sinapsa.rbf.tuning.candidate import Candidate, Start
+from sinapsa.rbf.tuning.focus import broad_roles
+from sinapsa.rbf.tuning.roles import Roles
 from sinapsa.rbf.tuning.structure import ADDITIVE_SCALES, AMPLITUDES, SCALES, Structure
 from sinapsa.rbf.tuning.subsets import TuningSet
 from sinapsa.rbf.tuning.tails import exact_degree, spanned_dimensions
@@ -28,8 +30,6 @@ _KERNELS = (
 _SPLINES = (("thin_plate_spline", "radial"), ("cubic", "radial"))
 # A rougher profile needs a longer length scale, by about these logarithms, to describe the same data.
 _ROUGHNESS = {"gaussian": -0.3, "matern32": 0.3, "matern12": 1.3}
-# Past this, a warp and an additive length scale for each input are more than tuning can afford.
-_MOST_INPUTS_FOR_EXTRAS = 150
 # The share of the variance left over that calls for a fine start, and that start's length scale.
 _UNEXPLAINED, _FINE_SPACINGS = 0.1, 2.0
 _SOME_NOISE = {NUGGET: np.full(1, -3.0)}
@@ -42,30 +42,35 @@ class Starts:
     options: Options
     inputs: int
     loggable: bool
-    radial_only: bool
-    """Set for tables so large that only a single radial term is summed fast enough."""
+    iterated: bool
+    """Whether the system will be solved by iteration."""
 
-    def nearest(self, profile: str, stabilizer: str, additive: bool, log: bool) -> Structure:
+    def nearest(self, profile: str, stabilizer: str, additive: bool, log: bool, roles: Roles | None) -> Structure:
         """The structure closest to this one that the user's options allow."""
         options = self.options
-        plain = self.radial_only or not 1 < self.inputs <= _MOST_INPUTS_FOR_EXTRAS
-        if self.radial_only and options.smoothing == 0 and profile in ("gaussian", "matern52"):
+        if self.iterated and options.smoothing == 0 and profile in ("gaussian", "matern52"):
             # No iteration could meet every sample with a kernel this smooth.
             profile = "matern32"
         profile = options.kernel or profile
-        stabilizer = options.stabilizer or ("radial" if plain else stabilizer)
-        additive = additive and not plain if options.additive is None else options.additive
+        stabilizer = options.stabilizer or ("radial" if self.inputs == 1 else stabilizer)
+        additive = additive and self.inputs > 1 if options.additive is None else options.additive
+        # An additive term needs inputs. On all those of a wide table it is too costly to try unprompted.
+        additive = additive and (not roles or bool(roles.own) or AMPLITUDES in roles.shared)
         log = log and self.loggable if options.log is None else options.log
         least = PROFILES[profile].min_degree
         # The exponential of a spline's growth would explode just beyond the data.
         log = log and (least < 0 or bool(options.log))
         degree = max(0, least) if options.degree is None else options.degree
         # The tail is a polynomial in the unwarped inputs, which would not make a warped spline definite.
-        warp = least < 1 and self.inputs <= _MOST_INPUTS_FOR_EXTRAS if options.warp is None else options.warp
+        warp = least < 1 if options.warp is None else options.warp
         if stabilizer == "additive":
-            return Structure(None, stabilizer, profile, warp, log, degree)
+            return Structure(None, stabilizer, profile, warp, log, degree, roles=roles)
         partner = profile if least < 0 else "matern32"
-        return Structure(profile, stabilizer, partner if additive else None, warp, log, degree)
+        return Structure(profile, stabilizer, partner if additive else None, warp, log, degree, roles=roles)
+
+    @property
+    def _broad(self) -> Roles | None:
+        return broad_roles(self.inputs, bool(self.options.additive) or self.options.stabilizer == "additive")
 
     def polynomial(self, data: TuningSet) -> Structure | None:
         """If the samples lie exactly on a polynomial of low degree, a structure with that for its tail.
@@ -77,11 +82,11 @@ class Starts:
             return None
         if (degree := exact_degree(data.unit, data.observations.targets[data.rows])) is None:
             return None
-        structure = self.nearest("matern32", "radial", False, False)
+        structure = self.nearest("matern32", "radial", False, False, self._broad)
         return replace(structure, degree=max(degree, structure.degree))
 
     def first(self, data: TuningSet) -> list[Start]:
-        structures = dict.fromkeys(self.nearest("matern52", "radial", False, log) for log in (False, True))
+        structures = dict.fromkeys(self.nearest("matern52", "radial", False, log, self._broad) for log in (False, True))
         noises = [_SOME_NOISE]
         if data.typical_weight < _SWAMPED and self.options.smoothing is None:
             # The few heavy rows may be the data, and all the others next to worthless.
@@ -94,13 +99,14 @@ class Starts:
             return []
         if leader.error**2 < _UNEXPLAINED * leader.residuals.shape[1]:
             return []
-        points = data.unit[data.subsets[-1]] / data.deviations(data.unit)
+        roles, used = leader.structure.roles, leader.inverse_widths > 0
+        points = (data.unit[data.subsets[-1]] / data.deviations(data.unit))[:, used]
         spacing = np.median(np.partition(cdist(points[::4], points), 2, axis=1)[:, 2])
         scales = np.full(self.inputs, -np.log(_FINE_SPACINGS * spacing + 1e-6))
-        if scales[0] < SCALES.mean(self.inputs) + 1:
+        if scales[0] < SCALES.mean(used.sum() if roles else self.inputs) + 1:
             return []
         values = _SOME_NOISE | {SCALES: scales, ADDITIVE_SCALES: scales}
-        return [Start(self.nearest("matern52", "radial", False, False), values, {})]
+        return [Start(self.nearest("matern52", "radial", False, False, roles), values, {})]
 
     def kernels(self, leader: Candidate, data: TuningSet) -> list[Start]:
         """Each profile and stabiliser, with an additive part."""
@@ -110,18 +116,19 @@ class Starts:
             # A spline cannot do without any slope of its tail.
             firm = data.firm_slopes(np.arange(self.inputs))
             kinds += _SPLINES * (len(firm) == spanned_dimensions(data.unit))
-        structures = dict.fromkeys(self.nearest(*kind, True, leader.structure.log) for kind in kinds)
+        log, roles = leader.structure.log, leader.structure.roles
+        structures = dict.fromkeys(self.nearest(*kind, True, log, roles) for kind in kinds)
         return [leader.start_for(structure, self._adapted(leader, structure)) for structure in structures]
 
     def _adapted(self, leader: Candidate, structure: Structure) -> Values:
-        scales = leader.values.get(SCALES, SCALES.start(self.inputs))
+        scales, roles = leader.values.get(SCALES, SCALES.start(self.inputs)), structure.roles
         if (structure.profile, structure.stabilizer) == ("matern12", "tensor") and structure.additive:
             # The one start in the other basin: the additive part carries the trend, and the main term only
             # links close rows.
             return {
-                SCALES: scales + np.log(5 / np.exp(scales).sum()),
+                SCALES: scales + np.log(5 / np.exp(scales[leader.inverse_widths > 0] if roles else scales).sum()),
                 ADDITIVE_SCALES: np.full(self.inputs, -2.0),
-                AMPLITUDES: np.full(self.inputs, np.log(2 / self.inputs)),
+                AMPLITUDES: np.full(self.inputs, np.log(2 / (roles and len(roles.own) or self.inputs))),
                 NUGGET: np.full(1, -6.0),
             }
         rougher = _ROUGHNESS.get(structure.profile or "", 0) - _ROUGHNESS.get(
@@ -129,6 +136,10 @@ class Starts:
         )
         scales = scales - (rougher + 0.3 * (structure.stabilizer == "tensor"))
         return {SCALES: scales, NUGGET: leader.values[NUGGET] - max(rougher, 0)}
+
+    def with_additive(self, structure: Structure) -> Structure:
+        """For an additive term on every input."""
+        return self.nearest("matern52", "radial", True, structure.log, None)
 
     def variations(self, leader: Candidate, data: TuningSet) -> list[Start]:
         """The leader with one thing added or taken away."""
@@ -160,17 +171,20 @@ class Starts:
         standard_score[data.tied] = 0
         k = int(standard_score.argmax())
         if standard_score[k] > 3:
-            structure = self.nearest("matern32", "radial", True, leader.structure.log)
+            if (roles := leader.structure.roles) and SCALES not in roles.separate:
+                roles = replace(roles, own=tuple(sorted({*roles.own, k})))
+            structure = self.nearest("matern32", "radial", True, leader.structure.log, roles)
             if not structure.additive:
                 structure = self._with_plane(structure, data)
-            scales = SCALES.start(self.inputs)
+            scales = roles.means(SCALES, self.inputs) if roles else SCALES.start(self.inputs)
             scales[k] = np.log(levels[k] / 4)
             values = {SCALES: scales, AMPLITUDES: np.full(self.inputs, 0.5), NUGGET: np.full(1, -1.0)}
             yield Start(structure, values, {SCALES: 2.5})
 
     def _with_plane(self, structure: Structure, data: TuningSet) -> Structure:
         """With a linear tail in the inputs that can carry one, if there are rows to spare."""
-        inputs = np.arange(self.inputs)
+        roles = structure.roles
+        inputs = np.array(roles.own, np.intp) if roles and roles.own else np.arange(self.inputs)
         if self.options.degree is not None or structure.degree or data.subsets[0].stop <= 3 * len(inputs):
             return structure
         slopes = data.firm_slopes(inputs)

@@ -9,6 +9,7 @@ from sinapsa.kernels.kernel import Kernel, Term
 from sinapsa.rbf.input_map import WARP
 from sinapsa.rbf.noise import Noise
 from sinapsa.rbf.prior import Block, Values
+from sinapsa.rbf.tuning.roles import Roles
 
 # Logarithms of inverse length scales, in standard deviations of the warped input, and of the additive term's
 # amplitudes. The prior is a broad kernel, however many the inputs, and a faint additive part.
@@ -29,6 +30,8 @@ class Structure:
     noise: type[Noise] = Noise
     slopes: tuple[int, ...] | None = None
     """The inputs that the tail takes, or None for all."""
+    roles: Roles | None = None
+    """None if every input has its own entry in every block."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -41,17 +44,19 @@ class Structure:
         """The one that the user's `width` replaces."""
         return SCALES if self.profile else ADDITIVE_SCALES
 
-    def kernel(self, values: Values, varies: Array, deviations: Array, fixed_scales: Array | None) -> Kernel:
+    def kernel(self, values: Values, used: Values, deviations: Array, fixed_scales: Array | None) -> Kernel:
+        """`used` masks, for each block, the inputs that take part in it."""
+
         def scales(block: Block) -> Array:
             if fixed_scales is not None and block is self.width_block:
                 return fixed_scales
-            return np.exp(values[block]) * varies / deviations
+            return np.exp(values[block]) * used[block] / deviations
 
         terms = []
         if self.profile:
-            terms.append(Term(self.profile, self.stabilizer, scales(SCALES), np.ones(len(varies))))
+            terms.append(Term(self.profile, self.stabilizer, scales(SCALES), np.ones(len(deviations))))
         if self.additive:
-            amplitudes = np.exp(values[AMPLITUDES]) * varies
+            amplitudes = np.exp(values[AMPLITUDES]) * used[AMPLITUDES]
             terms.append(Term(self.additive, "additive", scales(ADDITIVE_SCALES), amplitudes))
         return Kernel(tuple(terms))
 

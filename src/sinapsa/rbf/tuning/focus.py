@@ -1,0 +1,89 @@
+"""Starts that narrow a wide table down to the inputs that matter, or widen it again."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array
+from sinapsa.rbf.input_map import WARP
+from sinapsa.rbf.noise import NUGGET
+from sinapsa.rbf.tuning.candidate import Candidate, Start
+from sinapsa.rbf.tuning.roles import Roles
+from sinapsa.rbf.tuning.screening import Screen
+from sinapsa.rbf.tuning.structure import ADDITIVE_SCALES, AMPLITUDES, SCALES, Structure
+from sinapsa.rbf.tuning.subsets import TuningSet
+
+# With fewer inputs than this, their length scales alone single out those that matter.
+LEAST_SCREENED_INPUTS = 20
+# For more inputs than these, tuning cannot afford an entry each in every block, or in the length scales.
+MOST_OWN_INPUTS, _MOST_SEPARATE_SCALES = 150, 500
+_ADDITIVE = (ADDITIVE_SCALES, AMPLITUDES)
+# The logarithm of the length scale at which inputs come back, over that of a table with no others.
+_FAINT = 1.0
+
+
+def broad_roles(inputs: int, additive: bool) -> Roles | None:
+    """Every input takes part, with as many entries of its own as tuning can afford."""
+    if inputs <= MOST_OWN_INPUTS:
+        return None
+    separate = (SCALES,) * (inputs <= _MOST_SEPARATE_SCALES)
+    return Roles((), (SCALES, WARP, *_ADDITIVE * additive), separate)
+
+
+class Focus:
+    def __init__(self, data: TuningSet) -> None:
+        self.data = data
+        self.applies = data.varies.sum() >= LEAST_SCREENED_INPUTS and data.fixed_scales is None
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen(self.data.unit, self.data.says)
+
+    def opening(self, leader: Candidate) -> list[Start]:
+        """The leader's structure on only the inputs that the targets depend on."""
+        own = self._pursue(leader.likelihood.targets, ())
+        structure = replace(leader.structure, roles=Roles(own))
+        return [Start(structure, {NUGGET: np.full(1, -3.0)}, {})] if own else []
+
+    def promoted(self, leader: Candidate) -> list[Start]:
+        """With entries of their own for the inputs that the leader's residuals depend on."""
+        if not (roles := leader.structure.roles) or roles.separate or not roles.own:
+            return []
+        own = self._pursue(leader.residuals, roles.own)
+        new = np.setdiff1d(own, roles.own)
+        return [self._restarted(leader, replace(roles, own=own), new)] if len(new) else []
+
+    def widened(self, leader: Candidate) -> list[Start]:
+        """With the other inputs back in the main term, in case each of them matters a little."""
+        roles = leader.structure.roles
+        if not roles or roles.shared or len(roles.own) >= self.data.varies.sum():
+            return []
+        shared = (SCALES, WARP) if leader.structure.profile else (WARP, *_ADDITIVE)
+        others = np.setdiff1d(np.arange(self.data.inputs), roles.own)
+        return [self._restarted(leader, replace(roles, shared=shared), others)]
+
+    def curved(self, leader: Candidate, structure: Structure) -> list[Start]:
+        """`structure` with the other inputs in its additive term, a costly one, if the residuals call for it."""
+        roles = leader.structure.roles
+        if not roles or AMPLITUDES in roles.shared or not structure.additive:
+            return []
+        if not self._screen.finds_curves(leader.residuals, roles.own):
+            return []
+        # Inputs that were singled out of a crowd of like ones would only be charged for it.
+        roles = Roles(roles.own if SCALES not in roles.shared else (), (SCALES, WARP, *_ADDITIVE))
+        values = {NUGGET: np.full(1, -1.0), AMPLITUDES: roles.means(AMPLITUDES, self.data.inputs) + 4}
+        return [Start(replace(structure, roles=roles), values, {})]
+
+    def _pursue(self, residuals: Array, known: tuple[int, ...]) -> tuple[int, ...]:
+        most = min(MOST_OWN_INPUTS, len(residuals) // 5) - len(known)
+        chosen, partners = [*known, *self._screen.pursue(residuals, known, most)], self.data.partners
+        return tuple(np.flatnonzero(np.isin(partners, partners[chosen])).tolist())
+
+    def _restarted(self, leader: Candidate, roles: Roles, inputs: Array) -> Start:
+        """From where the leader stands, except that these inputs start afresh and faint."""
+        changes = {}
+        for block in leader.structure.blocks:
+            changes[block] = leader.values[block].copy()
+            changes[block][inputs] = roles.means(block, self.data.inputs)[inputs] - _FAINT * (block is SCALES)
+        return leader.start_for(replace(leader.structure, roles=roles), changes)
