@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sinapsa.estimators.observations import Observations
+from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.sums import has_multipole
 from sinapsa.rbf.hyperparameters import Selection
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.reduction import Population, place_centers, solve_reduced, unexplained_variance
@@ -27,7 +29,7 @@ def condition(
         selection.hyperparameters,
         population.merged if population else observations,
     )
-    solver, count = solver_for(placed_among, options)
+    solver, count = solver_for(placed_among, options, hyperparameters.kernel)
     # Iterating far below the model's own error would change nothing but the time.
     tol = options.tol or min(max(0.02 * (selection.relative_error or 1e-4), 1e-6), 1e-2)
     if solver == "dense":
@@ -41,9 +43,12 @@ def condition(
     return replace(conditioned, optimism=selection.optimism, report=report)
 
 
-def solver_for(observations: Observations, options: Options) -> tuple[str, int]:
-    """The solver and the number of centres. Refuses, before any work, a job too large for memory."""
-    size = len(observations)
+def solver_for(observations: Observations, options: Options, kernel: Kernel | None = None) -> tuple[str, int]:
+    """The solver and the number of centres. Refuses, before any work, a job too large for memory.
+
+    Until the `kernel` is known, it is taken to be the cheapest that the options allow.
+    """
+    size, radial = len(observations), options.stabilizer in (None, "radial") and not options.additive
     solver, count = options.solver, min(size, options.centers or min(MANY_CENTERS, size // 2 + 1))
     if options.centers and count < size:
         solver = "reduced"
@@ -51,7 +56,7 @@ def solver_for(observations: Observations, options: Options) -> tuple[str, int]:
         (size, len(observations.bounds), observations.targets.shape[1]),
         options.tol,
         every_row=options.smoothing == 0 or bool(options.centers),
-        radial=options.stabilizer in (None, "radial") and not options.additive,
+        radial=has_multipole(kernel) if kernel else radial,
     )
     if solver == "dense":
         require_dense_memory(size, "Leave solver at 'auto' to iterate instead, or give centers=3000.")

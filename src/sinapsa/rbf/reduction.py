@@ -20,6 +20,7 @@ from sinapsa.rbf.hyperparameters import Hyperparameters, tail_at
 from sinapsa.rbf.posterior import Posterior
 from sinapsa.rbf.solve import Conditioned
 from sinapsa.solvers.dense import factor_with_jitter
+from sinapsa.solvers.metric import metric
 from sinapsa.solvers.reduced import ReducedSolver, Rows, Summed, sum_over
 from sinapsa.solvers.system import CHECKED_ROWS, System, relative_size
 
@@ -69,7 +70,7 @@ def place_centers(
 
     rows = sample_rows(len(observations), max(_CLUSTERED_ROWS_PER_CENTER * count, 5000), seed)
     points, weights = hyperparameters.features(observations.points(rows))[0], observations.weights[rows]
-    scales = hyperparameters.kernel.terms[0].inverse_length_scales
+    scales = metric(hyperparameters.kernel)
     with stage("Placing centres"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         start = "k-means++" if count <= 300 else "random"
@@ -212,7 +213,7 @@ def _supported(hyperparameters: Hyperparameters, centers: Array, rows: int) -> H
 def _standing_for_all(sample: Rows, total: float, hyperparameters: Hyperparameters, centers: Array) -> Rows:
     """The sample at the weight of all rows, and a light row at each centre in case the sample missed it."""
     weights = sample.weights * total / sample.weights[:, 0].sum()
-    scales = hyperparameters.kernel.terms[0].inverse_length_scales
+    scales = metric(hyperparameters.kernel)
     nearest = NeighborSearch(sample.points * scales).nearest(centers * scales, 1)[:, 0]
     light = np.full((len(centers), weights.shape[1]), 0.2 * weights.mean())
     extra = Rows(centers, _tail(hyperparameters, centers), sample.values[nearest], light)

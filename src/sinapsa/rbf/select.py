@@ -19,6 +19,7 @@ from sinapsa.rbf.prior import Values
 from sinapsa.rbf.tuning.candidate import Candidate, Start
 from sinapsa.rbf.tuning.focus import Focus
 from sinapsa.rbf.tuning.likelihood import Likelihood
+from sinapsa.rbf.tuning.price import Price
 from sinapsa.rbf.tuning.starts import Starts
 from sinapsa.rbf.tuning.structure import SCALES
 from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
@@ -45,7 +46,9 @@ def select(observations: Observations, options: Options, like: Observations | No
         raise ValueError(f"target_transform='log' needs positive targets; the least is {least}.")
     solver, size = solver_for(like or observations, options)[0], len(like or observations)
     iterated = solver == "iterative" or (solver == "reduced" and size > DENSE_ROWS)
-    starts = Starts(options, len(observations.bounds), bool(observations.positive.any()), iterated)
+    every = Starts(options, len(observations.bounds), bool(observations.positive.any()), iterated)
+    # Iteration pays for every term of the kernel, so the search begins with the cheapest.
+    starts, price = every.radial() if iterated else every, Price(like or observations, options)
 
     def tuning_set(scales: Array, whole: int, size: int, count: int) -> TuningSet:
         size = len(observations) if len(observations) <= whole else size
@@ -69,7 +72,7 @@ def select(observations: Observations, options: Options, like: Observations | No
             # The fixed options cannot meet the samples. The fit itself will say by how much.
             return Selection(_hyperparameters(untuned, first[0].values))
         if (focus := Focus(data)).applies:
-            candidates = _focused(focus, leader, candidates)
+            candidates = _focused(focus, focus.openings(first, leader), candidates)
             leader = _pick(candidates)
         if fine := starts.fine(leader, data):
             # A kernel so narrow can also pose as the noise, so it has to predict better too.
@@ -81,23 +84,21 @@ def select(observations: Observations, options: Options, like: Observations | No
         if in_subsets := len(data.subsets) > 1:
             data, candidates = tuning_set(leader.inverse_widths, *_RACE_SUBSETS), []
             focus = Focus(data)
-        candidates = _race(data, starts.kernels(leader, data), candidates, rounds=6)
+        candidates = _explore(starts, focus, leader, candidates)
+        leader = _pick(candidates) if np.isfinite(candidates[0].score) else leader
         show(0.6)
-        if np.isfinite(candidates[0].score):
-            if focus.applies:
-                candidates = _promoted(focus, _pick(candidates), candidates)
-            leader = _pick(candidates)
-            varied = starts.variations(leader, data)
-            if focus.applies:
-                varied += focus.widened(leader) + focus.curved(leader, starts.with_additive(leader.structure))
-            candidates = _race(data, varied, candidates, rounds=6)
-            leader = _pick(candidates)
+        costly = _costly(every, focus, leader, price) if iterated and leader in candidates else []
         show(0.8)
 
+        challengers = [c for c in [price.best(leader, _best_of_each_cost(costly))] if c is not leader]
         if in_subsets:
-            finalists = [c.start_for(c.structure) for c in (leader, *_runner_up(leader, candidates))]
-            final = _pick(_race(tuning_set(leader.inverse_widths, *_FINAL_SUBSETS), finalists, [], rounds=2))
-            leader = final if np.isfinite(final.score) else leader
+            finalists = [leader, *([] if challengers else _runner_up(leader, candidates))]
+            data = tuning_set(leader.inverse_widths, *_FINAL_SUBSETS)
+            final = _pick(_race(data, [c.start_for(c.structure) for c in finalists], [], rounds=2))
+            if np.isfinite(final.score):
+                leader = final
+                challengers = [_race(data, [c.start_for(c.structure)], [], rounds=2)[0] for c in challengers]
+        leader, candidates = price.best(leader, challengers), sorted(candidates + costly, key=lambda c: c.score)
         others = [c for c in candidates if c is not leader and np.isfinite(c.score)]
         return replace(selection_of(leader), candidates=(leader, *others))
 
@@ -156,14 +157,46 @@ def _race(data: TuningSet, starts: list[Start], earlier: list[Candidate], rounds
     return sorted(candidates, key=lambda c: c.score)
 
 
-def _focused(focus: Focus, leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
+def _explore(starts: Starts, focus: Focus, leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
+    """Every kernel from where the leader stands, and then variations of the best."""
+    data = focus.data
+    candidates = _race(data, starts.kernels(leader, data), candidates, rounds=6)
+    if not np.isfinite(candidates[0].score):
+        return candidates
+    if focus.applies:
+        candidates = _promoted(focus, _pick(candidates), candidates)
+    varied = starts.variations(leader := _pick(candidates), data)
+    if focus.applies:
+        varied += focus.widened(leader) + focus.curved(leader, starts.with_additive(leader.structure))
+    return _race(data, varied, candidates, rounds=6)
+
+
+def _costly(starts: Starts, focus: Focus, leader: Candidate, price: Price) -> list[Candidate]:
+    """Tensor products and additive parts, in full only if a few scouts are worth their price."""
+    scouts = starts.scouts(leader) if leader.structure.single_radial else []
+    if focus.applies:
+        scouts += focus.curved(leader, starts.with_additive(leader.structure))
+    raced = _race(focus.data, scouts, [], rounds=2) if scouts else []
+    best = price.best(leader, raced)
+    return raced if best is leader else _explore(starts, focus, best, raced)
+
+
+def _best_of_each_cost(candidates: list[Candidate]) -> list[Candidate]:
+    kinds: dict[tuple[str, bool], list[Candidate]] = {}
+    for c in candidates:
+        if np.isfinite(c.score):
+            kinds.setdefault((c.structure.stabilizer, bool(c.structure.additive)), []).append(c)
+    return [_pick(alike) for alike in kinds.values()]
+
+
+def _focused(focus: Focus, openings: list[Start], candidates: list[Candidate]) -> list[Candidate]:
     """With the inputs that screening finds, alone and then among the others. They race apart from the
     candidates on all inputs, whose steps cost far more."""
-    few = _race(focus.data, opening, [], rounds=3) if (opening := focus.opening(leader)) else []
+    few = _race(focus.data, openings, [], rounds=3) if openings else []
     if not few or not np.isfinite(few[0].score):
         return candidates
-    few = _promoted(focus, few[0], few)
-    few = _race(focus.data, focus.widened(few[0]), few, rounds=3)
+    few = _promoted(focus, _pick(few), few)
+    few = _race(focus.data, focus.widened(_pick(few)), few, rounds=3)
     return sorted(candidates + few, key=lambda c: c.score)
 
 

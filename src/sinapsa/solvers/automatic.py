@@ -20,7 +20,7 @@ _DEFAULT_TOL = 1e-8
 _ALWAYS_DENSE = 4000
 _MOST_RESCUED = 20_000
 # Without a multipole method, a product over more rows than this takes seconds.
-_MOST_DIRECT_ROWS = 100_000
+MOST_DIRECT_ROWS = 100_000
 
 
 def choose_solver(
@@ -30,7 +30,7 @@ def choose_solver(
     size, inputs, outputs = shape
     if tol == 0 or (size <= (dense_rows or DENSE_ROWS) and matrices_fit(9.0 * size**2)) or suits_gpu(size):
         return "dense"
-    affordable = size <= _MOST_DIRECT_ROWS or (radial and inputs in HIGHEST_ORDERS)
+    affordable = size <= MOST_DIRECT_ROWS or (radial and inputs in HIGHEST_ORDERS)
     if every_row or (affordable and fits_in_memory(iterative_memory(size, inputs, outputs + 1, inputs + 1))):
         return "iterative"
     return "reduced"

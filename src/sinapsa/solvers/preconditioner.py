@@ -21,6 +21,7 @@ from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import host_map, row_blocks, sum_of_shares
 from sinapsa.solvers.cardinal import cardinal_functions, gather_neighbors
 from sinapsa.solvers.dense import orthonormalize
+from sinapsa.solvers.metric import metric
 from sinapsa.solvers.system import System, anchor_rows
 
 # Points up to here see all earlier ones.
@@ -48,7 +49,7 @@ class Preconditioner:
     def __init__(self, system: System, powers: Indices) -> None:
         kernel, needed = system.kernel, powers.sum(axis=1) <= system.kernel.min_degree
         self.anchors = anchors = anchor_rows(system.tail[:, needed])
-        scaled = system.points * kernel.terms[0].inverse_length_scales
+        scaled = system.points * metric(kernel)
         order = coarse_to_fine(scaled)
         order = order[~np.isin(order, anchors)]
         levels = _levels(len(order))

@@ -10,6 +10,7 @@ from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks
 from sinapsa.solvers.dense import factor_with_jitter, require_dense_memory
 from sinapsa.solvers.local import krige
+from sinapsa.solvers.metric import metric
 from sinapsa.solvers.system import System, anchor_rows
 
 _NEIGHBORS = 63
@@ -23,7 +24,7 @@ class LocalVariance:
     def __init__(self, system: System, powers: Indices) -> None:
         self.needed = needed = powers.sum(axis=1) <= max(0, system.kernel.min_degree)
         self.system, self.powers = system, np.ascontiguousarray(powers[needed])
-        self.scales = system.kernel.terms[0].inverse_length_scales
+        self.scales = metric(system.kernel)
         # Neighbours may all lie on one line. The anchors, added to every set, determine the tail regardless.
         self.anchors = anchor_rows(system.tail[:, needed]) if needed.sum() > 1 else np.zeros(0, np.intp)
         others = np.delete(np.arange(len(system)), self.anchors)

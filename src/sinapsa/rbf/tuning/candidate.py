@@ -97,6 +97,7 @@ class Candidate:
         self.values, self.cost = evaluation.values, evaluation.cost
         self.gradient: Array = gradient
         self.kernel, self.variance = evaluation.parts.kernel, float(evaluation.variances.mean())
+        self.noise_level = evaluation.parts.noise.level
         self.row_errors = self.likelihood.row_errors(self.residuals)
         self.error = float(np.sqrt(self.row_errors.mean()))
         self.offsets = self.variables.vector(self.values) - self._means

@@ -40,11 +40,10 @@ class Focus:
     def _screen(self) -> Screen:
         return Screen(self.data.unit, self.data.says)
 
-    def opening(self, leader: Candidate) -> list[Start]:
-        """The leader's structure on only the inputs that the targets depend on."""
+    def openings(self, first: list[Start], leader: Candidate) -> list[Start]:
+        """The first starts again, on only the inputs that the leader's targets depend on."""
         own = self._pursue(leader.likelihood.targets, ())
-        structure = replace(leader.structure, roles=Roles(own))
-        return [Start(structure, {NUGGET: np.full(1, -3.0)}, {})] if own else []
+        return [s._replace(structure=replace(s.structure, roles=Roles(own))) for s in first] if own else []
 
     def promoted(self, leader: Candidate) -> list[Start]:
         """With entries of their own for the inputs that the leader's residuals depend on."""

@@ -116,8 +116,26 @@ class Starts:
             # A spline cannot do without any slope of its tail.
             firm = data.firm_slopes(np.arange(self.inputs))
             kinds += _SPLINES * (len(firm) == spanned_dimensions(data.unit))
+        if (roles := leader.structure.roles) and not roles.own:
+            # Over hundreds of inputs every gap is small, and a smooth tensor product is the Gaussian again.
+            kinds.remove(("matern32", "tensor"))
+        return self._of_kinds(leader, kinds)
+
+    def scouts(self, leader: Candidate) -> list[Start]:
+        """Enough to tell whether a tensor product or an additive part would do better than a radial leader."""
+        starts = self._of_kinds(leader, [(leader.structure.profile or "", "radial"), ("matern12", "tensor")])
+        if leader.structure.profile in ("matern32", "matern52"):
+            starts += self._of_kinds(leader, [("matern32", "tensor")], additive=False)
+        return [start for start in starts if not start.structure.single_radial]
+
+    def radial(self) -> "Starts":
+        """With a single radial term, unless the user asks for more."""
+        stabilizer, additive = self.options.stabilizer or "radial", bool(self.options.additive)
+        return replace(self, options=replace(self.options, stabilizer=stabilizer, additive=additive))
+
+    def _of_kinds(self, leader: Candidate, kinds: list[tuple[str, str]], additive: bool = True) -> list[Start]:
         log, roles = leader.structure.log, leader.structure.roles
-        structures = dict.fromkeys(self.nearest(*kind, True, log, roles) for kind in kinds)
+        structures = dict.fromkeys(self.nearest(*kind, additive, log, roles) for kind in kinds)
         return [leader.start_for(structure, self._adapted(leader, structure)) for structure in structures]
 
     def _adapted(self, leader: Candidate, structure: Structure) -> Values:
@@ -170,7 +188,8 @@ class Starts:
         standard_score = (ordered[1:] * ordered[:-1]).sum(axis=0) / len(unit) ** 0.5 * (levels > 20)
         standard_score[data.tied] = 0
         k = int(standard_score.argmax())
-        if standard_score[k] > 3:
+        # The largest of many scores is larger by chance.
+        if standard_score[k] > max(3, 0.5 + np.sqrt(2 * np.log(self.inputs))):
             if (roles := leader.structure.roles) and SCALES not in roles.separate:
                 roles = replace(roles, own=tuple(sorted({*roles.own, k})))
             structure = self.nearest("matern32", "radial", True, leader.structure.log, roles)

@@ -40,6 +40,10 @@ class Structure:
         return [SCALES] * bool(self.profile) + [WARP] * self.warp + additive
 
     @property
+    def single_radial(self) -> bool:
+        return self.stabilizer == "radial" and not self.additive
+
+    @property
     def width_block(self) -> Block:
         """The one that the user's `width` replaces."""
         return SCALES if self.profile else ADDITIVE_SCALES
