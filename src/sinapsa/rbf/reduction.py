@@ -19,6 +19,7 @@ from sinapsa.kernels.polynomials import determined_powers
 from sinapsa.rbf.hyperparameters import Hyperparameters, tail_at
 from sinapsa.rbf.posterior import Posterior
 from sinapsa.rbf.solve import Conditioned
+from sinapsa.rbf.tuning.weights import capped, typical_weight
 from sinapsa.solvers.dense import factor_with_jitter
 from sinapsa.solvers.metric import metric
 from sinapsa.solvers.reduced import ReducedSolver, Rows, Summed, sum_over
@@ -118,9 +119,12 @@ def solve_reduced(
     if population:
         centers = np.concatenate([centers, hyperparameters.features(observations.points(population.rare))[0]])
         masses = np.append(masses * population.size / masses.sum(), np.ones(len(population.rare)))
-    hyperparameters = _supported(hyperparameters, centers, population.size if population else size)
+    typical = typical_weight(observations)
+    hyperparameters = _supported(hyperparameters, centers, population.size if population else size, typical)
     values = observations.summarize_at(np.arange(size), hyperparameters.target_map)[0]
-    outputs, total = values.shape[1], float(population.size if population else observations.weights.sum())
+    # A very heavy row is no guide to the weight of those that a sample stands for, or to the tolerance.
+    says = capped(observations.weights, typical, 1 + observations.repeats)
+    outputs, total = values.shape[1], float(population.size * says.sum() / observations.weights.sum() if population else says.sum())
     small = size * len(centers) ** 2 <= _WHOLE_WORK and size * inputs <= 4 * _STREAMED_NUMBERS
     whole = not population and (small or size <= 4 * len(centers))
     # To measure the leave-one-out estimate, a copy of the first output is fitted without some rows.
@@ -133,14 +137,15 @@ def solve_reduced(
         )
 
     if population:
-        sample = block(np.arange(size), population.shares)
+        sampled, sample_weights = np.arange(size), population.shares
     else:
         enough = int(np.clip(size / 10, 3 * len(centers), 10 * len(centers) + 2000))
-        sample = block(sample_rows(size, size if whole else enough, seed=5))
+        sampled, sample_weights = sample_rows(size, size if whole else enough, seed=5), observations.weights
+    sample = block(sampled, sample_weights)
     solver = ReducedSolver(
         _center_system(hyperparameters, centers),
         hyperparameters.noise.level,
-        sample if whole else _standing_for_all(sample, total, hyperparameters, centers),
+        sample if whole else _standing_for_all(sample, (says / observations.weights)[sampled], total, hyperparameters, centers),
     )
     # Blocks follow the order of the user's array, which may be a file.
     stored = np.argsort(observations.rows)
@@ -178,8 +183,8 @@ def solve_reduced(
         leverages = weights * solver.leverages(sample.points, sample.tail)
         residuals = misfits / np.maximum(1 - leverages, 1e-9)[:, None]
     else:
-        typical = solver.leverages(sample.points[:300], sample.tail[:300]).mean()
-        residuals = misfits / np.maximum(1 - typical * weights, 0.5)[:, None]
+        leverage = solver.leverages(sample.points[:300], sample.tail[:300]).mean()
+        residuals = misfits / np.maximum(1 - leverage * weights, 0.5)[:, None]
         actual = values[withheld] - posterior_of([outputs] * outputs).mean(observations.points(withheld))
         ratio = (np.linalg.norm(residuals[withheld, 0]) + 1e-300) / (np.linalg.norm(actual[:, 0]) + 1e-300)
         residuals /= min(ratio, 1.0)
@@ -195,7 +200,7 @@ def solve_reduced(
     return Conditioned(posterior, values, misfits, residuals, variances, noise, report)
 
 
-def _supported(hyperparameters: Hyperparameters, centers: Array, rows: int) -> Hyperparameters:
+def _supported(hyperparameters: Hyperparameters, centers: Array, rows: int, typical: float) -> Hyperparameters:
     powers = determined_powers(
         2 * hyperparameters.input_map.warp.inverse(centers) - 1, hyperparameters.powers
     )
@@ -206,15 +211,18 @@ def _supported(hyperparameters: Hyperparameters, centers: Array, rows: int) -> H
         raise ValueError(
             f"{len(centers)} centres are too few for this kernel's tail; ask for more, or a Matern kernel."
         )
-    level = max(hyperparameters.noise.level, hyperparameters.kernel.least_smoothing(rows))
+    level = max(hyperparameters.noise.level, typical * hyperparameters.kernel.least_smoothing(rows))
     return replace(hyperparameters, powers=powers).with_smoothing(level)
 
 
-def _standing_for_all(sample: Rows, total: float, hyperparameters: Hyperparameters, centers: Array) -> Rows:
-    """The sample at the weight of all rows, and a light row at each centre in case the sample missed it."""
-    weights = sample.weights * total / sample.weights[:, 0].sum()
+def _standing_for_all(sample: Rows, counted: Array, total: float, hyperparameters: Hyperparameters, centers: Array) -> Rows:
+    """The sample at the weight of all rows, and a light row at each centre in case the sample missed it.
+
+    `counted` is the part of each row's weight that is in the `total`.
+    """
+    weights = sample.weights * total / (counted @ sample.weights[:, 0])
     scales = metric(hyperparameters.kernel)
     nearest = NeighborSearch(sample.points * scales).nearest(centers * scales, 1)[:, 0]
-    light = np.full((len(centers), weights.shape[1]), 0.2 * weights.mean())
+    light = np.full((len(centers), weights.shape[1]), 0.2 * (counted[:, None] * weights).mean())
     extra = Rows(centers, _tail(hyperparameters, centers), sample.values[nearest], light)
     return Rows(*(np.concatenate(pair) for pair in zip(sample._replace(weights=weights), extra, strict=True)))

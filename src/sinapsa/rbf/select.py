@@ -160,7 +160,9 @@ def _race(data: TuningSet, starts: list[Start], earlier: list[Candidate], rounds
 def _explore(starts: Starts, focus: Focus, leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
     """Every kernel from where the leader stands, and then variations of the best."""
     data = focus.data
-    candidates = _race(data, starts.kernels(leader, data), candidates, rounds=6)
+    scouted = {c.structure for c in candidates if c.structure.additive and not starts.options.additive}
+    kernels = [start for start in starts.kernels(leader, data) if start.structure not in scouted]
+    candidates = _race(data, kernels, candidates, rounds=6)
     if not np.isfinite(candidates[0].score):
         return candidates
     if focus.applies:

@@ -11,9 +11,10 @@ from sinapsa.compute.threads import serial_blas
 from sinapsa.kernels.direct import symmetric_sum
 from sinapsa.kernels.multipole.product import HIGHEST_ORDERS, Multipole
 from sinapsa.kernels.sums import has_multipole, multipole_pays
+from sinapsa.solvers.additive import component_memory, main_part
 from sinapsa.solvers.conjugate import MOST_ITERATIONS, PATIENCE, Iterate, Show, conjugate_gradients
 from sinapsa.solvers.dense import orthonormalize
-from sinapsa.solvers.preconditioner import Preconditioner, neighborhood_sizes
+from sinapsa.solvers.preconditioner import AdditivePreconditioner, Preconditioner, neighborhood_sizes
 from sinapsa.solvers.system import Solution, System, relative_size
 
 # The shares of the tolerance that go to the iteration and to the multipole sums. The check is on a sample
@@ -33,16 +34,16 @@ class IterativeSolver:
     """`order` is that of the multipole sums, or 0 for direct ones. It rises until they are accurate."""
 
     def __init__(self, system: System, powers: Indices, outputs: int, tol: float) -> None:
-        size, inputs = system.points.shape
+        (size, inputs), split = system.points.shape, main_part(system) is not system
         require_memory(
-            iterative_memory(size, inputs, outputs, system.tail.shape[1]),
+            iterative_memory(size, inputs, outputs, system.tail.shape[1]) + split * component_memory(size),
             f"An iterative solve on {size:,} points",
             "RBFRegressor(centers=3000) fits a smaller network to any number of rows.",
         )
         self.system, self.tol, self.order = system, tol, 0
         with serial_blas():
             self.basis, self.to_monomials = orthonormalize(system.tail)
-            self.precondition = Preconditioner(system, powers)
+            self.precondition = (AdditivePreconditioner if split else Preconditioner)(system, powers)
         if has_multipole(system.kernel) and multipole_pays(inputs, size, size, outputs):
             self.order = self._first_order()
             self.multipole = Multipole(system.kernel.terms[0], system.points, system.points, self.order)

@@ -5,6 +5,7 @@ one point from nearby earlier ones, over that error's standard deviation. With a
 be exact. A pack of close points shares one set of neighbours and one small factorisation.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,13 @@ from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.ordering import coarse_to_fine
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import host_map, row_blocks, sum_of_shares
+from sinapsa.kernels.kernel import EPSILON
+from sinapsa.solvers.additive import leading_components, main_part
 from sinapsa.solvers.cardinal import cardinal_functions, gather_neighbors
 from sinapsa.solvers.dense import orthonormalize
 from sinapsa.solvers.metric import metric
 from sinapsa.solvers.system import System, anchor_rows
+from sinapsa.solvers.variance import LocalVariance
 
 # Points up to here see all earlier ones.
 _EXACT_POINTS = 256
@@ -132,6 +136,33 @@ class Preconditioner:
         out = np.empty(len(self.order) + len(self.anchors))
         out[self.order], out[self.anchors] = squares, (self.lagrange * self._apply(self.lagrange)).sum(axis=0)
         return out
+
+
+class AdditivePreconditioner:
+    """For a main term with an additive one: Woodbury's identity adds the leading components of that to the
+    preconditioner of the rest."""
+
+    def __init__(self, system: System, powers: Indices) -> None:
+        main = main_part(system)
+        noise = np.median(system.smoothing) + LocalVariance(main, powers).typical()
+        components, rest = leading_components(system, float(noise))
+        self.local = Preconditioner(replace(main, smoothing=system.smoothing + rest), powers)
+        images = np.empty_like(components)
+        for columns in row_blocks(components.shape[1], LANES):
+            images[:, columns] = self.local(components[:, columns])
+        values, vectors = np.linalg.eigh(components.T @ images)
+        # Rounding must not take away more than there is.
+        values = np.maximum(values, 0) + 1 + 100 * EPSILON * values.max(initial=0)
+        self.update = np.matmul(images, vectors / np.sqrt(values), out=components)
+
+    def __call__(self, residual: Array) -> Array:
+        return self.local(residual) - self.update @ (self.update.T @ residual)
+
+    def diagonal(self) -> Array:
+        return self.local.diagonal() - np.einsum("ij,ij->i", self.update, self.update)
+
+    def finest_precision(self) -> float:
+        return self.local.finest_precision()
 
 
 def _levels(count: int) -> list[slice]:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.neighbors import NeighborSearch
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks
+from sinapsa.solvers.additive import AdditiveVariance, main_part
 from sinapsa.solvers.dense import factor_with_jitter, require_dense_memory
 from sinapsa.solvers.local import krige
 from sinapsa.solvers.metric import metric
@@ -24,11 +25,20 @@ class LocalVariance:
     def __init__(self, system: System, powers: Indices) -> None:
         self.needed = needed = powers.sum(axis=1) <= max(0, system.kernel.min_degree)
         self.system, self.powers = system, np.ascontiguousarray(powers[needed])
-        self.scales = metric(system.kernel)
+        self.main = main_part(system)
+        self.scales = metric(self.main.kernel)
         # Neighbours may all lie on one line. The anchors, added to every set, determine the tail regardless.
         self.anchors = anchor_rows(system.tail[:, needed]) if needed.sum() > 1 else np.zeros(0, np.intp)
         others = np.delete(np.arange(len(system)), self.anchors)
         self.others, self.search = np.append(others, -1), NeighborSearch(system.points[others] * self.scales)
+        self.additive = None
+        if self.main is not system:
+            self.additive = AdditiveVariance(system, system.smoothing + self.typical())
+
+    def typical(self) -> float:
+        """The main term's variance at a point, given the others."""
+        points = self.system.points[sample_rows(len(self.system), 200)]
+        return float(np.median(self._local(points, skip=1)))
 
     def _neighbors(self, points: Array, skip: int = 0) -> Indices:
         near = self.search.nearest(points * self.scales, _NEIGHBORS)[:, skip:]
@@ -37,7 +47,10 @@ class LocalVariance:
 
     def variance(self, points: Array, tail: Any = None, skip: int = 0) -> Array:
         """With the `skip` nearest points left out."""
-        system, out = self.system, np.empty(len(points))
+        return self._local(points, skip) + (self.additive(points) if self.additive else 0.0)
+
+    def _local(self, points: Array, skip: int) -> Array:
+        system, out = self.main, np.empty(len(points))
         with stage("Estimating standard deviations") as show:
             for rows in row_blocks(len(points), 2**15):
                 used = self._neighbors(points[rows], skip)
