@@ -5,7 +5,15 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa import RBFRegressor, load, save
-from sinapsa.rbf import reduction
+from sinapsa.estimators.merging import merge_rows
+from sinapsa.kernels.kernel import Kernel, Term
+from sinapsa.rbf import reduction, select
+from sinapsa.rbf.hyperparameters import Hyperparameters
+from sinapsa.rbf.input_map import InputMap, UnitBox, Warp
+from sinapsa.rbf.noise import Noise
+from sinapsa.rbf.solve import solve_dense, solve_iterative
+from sinapsa.rbf.target_map import TargetMap
+from sinapsa.solvers import automatic
 
 
 def rmse(a, b):
@@ -129,3 +137,51 @@ def test_jobs_too_large_are_refused_with_the_size_and_the_alternative():
 def test_detail_that_only_the_whole_table_resolves_gets_a_smooth_kernel():
     X = np.random.default_rng(0).random((3500, 2))
     assert RBFRegressor().fit(X, np.sin(50 * X).prod(axis=1)).report_["loo_rmse"][0] < 2e-3
+
+
+def kinks(X):
+    return np.abs(X - 0.5).sum(axis=1) + np.sin(3 * X[:, 0] * X[:, 1])
+
+
+@pytest.mark.parametrize("options", [{}, {"solver": "iterative"}, {"centers": 300}])
+def test_additive_structure_outlasts_the_dense_solver(options, monkeypatch):
+    for module in automatic, select:
+        monkeypatch.setattr(module, "DENSE_ROWS", 500)
+    rng = np.random.default_rng(0)
+    X, queries = rng.random((700, 6)), rng.random((300, 6))
+    model = RBFRegressor(**options).fit(X, kinks(X) + 0.01 * rng.normal(size=700))
+    assert model.report_["solver"] != "dense"
+    assert model.report_["additive"]
+    assert rmse(model.predict(queries), kinks(queries)) < 0.008
+
+
+def test_an_additive_term_iterates_quickly_and_keeps_its_error_bars():
+    rng = np.random.default_rng(0)
+    X, queries = rng.random((1500, 6)), rng.random((200, 6))
+    observations = merge_rows(X, (kinks(X) + 0.01 * rng.normal(size=1500))[:, None], np.ones(1500))[0]
+    main = Term("matern32", "radial", np.array([0.6, 0.6, 0.01, 0.01, 0.01, 0.01]), np.ones(6))
+    kernel = Kernel((main, Term("matern32", "additive", np.full(6, 3.0), np.full(6, 0.2))))
+    unit = InputMap(UnitBox(np.zeros(6), np.ones(6)), Warp(np.zeros(6)))
+    given = Hyperparameters(
+        unit, TargetMap(np.zeros(1, bool)), kernel, np.zeros((1, 6), np.intp), Noise(1e-4)
+    )
+    exact, iterated = solve_dense(observations, given), solve_iterative(observations, given, 1e-4)
+    assert iterated.report["iterations"] < 25
+    np.testing.assert_allclose(iterated.posterior.mean(queries), exact.posterior.mean(queries), atol=1e-3)
+    ratios = iterated.posterior.variance(queries) / exact.posterior.variance(queries)
+    assert 0.7 < np.sqrt(np.median(ratios)) < 1.4
+
+
+def test_a_structure_that_gains_little_is_not_worth_its_work():
+    model = RBFRegressor(solver="iterative").fit(*table(400, 2, 0.02))
+    assert (model.report_["stabilizer"], model.report_["additive"]) == ("radial", False)
+
+
+@pytest.mark.parametrize("options", [{"solver": "iterative"}, {"centers": 60}])
+def test_one_heavy_row_does_not_stall_a_solver(options, monkeypatch):
+    monkeypatch.setattr(reduction, "_WHOLE_WORK", 0)
+    rng = np.random.default_rng(0)
+    X = rng.random((800, 2))
+    truth, weights = np.sin(4 * X[:, 0]) + X[:, 1] ** 2, np.r_[1e12, np.ones(799)]
+    model = RBFRegressor("matern52", **options).fit(X, truth + 0.02 * rng.normal(size=800), weights)
+    assert rmse(model.predict(X), truth) < 0.008

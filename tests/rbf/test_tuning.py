@@ -3,10 +3,14 @@ import pytest
 
 from sinapsa import RBFRegressor
 from sinapsa.estimators.merging import merge_rows
+from sinapsa.rbf.input_map import WARP
 from sinapsa.rbf.options import Options
+from sinapsa.rbf.tuning import focus
 from sinapsa.rbf.tuning.likelihood import Likelihood
-from sinapsa.rbf.tuning.structure import Structure
+from sinapsa.rbf.tuning.roles import Roles
+from sinapsa.rbf.tuning.structure import SCALES, Structure
 from sinapsa.rbf.tuning.subsets import TuningSet
+from sinapsa.rbf.tuning.tails import firm_inputs
 
 STRUCTURES = [
     Structure("matern52", "radial", "matern32", warp=True),
@@ -15,6 +19,8 @@ STRUCTURES = [
     Structure("matern32", "tensor", degree=-1),
     Structure("thin_plate_spline", "radial", "matern32", degree=1),
     Structure(None, "additive", "inverse_quadratic", warp=True),
+    Structure("matern32", "tensor", "matern32", warp=True, roles=Roles((0, 2))),
+    Structure("matern52", "radial", "matern52", warp=True, roles=Roles((1,), (SCALES, WARP))),
 ]
 
 
@@ -124,3 +130,90 @@ def test_the_expected_error_of_a_small_sample_allows_for_tuning():
         covered.append(np.mean((low < y[30:]) & (y[30:] < high)))
     assert abs(np.log(ratios).mean()) < np.log(1.3)
     assert np.mean(covered) > 0.88
+
+
+def friedman(X):
+    return 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+
+
+def error_of(function, rows, inputs, noise, weights=None):
+    """On new rows, without their noise. Then the model."""
+    rng = np.random.default_rng(0)
+    X, queries = rng.random((rows, inputs)), rng.random((400, inputs))
+    model = RBFRegressor().fit(X, function(X) + noise * rng.normal(size=rows), weights)
+    return rmse(model.predict(queries), function(queries)), model
+
+
+@pytest.mark.parametrize("inputs", [40, 151, 501])
+def test_idle_inputs_drop_out_at_any_width(inputs):
+    error, model = error_of(friedman, 300, inputs, 0.2)
+    assert error < 0.12
+    assert np.isfinite(model.width_[:5]).all()
+    assert np.isfinite(model.width_).sum() < 8
+
+
+def test_inputs_that_matter_only_together_are_found():
+    assert error_of(lambda X: (X[:, 7] - 0.5) * (X[:, 90] - 0.5), 150, 200, 0.005)[0] < 0.005
+
+
+def test_many_curved_inputs_share_an_additive_term(monkeypatch):
+    monkeypatch.setattr(focus, "MOST_OWN_INPUTS", 5)
+    error, model = error_of(lambda X: np.sin(7 * X).sum(axis=1), 400, 40, 0.1)
+    assert model.report_["additive"]
+    assert error < 1
+
+
+def test_a_wide_table_of_constants_predicts_the_mean():
+    model = RBFRegressor().fit(np.ones((6, 160)), np.arange(6.0))
+    assert model.predict(np.ones((1, 160))) == pytest.approx(2.5)
+
+
+@pytest.mark.parametrize("design", ["factorial", "random", "wide"])
+def test_the_order_of_the_columns_does_not_matter(design):
+    rng = np.random.default_rng(0)
+    inputs = 30 if design == "wide" else 4
+    X = np.indices([5] * 4).reshape(4, -1).T / 4 if design == "factorial" else rng.random((450, inputs))
+    y = np.abs(X[:, 0] - 0.4) + np.sin(3 * X[:, 1] * X[:, 2]) + 0.05 * rng.normal(size=len(X))
+    queries = rng.random((100, inputs))
+    model, mirrored = RBFRegressor().fit(X, y), RBFRegressor().fit(X[:, ::-1], y)
+    assert rmse(model.predict(queries), mirrored.predict(queries[:, ::-1])) < 1e-3
+
+
+@pytest.mark.parametrize("weight", [1e8, 1e12])
+def test_one_heavy_row_does_not_swamp_the_search(weight):
+    weights = np.r_[weight, np.ones(299)]
+    assert error_of(lambda X: np.sin(4 * X[:, 0]) + X[:, 1] ** 2, 300, 3, 0.02, weights)[0] < 0.01
+
+
+def test_a_few_good_rows_among_many_of_no_weight_are_the_data():
+    rng = np.random.default_rng(0)
+    X, light = rng.random((350, 2)), np.arange(350) >= 40
+    truth = np.sin(4 * X[:, 0]) + X[:, 1] ** 2
+    y = truth + np.where(light, 1, 0.02) * rng.normal(size=350)
+    assert rmse(RBFRegressor().fit(X, y, np.where(light, 1e-10, 1)).predict(X), truth) < 0.04
+
+
+def test_a_polynomial_that_the_rows_overdetermine_is_taken():
+    corners = np.array([[0.0, 0], [600, 0], [0, 400], [600, 400]])
+    np.testing.assert_allclose(RBFRegressor().fit(corners, corners).predict([[150, 100]]), [[150, 100]])
+    X = np.random.default_rng(0).random((20, 2))
+    X, y = np.c_[X, np.ones(20)], X[:, 0] * X[:, 1] - X[:, 1] ** 2
+    np.testing.assert_allclose(RBFRegressor().fit(X[:7], y[:7]).predict(X), y, atol=1e-8)
+
+
+def test_a_tail_takes_no_slope_that_the_rows_hardly_measure():
+    rng = np.random.default_rng(0)
+    unit = rng.random((300, 6))
+    unit[:, 1] = unit[:, 0] + 1e-3 * rng.normal(size=300)
+    unit[:, 2] = np.arange(300) < 3
+    unit[3:, 4] = unit[3:, 3]
+    firm = set(firm_inputs(unit).tolist())
+    assert [len(firm & some) for some in ({0, 1}, {2}, {3, 4}, {5})] == [1, 0, 1, 1]
+
+
+def test_nearly_dependent_columns_do_not_blow_up():
+    rng = np.random.default_rng(0)
+    X = rng.random((400, 6))
+    y = X[:, :5].sum(axis=1) + 0.3 * np.sin(9 * X[:, 0]) + 0.1 * rng.normal(size=400)
+    X[:300, 5] = X[:300, 4] + 1e-6 * rng.normal(size=300)
+    assert rmse(RBFRegressor().fit(X[:300], y[:300]).predict(X[300:]), y[300:]) < 0.4

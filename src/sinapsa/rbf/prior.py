@@ -53,7 +53,9 @@ class Variables:
         flat, block_of = np.concatenate([[], *labels.values()]), np.repeat(np.arange(len(sizes)), sizes)
         free, keys = np.flatnonzero(flat >= 0), block_of * (len(flat) + 1) + flat
         self._free = free[np.argsort(keys[free], kind="stable")]
-        _, self._firsts, self._variable_of = np.unique(keys[self._free], return_index=True, return_inverse=True)
+        _, self._firsts, self._variable_of = np.unique(
+            keys[self._free], return_index=True, return_inverse=True
+        )
         self.block_of = block_of[self._free[self._firsts]]
 
     def __len__(self) -> int:

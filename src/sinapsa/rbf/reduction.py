@@ -29,6 +29,8 @@ _CLUSTERED_ROWS_PER_CENTER = 10
 _STREAMED_NUMBERS = 2**19
 # Up to this many rows times centres squared, the normal equations are formed whole.
 _WHOLE_WORK = 5e10
+# A row of so many times the typical weight is met all but exactly. More would round the others away.
+_HEAVIEST = 1e6
 
 
 class Population(NamedTuple):
@@ -124,13 +126,19 @@ def solve_reduced(
     values = observations.summarize_at(np.arange(size), hyperparameters.target_map)[0]
     # A very heavy row is no guide to the weight of those that a sample stands for, or to the tolerance.
     says = capped(observations.weights, typical, 1 + observations.repeats)
-    outputs, total = values.shape[1], float(population.size * says.sum() / observations.weights.sum() if population else says.sum())
+    outputs, total = (
+        values.shape[1],
+        float(population.size * says.sum() / observations.weights.sum() if population else says.sum()),
+    )
     small = size * len(centers) ** 2 <= _WHOLE_WORK and size * inputs <= 4 * _STREAMED_NUMBERS
     whole = not population and (small or size <= 4 * len(centers))
     # To measure the leave-one-out estimate, a copy of the first output is fitted without some rows.
     withheld = sample_rows(size, 0 if whole else min(CHECKED_ROWS, size // 20), seed=4)
+    row_weights = observations.weights
+    if not population:
+        row_weights = np.minimum(row_weights, _HEAVIEST * max(typical, hyperparameters.noise.level))
 
-    def block(which: Indices, weights: Array = observations.weights) -> Rows:
+    def block(which: Indices, weights: Array = row_weights) -> Rows:
         left_out = None if whole else np.isin(which, withheld)
         return solver_rows(
             hyperparameters, observations.points(which), values[which], weights[which], left_out
@@ -140,12 +148,14 @@ def solve_reduced(
         sampled, sample_weights = np.arange(size), population.shares
     else:
         enough = int(np.clip(size / 10, 3 * len(centers), 10 * len(centers) + 2000))
-        sampled, sample_weights = sample_rows(size, size if whole else enough, seed=5), observations.weights
+        sampled, sample_weights = sample_rows(size, size if whole else enough, seed=5), row_weights
     sample = block(sampled, sample_weights)
     solver = ReducedSolver(
         _center_system(hyperparameters, centers),
         hyperparameters.noise.level,
-        sample if whole else _standing_for_all(sample, (says / observations.weights)[sampled], total, hyperparameters, centers),
+        sample
+        if whole
+        else _standing_for_all(sample, (says / row_weights)[sampled], total, hyperparameters, centers),
     )
     # Blocks follow the order of the user's array, which may be a file.
     stored = np.argsort(observations.rows)
@@ -172,7 +182,7 @@ def solve_reduced(
         X = observations.points(which)
         misfits[which] = values[which] - posterior.mean(X)
         noise[which] = hyperparameters.noise_at(X, observations.weights[which])
-    weights = hyperparameters.noise.level / noise
+    weights = hyperparameters.noise.level / noise * (row_weights / observations.weights)
     checked = sample_rows(size, CHECKED_ROWS)
     report = solved.report | {
         "tol": tol,
@@ -200,7 +210,9 @@ def solve_reduced(
     return Conditioned(posterior, values, misfits, residuals, variances, noise, report)
 
 
-def _supported(hyperparameters: Hyperparameters, centers: Array, rows: int, typical: float) -> Hyperparameters:
+def _supported(
+    hyperparameters: Hyperparameters, centers: Array, rows: int, typical: float
+) -> Hyperparameters:
     powers = determined_powers(
         2 * hyperparameters.input_map.warp.inverse(centers) - 1, hyperparameters.powers
     )
@@ -215,7 +227,9 @@ def _supported(hyperparameters: Hyperparameters, centers: Array, rows: int, typi
     return replace(hyperparameters, powers=powers).with_smoothing(level)
 
 
-def _standing_for_all(sample: Rows, counted: Array, total: float, hyperparameters: Hyperparameters, centers: Array) -> Rows:
+def _standing_for_all(
+    sample: Rows, counted: Array, total: float, hyperparameters: Hyperparameters, centers: Array
+) -> Rows:
     """The sample at the weight of all rows, and a light row at each centre in case the sample missed it.
 
     `counted` is the part of each row's weight that is in the `total`.

@@ -90,15 +90,13 @@ def select(observations: Observations, options: Options, like: Observations | No
         costly = _costly(every, focus, leader, price) if iterated and leader in candidates else []
         show(0.8)
 
-        challengers = [c for c in [price.best(leader, _best_of_each_cost(costly))] if c is not leader]
+        challenger = price.best(leader, _best_of_each_cost(costly))
         if in_subsets:
-            finalists = [leader, *([] if challengers else _runner_up(leader, candidates))]
             data = tuning_set(leader.inverse_widths, *_FINAL_SUBSETS)
-            final = _pick(_race(data, [c.start_for(c.structure) for c in finalists], [], rounds=2))
-            if np.isfinite(final.score):
-                leader = final
-                challengers = [_race(data, [c.start_for(c.structure)], [], rounds=2)[0] for c in challengers]
-        leader, candidates = price.best(leader, challengers), sorted(candidates + costly, key=lambda c: c.score)
+            leader, challenger = _finals(data, leader, challenger, candidates)
+        if challenger is not leader:
+            leader = price.settle(leader, challenger)
+        candidates = sorted(candidates + costly, key=lambda c: c.score)
         others = [c for c in candidates if c is not leader and np.isfinite(c.score)]
         return replace(selection_of(leader), candidates=(leader, *others))
 
@@ -175,7 +173,7 @@ def _explore(starts: Starts, focus: Focus, leader: Candidate, candidates: list[C
 
 def _costly(starts: Starts, focus: Focus, leader: Candidate, price: Price) -> list[Candidate]:
     """Tensor products and additive parts, in full only if a few scouts are worth their price."""
-    scouts = starts.scouts(leader) if leader.structure.single_radial else []
+    scouts = starts.scouts(leader)
     if focus.applies:
         scouts += focus.curved(leader, starts.with_additive(leader.structure))
     raced = _race(focus.data, scouts, [], rounds=2) if scouts else []
@@ -184,10 +182,10 @@ def _costly(starts: Starts, focus: Focus, leader: Candidate, price: Price) -> li
 
 
 def _best_of_each_cost(candidates: list[Candidate]) -> list[Candidate]:
-    kinds: dict[tuple[str, bool], list[Candidate]] = {}
+    kinds: dict[tuple[str, ...], list[Candidate]] = {}
     for c in candidates:
         if np.isfinite(c.score):
-            kinds.setdefault((c.structure.stabilizer, bool(c.structure.additive)), []).append(c)
+            kinds.setdefault(c.structure.terms, []).append(c)
     return [_pick(alike) for alike in kinds.values()]
 
 
@@ -198,7 +196,9 @@ def _focused(focus: Focus, openings: list[Start], candidates: list[Candidate]) -
     if not few or not np.isfinite(few[0].score):
         return candidates
     few = _promoted(focus, _pick(few), few)
-    few = _race(focus.data, focus.widened(_pick(few)), few, rounds=3)
+    if candidates[0].structure.roles:
+        # Among so many inputs, nothing else gives a few strong ones their due beside many weak ones.
+        few = _race(focus.data, focus.widened(_pick(few)), few, rounds=3)
     return sorted(candidates + few, key=lambda c: c.score)
 
 
@@ -212,6 +212,20 @@ def _promoted(focus: Focus, leader: Candidate, candidates: list[Candidate]) -> l
             break
         candidates, leader = [*candidates, best], best
     return sorted(candidates, key=lambda c: c.score)
+
+
+def _finals(
+    data: TuningSet, leader: Candidate, challenger: Candidate, candidates: list[Candidate]
+) -> tuple[Candidate, Candidate]:
+    """The leader and its costlier challenger, which may be itself, on larger subsets."""
+
+    def final(finalists: list[Candidate]) -> Candidate:
+        return _pick(_race(data, [c.start_for(c.structure) for c in finalists], [], rounds=2))
+
+    best = final([leader, *(_runner_up(leader, candidates) if challenger is leader else [])])
+    if not np.isfinite(best.score):
+        return leader, challenger
+    return best, best if challenger is leader else final([challenger])
 
 
 def _runner_up(leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:

@@ -89,7 +89,9 @@ class Likelihood:
         labels = {block: np.zeros(1, np.intp) for block in self.blocks}
         for block in (block for block in self.blocks if block.per_input):
             roles = structure.roles
-            labels[block] = np.where(data.varies, roles.labels(block, data.partners) if roles else data.partners, -1)
+            labels[block] = np.where(
+                data.varies, roles.labels(block, data.partners) if roles else data.partners, -1
+            )
             if roles:
                 self.prior_means[block] = roles.means(block, data.inputs)
         if structure.warp:

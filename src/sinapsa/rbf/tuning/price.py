@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sinapsa.compute.arrays import Array
 from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.sums import has_multipole, multipole_pays
@@ -24,6 +25,8 @@ _PRODUCTS, _MULTIPOLE_WORK_PER_ROW = 20, 5000
 _WORK_EXPONENT = 0.2
 # The noise is not known well enough to trust a smaller part of the squared error to be the function's.
 _LEAST_EXCESS = 0.05
+# Over the spread of the targets. No time is spent on lowering an error below this.
+_NEGLIGIBLE_ERROR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -32,37 +35,43 @@ class Price:
     options: Options
 
     def best(self, plain: Candidate, others: list[Candidate]) -> Candidate:
-        """Whichever has the least error for its work. `plain` has a single radial term."""
-        others = [c for c in others if np.isfinite(c.score) and c.score < plain.score]
+        """Whichever has the least error for its work, among `plain` and the costlier ones that are likelier."""
+        others = [c for c in others if c.score < plain.score and self._affordable(c)]
         if not others:
             return plain
-        # Noise is no part of what a structure can gain, and would hide the rest.
-        errors = {c: self._squared_error(c) for c in (plain, *others)}
-        noise = min(min(1 - _LEAST_EXCESS, _noise_share(c)) * errors[c] for c in errors)
-        charges = {c: self._work(c.kernel) ** (2 * _WORK_EXPONENT) for c in errors}
-        best = min(errors, key=lambda c: (errors[c] - noise) * charges[c])
-        if best is plain or solver_for(self.observations, self.options, best.kernel)[0] == self._usual:
+        noise = np.min([_noise(c) for c in (plain, *others)], axis=0)
+        return min([plain, *others], key=lambda c: self._charge(c, -noise))
+
+    def settle(self, plain: Candidate, challenger: Candidate) -> Candidate:
+        """As `best`, also counting what the challenger loses if it alone has to do with fewer centres."""
+        best = self.best(plain, [challenger])
+        if self._solver(best.kernel)[0] == self._solver(plain.kernel)[0]:
             return best
-        lost = errors[best] + self._lost_to_centers(best) - noise
-        return best if lost * charges[best] < (errors[plain] - noise) * charges[plain] else plain
+        noise = np.minimum(_noise(plain), _noise(best))
+        return (
+            best
+            if self._charge(best, self._lost_to_centers(best) - noise) < self._charge(plain, -noise)
+            else plain
+        )
 
-    @property
-    def _usual(self) -> str:
-        return solver_for(self.observations, self.options)[0]
+    def _charge(self, candidate: Candidate, change: Array) -> float:
+        """`change` is added to the squared errors. It takes off the noise, which would hide any gain."""
+        excess = np.maximum(_by_half(candidate.row_errors) + change, _NEGLIGIBLE_ERROR**2)
+        # Sparse subsets may overstate what an additive part gains, and neighbourhoods understate it.
+        return float(excess.prod() ** 0.25 * self._work(candidate.kernel) ** _WORK_EXPONENT)
 
-    def _squared_error(self, candidate: Candidate) -> float:
-        """On the later subsets, which have the table's full density if any do."""
-        errors = candidate.row_errors
-        return float(errors[0 if candidate.likelihood.data.complete else len(errors) // 2 :].mean())
+    def _solver(self, kernel: Kernel) -> tuple[str, int]:
+        return solver_for(self.observations, self.options, kernel)
+
+    def _affordable(self, candidate: Candidate) -> bool:
+        return len(self.observations) <= MOST_DIRECT_ROWS or self._solver(candidate.kernel)[0] == "reduced"
 
     def _work(self, kernel: Kernel) -> float:
-        (solver, centers), size = solver_for(self.observations, self.options, kernel), len(self.observations)
+        (solver, centers), size = self._solver(kernel), len(self.observations)
         if solver == "reduced":
             per_row = centers * kernel.cost
         elif has_multipole(kernel) and multipole_pays(kernel.inputs, size, size, 1):
             per_row = _MULTIPOLE_WORK_PER_ROW
-        elif size > MOST_DIRECT_ROWS and kernel.inputs <= 3:
-            return np.inf
         else:
             per_row = size / 2 * kernel.cost
         return _ALLOWED_WORK + _PRODUCTS * size * per_row
@@ -70,15 +79,20 @@ class Price:
     def _lost_to_centers(self, candidate: Candidate) -> float:
         """The squared error that comes of not having a centre at every row."""
         hyperparameters = candidate.likelihood.hyperparameters(candidate.values)
-        count = solver_for(self.observations, self.options, candidate.kernel)[1]
+        count = self._solver(candidate.kernel)[1]
         centers = place_centers(self.observations, hyperparameters, count, self.options.seed)[0]
         lost = candidate.variance * unexplained_variance(self.observations, hyperparameters, centers)
         return lost * candidate.error**2 / float(np.mean(candidate.residuals**2))
 
 
-def _noise_share(candidate: Candidate) -> float:
-    """Of the leave-one-out residuals' variance."""
-    data, residuals = candidate.likelihood.data, candidate.residuals
-    later = slice(0 if data.complete else len(residuals) // 2, None)
-    squares = (data.says[:, None] * residuals**2)[later].mean()
-    return float(candidate.variance * candidate.noise_level / data.typical_weight / squares)
+def _by_half(by_row: Array) -> Array:
+    """Means over the earlier subsets and the later ones, which on a large table are the neighbourhoods."""
+    return np.array([half.mean() for half in np.array_split(by_row, 2)])
+
+
+def _noise(candidate: Candidate) -> Array:
+    """The part of the squared error that the candidate puts down to noise."""
+    data = candidate.likelihood.data
+    squares = _by_half(data.says * (candidate.residuals**2).mean(axis=1))
+    shares = candidate.variance * candidate.noise_level / data.typical_weight / squares
+    return np.minimum(shares, 1 - _LEAST_EXCESS) * _by_half(candidate.row_errors)

@@ -21,17 +21,9 @@ class Screen:
 
     def __init__(self, unit: Array, says: Array) -> None:
         self.roots = np.sqrt(says / says.mean())[:, None]
-        ranks = 2 * (rankdata(unit, axis=0).T - 0.5) / len(unit) - 1
-        # For each input, orthonormal polynomials. One with few levels gets zeros for the higher degrees.
-        basis = np.zeros((_DEGREES + 1, *ranks.shape))
-        basis[0] = self.roots.T / len(unit) ** 0.5
-        for degree in range(1, _DEGREES + 1):
-            column = ranks * basis[degree - 1]
-            for earlier in basis[max(0, degree - 2) : degree]:
-                column -= earlier * np.einsum("kn,kn->k", earlier, column)[:, None]
-            norms = np.linalg.norm(column, axis=1, keepdims=True)
-            np.divide(column, norms, out=basis[degree], where=norms > 1e-6)
-        self.basis = basis[1:]
+        self.basis = np.empty((_DEGREES, *unit.T.shape), np.float32)
+        for inputs in row_blocks(unit.shape[1], 256):
+            self.basis[:, inputs] = _polynomials(unit[:, inputs].T, self.roots[:, 0])
         self.freedoms = np.maximum(self.basis.any(axis=2).cumsum(axis=0), 1)
 
     def pursue(self, residuals: Array, known: tuple[int, ...], most: int) -> list[int]:
@@ -57,7 +49,7 @@ class Screen:
     def finds_curves(self, residuals: Array, known: tuple[int, ...]) -> bool:
         """Whether the other inputs, taken together, have curved effects that none may show alone."""
         left, others = self._whitened(residuals), np.setdiff1d(np.arange(self.basis.shape[1]), known)
-        squares = ((self.basis[1:] @ left)[:, others] ** 2).sum()
+        squares = self._squares(left)[1:, others].sum()
         freedom = (self.freedoms[-1, others] - 1).sum() * left.shape[1]
         return bool(freedom and chdtrc(freedom, squares) < _FALSE_ALARMS**2)
 
@@ -67,9 +59,13 @@ class Screen:
         directions, sizes, _ = np.linalg.svd(centered, full_matrices=False)
         return directions[:, sizes > 1e-6 * sizes[0]][:, :_MOST_OUTPUTS] * len(centered) ** 0.5
 
+    def _squares(self, left: Array) -> Array:
+        """What each polynomial of each input explains."""
+        return ((self.basis @ left.astype(np.float32)) ** 2).sum(axis=2, dtype=float)
+
     def _single(self, left: Array, taken: list[int]) -> tuple[float, list[int], Array]:
         """The likeliest input, at its best degree: the chance of so good a one, the input, and its effects."""
-        squares = ((self.basis @ left) ** 2).sum(axis=2).cumsum(axis=0)
+        squares = self._squares(left).cumsum(axis=0)
         chances = chdtrc(self.freedoms * left.shape[1], squares)
         chances[:, taken] = 1
         # Chances that underflow are ranked by the variance explained.
@@ -81,7 +77,7 @@ class Screen:
 
     def _pair(self, left: Array, taken: list[int]) -> tuple[float, list[int], Array]:
         """Likewise for the product of two inputs, which neither may show alone."""
-        lines, weighted = self.basis[0], self.basis[0] * left[:, 0]
+        lines, weighted = self.basis[0], self.basis[0] * left[:, 0].astype(np.float32)
         partners = np.arange(len(lines)) if len(lines) <= _MOST_PAIRED else np.array(taken, np.intp)
         best, pair = 0.0, [0, 0]
         for block in row_blocks(len(partners), 256):
@@ -92,7 +88,26 @@ class Screen:
                 row, column = np.unravel_index(scores.argmax(), scores.shape)
                 best, pair = float(scores.max()), [int(some[row]), int(column)]
         chance = ndtr(-(best**0.5)) * max(len(partners), 1) * len(lines)
-        return float(chance), list(dict.fromkeys(pair)), (lines[pair[0]] * lines[pair[1]])[:, None] / self.roots
+        return (
+            float(chance),
+            list(dict.fromkeys(pair)),
+            (lines[pair[0]] * lines[pair[1]])[:, None] / self.roots,
+        )
+
+
+def _polynomials(unit: Array, roots: Array) -> Array:
+    """Orthonormal ones for each input, (degrees, inputs, rows). Few levels leave the higher degrees at zero."""
+    # Ranks tame a skewed input. A little of the value keeps it apart from its own logarithm.
+    places = 1.8 * (rankdata(unit, axis=1) - 0.5) / len(roots) + 0.2 * unit - 1
+    basis = np.zeros((_DEGREES + 1, *places.shape))
+    basis[0] = roots / len(roots) ** 0.5
+    for degree in range(1, _DEGREES + 1):
+        column = places * basis[degree - 1]
+        for earlier in basis[:degree]:
+            column -= earlier * np.einsum("kn,kn->k", earlier, column)[:, None]
+        norms = np.linalg.norm(column, axis=1, keepdims=True)
+        np.divide(column, norms, out=basis[degree], where=norms > 1e-6)
+    return basis[1:]
 
 
 def choice_cost(chosen: int, inputs: int) -> float:

@@ -45,7 +45,9 @@ class Starts:
     iterated: bool
     """Whether the system will be solved by iteration."""
 
-    def nearest(self, profile: str, stabilizer: str, additive: bool, log: bool, roles: Roles | None) -> Structure:
+    def nearest(
+        self, profile: str, stabilizer: str, additive: bool, log: bool, roles: Roles | None
+    ) -> Structure:
         """The structure closest to this one that the user's options allow."""
         options = self.options
         if self.iterated and options.smoothing == 0 and profile in ("gaussian", "matern52"):
@@ -86,7 +88,9 @@ class Starts:
         return replace(structure, degree=max(degree, structure.degree))
 
     def first(self, data: TuningSet) -> list[Start]:
-        structures = dict.fromkeys(self.nearest("matern52", "radial", False, log, self._broad) for log in (False, True))
+        structures = dict.fromkeys(
+            self.nearest("matern52", "radial", False, log, self._broad) for log in (False, True)
+        )
         noises = [_SOME_NOISE]
         if data.typical_weight < _SWAMPED and self.options.smoothing is None:
             # The few heavy rows may be the data, and all the others next to worthless.
@@ -123,17 +127,21 @@ class Starts:
 
     def scouts(self, leader: Candidate) -> list[Start]:
         """Enough to tell whether a tensor product or an additive part would do better than a radial leader."""
-        starts = self._of_kinds(leader, [(leader.structure.profile or "", "radial"), ("matern12", "tensor")])
+        starts = self._of_kinds(
+            leader, [(leader.structure.profile or "matern32", "radial"), ("matern12", "tensor")]
+        )
         if leader.structure.profile in ("matern32", "matern52"):
             starts += self._of_kinds(leader, [("matern32", "tensor")], additive=False)
-        return [start for start in starts if not start.structure.single_radial]
+        return [start for start in starts if start.structure.terms != leader.structure.terms]
 
     def radial(self) -> "Starts":
         """With a single radial term, unless the user asks for more."""
         stabilizer, additive = self.options.stabilizer or "radial", bool(self.options.additive)
         return replace(self, options=replace(self.options, stabilizer=stabilizer, additive=additive))
 
-    def _of_kinds(self, leader: Candidate, kinds: list[tuple[str, str]], additive: bool = True) -> list[Start]:
+    def _of_kinds(
+        self, leader: Candidate, kinds: list[tuple[str, str]], additive: bool = True
+    ) -> list[Start]:
         log, roles = leader.structure.log, leader.structure.roles
         structures = dict.fromkeys(self.nearest(*kind, additive, log, roles) for kind in kinds)
         return [leader.start_for(structure, self._adapted(leader, structure)) for structure in structures]
@@ -144,9 +152,10 @@ class Starts:
             # The one start in the other basin: the additive part carries the trend, and the main term only
             # links close rows.
             return {
-                SCALES: scales + np.log(5 / np.exp(scales[leader.inverse_widths > 0] if roles else scales).sum()),
+                SCALES: scales
+                + np.log(5 / np.exp(scales[leader.inverse_widths > 0] if roles else scales).sum()),
                 ADDITIVE_SCALES: np.full(self.inputs, -2.0),
-                AMPLITUDES: np.full(self.inputs, np.log(2 / (roles and len(roles.own) or self.inputs))),
+                AMPLITUDES: np.full(self.inputs, np.log(2 / ((roles and len(roles.own)) or self.inputs))),
                 NUGGET: np.full(1, -6.0),
             }
         rougher = _ROUGHNESS.get(structure.profile or "", 0) - _ROUGHNESS.get(

@@ -40,8 +40,9 @@ class Structure:
         return [SCALES] * bool(self.profile) + [WARP] * self.warp + additive
 
     @property
-    def single_radial(self) -> bool:
-        return self.stabilizer == "radial" and not self.additive
+    def terms(self) -> tuple[str, ...]:
+        """Their stabilisers, which set what the kernel costs."""
+        return (self.stabilizer,) * bool(self.profile) + ("additive",) * bool(self.additive)
 
     @property
     def width_block(self) -> Block:

@@ -13,7 +13,6 @@ from sinapsa.rbf.options import Options
 from sinapsa.rbf.tuning.tails import firm_inputs
 from sinapsa.rbf.tuning.weights import capped, typical_weight
 
-
 # The inputs that a tail takes, or None for all.
 Slopes = tuple[int, ...] | None
 
