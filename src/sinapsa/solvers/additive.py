@@ -45,7 +45,7 @@ class _Axis:
 
 def _axes(system: System) -> list[_Axis]:
     term = system.kernel.terms[-1]
-    return [_Axis(system, k) for k in np.flatnonzero(term.amplitudes * term.inverse_length_scales)]
+    return [_Axis(system, int(k)) for k in np.flatnonzero(term.amplitudes * term.inverse_length_scales)]
 
 
 def leading_components(system: System, noise: float) -> tuple[Array, Array]:

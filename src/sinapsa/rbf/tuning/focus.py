@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.rbf.input_map import WARP
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.tuning.candidate import Candidate, Start
@@ -63,7 +63,7 @@ class Focus:
         return [self._restarted(leader, replace(roles, shared=shared), others)]
 
     def curved(self, leader: Candidate, structure: Structure) -> list[Start]:
-        """`structure` with the other inputs in its additive term, a costly one, if the residuals call for it."""
+        """`structure` with all inputs in its additive term, which is costly, if the residuals ask for it."""
         roles = leader.structure.roles
         if not roles or AMPLITUDES in roles.shared or not structure.additive:
             return []
@@ -79,7 +79,7 @@ class Focus:
         chosen, partners = [*known, *self._screen.pursue(residuals, known, most)], self.data.partners
         return tuple(np.flatnonzero(np.isin(partners, partners[chosen])).tolist())
 
-    def _restarted(self, leader: Candidate, roles: Roles, inputs: Array) -> Start:
+    def _restarted(self, leader: Candidate, roles: Roles, inputs: Indices) -> Start:
         """From where the leader stands, except that these inputs start afresh and faint."""
         changes = {}
         for block in leader.structure.blocks:

@@ -96,7 +96,7 @@ class Likelihood:
                 self.prior_means[block] = roles.means(block, data.inputs)
         if structure.warp:
             labels[WARP] = np.where(data.tied, -1, labels[WARP])
-        self.used = {block: own >= 0 for block, own in labels.items()}
+        self.used = {block: (own >= 0).astype(float) for block, own in labels.items()}
         if data.fixed_scales is not None:
             del labels[structure.width_block]
         if smoothing is not None:

@@ -35,7 +35,7 @@ class Price:
     options: Options
 
     def best(self, plain: Candidate, others: list[Candidate]) -> Candidate:
-        """Whichever has the least error for its work, among `plain` and the costlier ones that are likelier."""
+        """Whichever has the least error for its work, among `plain` and the others that are likelier."""
         others = [c for c in others if c.score < plain.score and self._affordable(c)]
         if not others:
             return plain

@@ -64,14 +64,14 @@ class Screen:
         return ((self.basis @ left.astype(np.float32)) ** 2).sum(axis=2, dtype=float)
 
     def _single(self, left: Array, taken: list[int]) -> tuple[float, list[int], Array]:
-        """The likeliest input, at its best degree: the chance of so good a one, the input, and its effects."""
+        """The likeliest input, at its best degree: the chance of one so good, the input, its effects."""
         squares = self._squares(left).cumsum(axis=0)
         chances = chdtrc(self.freedoms * left.shape[1], squares)
         chances[:, taken] = 1
         # Chances that underflow are ranked by the variance explained.
         best = np.lexsort([-squares.ravel(), chances.ravel()])[0]
         degree, k = map(int, np.unravel_index(best, chances.shape))
-        effects = self.basis[: self.freedoms[degree, k], k].T
+        effects = self.basis[: self.freedoms[degree, k], k].T.astype(float)
         # The degrees are nested, and so worth about half as many separate tests.
         return float(chances[degree, k] * chances.size / 2), [k], effects
 
@@ -83,7 +83,7 @@ class Screen:
         for block in row_blocks(len(partners), 256):
             some = partners[block]
             scores = (weighted[some] @ lines.T) ** 2 / (weighted[some] ** 2 @ (lines**2).T + 1e-30)
-            scores[np.ix_(np.isin(some, taken), taken)] = 0
+            scores[np.ix_(np.flatnonzero(np.isin(some, taken)), np.array(taken, np.intp))] = 0
             if scores.max() > best:
                 row, column = np.unravel_index(scores.argmax(), scores.shape)
                 best, pair = float(scores.max()), [int(some[row]), int(column)]
@@ -96,7 +96,7 @@ class Screen:
 
 
 def _polynomials(unit: Array, roots: Array) -> Array:
-    """Orthonormal ones for each input, (degrees, inputs, rows). Few levels leave the higher degrees at zero."""
+    """Orthonormal ones for each input, (degrees, inputs, rows). Few levels leave high degrees at zero."""
     # Ranks tame a skewed input. A little of the value keeps it apart from its own logarithm.
     places = 1.8 * (rankdata(unit, axis=1) - 0.5) / len(roots) + 0.2 * unit - 1
     basis = np.zeros((_DEGREES + 1, *places.shape))

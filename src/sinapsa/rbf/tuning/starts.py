@@ -126,7 +126,7 @@ class Starts:
         return self._of_kinds(leader, kinds)
 
     def scouts(self, leader: Candidate) -> list[Start]:
-        """Enough to tell whether a tensor product or an additive part would do better than a radial leader."""
+        """Enough to tell whether a tensor product or an additive part would beat a radial leader."""
         starts = self._of_kinds(
             leader, [(leader.structure.profile or "matern32", "radial"), ("matern12", "tensor")]
         )
