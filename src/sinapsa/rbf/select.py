@@ -17,7 +17,7 @@ from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.prior import Values
 from sinapsa.rbf.tuning.candidate import Candidate, Start
-from sinapsa.rbf.tuning.focus import Focus
+from sinapsa.rbf.tuning.focus import Focus, broad_roles
 from sinapsa.rbf.tuning.likelihood import Likelihood
 from sinapsa.rbf.tuning.price import Price
 from sinapsa.rbf.tuning.starts import Starts
@@ -60,7 +60,7 @@ def select(observations: Observations, options: Options, like: Observations | No
         spread = observations.points(sample_rows(len(observations), 5000)).std(axis=0)
         varies = (spread > 0) & (np.ptp(observations.bounds, axis=1) > 0)
         data = tuning_set(np.where(varies, 1 / spread, 0), *_RACE_SUBSETS)
-        first = starts.first(data)
+        first = starts.first(data, broad_roles(data))
         untuned = Likelihood(data, first[0].structure)
         if not untuned.can_tune or (len(first) == 1 and options.all_fixed):
             return Selection(_hyperparameters(untuned, _NO_NOISE))
@@ -71,8 +71,8 @@ def select(observations: Observations, options: Options, like: Observations | No
         if not np.isfinite(leader.score):
             # The fixed options cannot meet the samples. The fit itself will say by how much.
             return Selection(_hyperparameters(untuned, first[0].values))
-        if (focus := Focus(data)).applies:
-            candidates = _focused(focus, focus.openings(first, leader), candidates)
+        if (focus := Focus(data)).applies and (roles := focus.opening(leader)):
+            candidates = _focused(focus, starts.first(data, roles), candidates)
             leader = _pick(candidates)
         if fine := starts.fine(leader, data):
             # A kernel so narrow can also pose as the noise, so it has to predict better too.
@@ -192,8 +192,8 @@ def _best_of_each_cost(candidates: list[Candidate]) -> list[Candidate]:
 def _focused(focus: Focus, openings: list[Start], candidates: list[Candidate]) -> list[Candidate]:
     """With the inputs that screening finds, alone and then among the others. They race apart from the
     candidates on all inputs, whose steps cost far more."""
-    few = _race(focus.data, openings, [], rounds=3) if openings else []
-    if not few or not np.isfinite(few[0].score):
+    few = _race(focus.data, openings, [], rounds=3)
+    if not np.isfinite(few[0].score):
         return candidates
     few = _promoted(focus, _pick(few), few)
     if candidates[0].structure.roles:

@@ -8,6 +8,7 @@ import numpy as np
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.rbf.input_map import WARP
 from sinapsa.rbf.noise import NUGGET
+from sinapsa.rbf.prior import Block
 from sinapsa.rbf.tuning.candidate import Candidate, Start
 from sinapsa.rbf.tuning.roles import Roles
 from sinapsa.rbf.tuning.screening import Screen
@@ -21,14 +22,24 @@ MOST_OWN_INPUTS, _MOST_SEPARATE_SCALES = 150, 500
 _ADDITIVE = (ADDITIVE_SCALES, AMPLITUDES)
 # The logarithm of the length scale at which inputs come back, over that of a table with no others.
 _FAINT = 1.0
+# The distance from the middle of the box to the mean of inputs that are clearly skewed.
+_LEANING = 0.15
 
 
-def broad_roles(inputs: int, additive: bool) -> Roles | None:
+def broad_roles(data: TuningSet) -> Roles | None:
     """Every input takes part, with as many entries of its own as tuning can afford."""
-    if inputs <= MOST_OWN_INPUTS:
+    if data.inputs <= MOST_OWN_INPUTS:
         return None
-    separate = (SCALES,) * (inputs <= _MOST_SEPARATE_SCALES)
-    return Roles((), (SCALES, WARP, *_ADDITIVE * additive), separate)
+    additive = bool(data.options.additive) or data.options.stabilizer == "additive"
+    separate = (SCALES,) * (data.inputs <= _MOST_SEPARATE_SCALES)
+    return Roles((), (SCALES, *_shared_warp(data), *_ADDITIVE * additive), separate)
+
+
+def _shared_warp(data: TuningSet) -> tuple[Block, ...]:
+    """One warp can suit many inputs only if they lean to the same end of their ranges. None moves a flag."""
+    graded = ((data.unit > 0) & (data.unit < 1)).any(axis=0)
+    lean = (data.unit.mean(axis=0) - 0.5) @ graded / max(1, graded.sum())
+    return (WARP,) if data.options.warp or abs(lean) > _LEANING else ()
 
 
 class Focus:
@@ -40,10 +51,10 @@ class Focus:
     def _screen(self) -> Screen:
         return Screen(self.data.unit, self.data.says)
 
-    def openings(self, first: list[Start], leader: Candidate) -> list[Start]:
-        """The first starts again, on only the inputs that the leader's targets depend on."""
+    def opening(self, leader: Candidate) -> Roles | None:
+        """Only the inputs that the leader's targets depend on, if screening finds any."""
         own = self._pursue(leader.likelihood.targets, ())
-        return [s._replace(structure=replace(s.structure, roles=Roles(own))) for s in first] if own else []
+        return Roles(own) if own else None
 
     def promoted(self, leader: Candidate) -> list[Start]:
         """With entries of their own for the inputs that the leader's residuals depend on."""
@@ -58,7 +69,7 @@ class Focus:
         roles = leader.structure.roles
         if not roles or roles.shared or len(roles.own) >= self.data.varies.sum():
             return []
-        shared = (SCALES, WARP) if leader.structure.profile else (WARP, *_ADDITIVE)
+        shared = (*((SCALES,) if leader.structure.profile else _ADDITIVE), *_shared_warp(self.data))
         others = np.setdiff1d(np.arange(self.data.inputs), roles.own)
         return [self._restarted(leader, replace(roles, shared=shared), others)]
 
@@ -70,7 +81,7 @@ class Focus:
         if not self._screen.finds_curves(leader.residuals, roles.own):
             return []
         # Inputs that were singled out of a crowd of like ones would only be charged for it.
-        roles = Roles(roles.own if SCALES not in roles.shared else (), (SCALES, WARP, *_ADDITIVE))
+        roles = Roles(roles.own if SCALES not in roles.shared else (), (SCALES, *_shared_warp(self.data), *_ADDITIVE))
         values = {NUGGET: np.full(1, -1.0), AMPLITUDES: roles.means(AMPLITUDES, self.data.inputs) + 4}
         return [Start(replace(structure, roles=roles), values, {})]
 

@@ -111,5 +111,5 @@ def _polynomials(unit: Array, roots: Array) -> Array:
 
 
 def choice_cost(chosen: int, inputs: int) -> float:
-    """Minus the log of the prior chance of one set of so many inputs."""
-    return float(gammaln(inputs + 1) - gammaln(chosen + 1) - gammaln(inputs - chosen + 1))
+    """Minus the log of the prior chance of one set of so many inputs, if every number is as likely."""
+    return float(gammaln(inputs + 2) - gammaln(chosen + 1) - gammaln(inputs - chosen + 1)) if chosen else 0.0

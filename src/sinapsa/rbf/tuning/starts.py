@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from sinapsa.kernels.profiles import PROFILES
 from sinapsa.rbf import NOISE_MODELS
+from sinapsa.rbf.input_map import WARP
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.prior import Values
@@ -65,14 +66,11 @@ class Starts:
         degree = max(0, least) if options.degree is None else options.degree
         # The tail is a polynomial in the unwarped inputs, which would not make a warped spline definite.
         warp = least < 1 if options.warp is None else options.warp
+        warp = warp and (not roles or bool(roles.own) or WARP in roles.shared)
         if stabilizer == "additive":
             return Structure(None, stabilizer, profile, warp, log, degree, roles=roles)
         partner = profile if least < 0 else "matern32"
         return Structure(profile, stabilizer, partner if additive else None, warp, log, degree, roles=roles)
-
-    @property
-    def _broad(self) -> Roles | None:
-        return broad_roles(self.inputs, bool(self.options.additive) or self.options.stabilizer == "additive")
 
     def polynomial(self, data: TuningSet) -> Structure | None:
         """If the samples lie exactly on a polynomial of low degree, a structure with that for its tail.
@@ -84,12 +82,12 @@ class Starts:
             return None
         if (degree := exact_degree(data.unit, data.observations.targets[data.rows])) is None:
             return None
-        structure = self.nearest("matern32", "radial", False, False, self._broad)
+        structure = self.nearest("matern32", "radial", False, False, broad_roles(data))
         return replace(structure, degree=max(degree, structure.degree))
 
-    def first(self, data: TuningSet) -> list[Start]:
+    def first(self, data: TuningSet, roles: Roles | None) -> list[Start]:
         structures = dict.fromkeys(
-            self.nearest("matern52", "radial", False, log, self._broad) for log in (False, True)
+            self.nearest("matern52", "radial", False, log, roles) for log in (False, True)
         )
         noises = [_SOME_NOISE]
         if data.typical_weight < _SWAMPED and self.options.smoothing is None:
@@ -212,7 +210,8 @@ class Starts:
     def _with_plane(self, structure: Structure, data: TuningSet) -> Structure:
         """With a linear tail in the inputs that can carry one, if there are rows to spare."""
         roles = structure.roles
-        inputs = np.array(roles.own, np.intp) if roles and roles.own else np.arange(self.inputs)
+        # Free slopes for only the luckiest of many inputs that matter would fit their luck.
+        inputs = np.array(roles.own, np.intp) if roles and not roles.shared else np.arange(self.inputs)
         if self.options.degree is not None or structure.degree or data.subsets[0].stop <= 3 * len(inputs):
             return structure
         slopes = data.firm_slopes(inputs)
