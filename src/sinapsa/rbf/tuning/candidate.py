@@ -58,7 +58,11 @@ class Candidate:
     def optimism(self) -> float:
         """The error on new rows over leave-one-out error on the rows that were tuned to."""
         observations = len(self.residuals) + self.likelihood.total_repeats
-        return 1 / max(1 / 3, 1 - (self.determined.sum() + _STRUCTURE_PARAMETERS) / observations)
+        parameters, roles = self.determined.sum() + _STRUCTURE_PARAMETERS, self.structure.roles
+        if roles and roles.shared:
+            # Where the other inputs matter too, those singled out owe some of their fit to luck.
+            parameters += self._choice_cost
+        return 1 / max(1 / 3, 1 - parameters / observations)
 
     @property
     def inverse_widths(self) -> Array:

@@ -81,7 +81,9 @@ class Focus:
         if not self._screen.finds_curves(leader.residuals, roles.own):
             return []
         # Inputs that were singled out of a crowd of like ones would only be charged for it.
-        roles = Roles(roles.own if SCALES not in roles.shared else (), (SCALES, *_shared_warp(self.data), *_ADDITIVE))
+        roles = Roles(
+            roles.own if SCALES not in roles.shared else (), (SCALES, *_shared_warp(self.data), *_ADDITIVE)
+        )
         values = {NUGGET: np.full(1, -1.0), AMPLITUDES: roles.means(AMPLITUDES, self.data.inputs) + 4}
         return [Start(replace(structure, roles=roles), values, {})]
 
