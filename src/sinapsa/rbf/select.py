@@ -17,7 +17,9 @@ from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.prior import Values
 from sinapsa.rbf.tuning.candidate import Candidate, Start
+from sinapsa.rbf.tuning.focus import Focus, broad_roles
 from sinapsa.rbf.tuning.likelihood import Likelihood
+from sinapsa.rbf.tuning.price import Price
 from sinapsa.rbf.tuning.starts import Starts
 from sinapsa.rbf.tuning.structure import SCALES
 from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
@@ -29,6 +31,7 @@ _SETTLED_PER_ROW, _SETTLED_LIMITS = 0.003, (0.3, 1.5)
 _RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 8), (1400, 1000, 4)
 # Below this, a step is mostly Python, and threads would only contend for it.
 _LEAST_ROWS_FOR_THREADS = 150
+_MOST_SCREENINGS = 4
 _NO_NOISE = {NUGGET: np.full(1, -30.0)}
 # A move of `rescale` multiplies the inverse length scales or the smoothing by these, or divides them.
 _SCALE_MOVE, _SMOOTHING_MOVE, _MOST_MOVES = 0.6, 4.0, 7
@@ -42,8 +45,10 @@ def select(observations: Observations, options: Options, like: Observations | No
         least = observations.targets.min()
         raise ValueError(f"target_transform='log' needs positive targets; the least is {least}.")
     solver, size = solver_for(like or observations, options)[0], len(like or observations)
-    radial_only = solver == "iterative" or (solver == "reduced" and size > DENSE_ROWS)
-    starts = Starts(options, len(observations.bounds), bool(observations.positive.any()), radial_only)
+    iterated = solver == "iterative" or (solver == "reduced" and size > DENSE_ROWS)
+    every = Starts(options, len(observations.bounds), bool(observations.positive.any()), iterated)
+    # Iteration pays for every term of the kernel, so the search begins with the cheapest.
+    starts, price = every.radial() if iterated else every, Price(like or observations, options)
 
     def tuning_set(scales: Array, whole: int, size: int, count: int) -> TuningSet:
         size = len(observations) if len(observations) <= whole else size
@@ -54,7 +59,8 @@ def select(observations: Observations, options: Options, like: Observations | No
     with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
         spread = observations.points(sample_rows(len(observations), 5000)).std(axis=0)
         varies = (spread > 0) & (np.ptp(observations.bounds, axis=1) > 0)
-        data, first = tuning_set(np.where(varies, 1 / spread, 0), *_RACE_SUBSETS), starts.first()
+        data = tuning_set(np.where(varies, 1 / spread, 0), *_RACE_SUBSETS)
+        first = starts.first(data, broad_roles(data))
         untuned = Likelihood(data, first[0].structure)
         if not untuned.can_tune or (len(first) == 1 and options.all_fixed):
             return Selection(_hyperparameters(untuned, _NO_NOISE))
@@ -65,6 +71,9 @@ def select(observations: Observations, options: Options, like: Observations | No
         if not np.isfinite(leader.score):
             # The fixed options cannot meet the samples. The fit itself will say by how much.
             return Selection(_hyperparameters(untuned, first[0].values))
+        if (focus := Focus(data)).applies and (roles := focus.opening(leader)):
+            candidates = _focused(focus, starts.first(data, roles), candidates)
+            leader = _pick(candidates)
         if fine := starts.fine(leader, data):
             # A kernel so narrow can also pose as the noise, so it has to predict better too.
             raced = _race(data, fine, candidates, rounds=3)
@@ -74,17 +83,20 @@ def select(observations: Observations, options: Options, like: Observations | No
 
         if in_subsets := len(data.subsets) > 1:
             data, candidates = tuning_set(leader.inverse_widths, *_RACE_SUBSETS), []
-        candidates = _race(data, starts.kernels(leader), candidates, rounds=6)
+            focus = Focus(data)
+        candidates = _explore(starts, focus, leader, candidates)
+        leader = _pick(candidates) if np.isfinite(candidates[0].score) else leader
         show(0.6)
-        if np.isfinite(candidates[0].score):
-            candidates = _race(data, starts.variations(_pick(candidates), data), candidates, rounds=6)
-            leader = _pick(candidates)
+        costly = _costly(every, focus, leader, price) if iterated and leader in candidates else []
         show(0.8)
 
+        challenger = price.best(leader, _best_of_each_cost(costly))
         if in_subsets:
-            finalists = [c.start_for(c.structure) for c in (leader, *_runner_up(leader, candidates))]
-            final = _pick(_race(tuning_set(leader.inverse_widths, *_FINAL_SUBSETS), finalists, [], rounds=2))
-            leader = final if np.isfinite(final.score) else leader
+            data = tuning_set(leader.inverse_widths, *_FINAL_SUBSETS)
+            leader, challenger = _finals(data, leader, challenger, candidates)
+        if challenger is not leader:
+            leader = price.settle(leader, challenger)
+        candidates = sorted(candidates + costly, key=lambda c: c.score)
         others = [c for c in candidates if c is not leader and np.isfinite(c.score)]
         return replace(selection_of(leader), candidates=(leader, *others))
 
@@ -143,6 +155,79 @@ def _race(data: TuningSet, starts: list[Start], earlier: list[Candidate], rounds
     return sorted(candidates, key=lambda c: c.score)
 
 
+def _explore(starts: Starts, focus: Focus, leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
+    """Every kernel from where the leader stands, and then variations of the best."""
+    data = focus.data
+    scouted = {c.structure for c in candidates if c.structure.additive and not starts.options.additive}
+    kernels = [start for start in starts.kernels(leader, data) if start.structure not in scouted]
+    candidates = _race(data, kernels, candidates, rounds=6)
+    if not np.isfinite(candidates[0].score):
+        return candidates
+    if focus.applies:
+        candidates = _promoted(focus, _pick(candidates), candidates)
+    varied = starts.variations(leader := _pick(candidates), data)
+    if focus.applies:
+        varied += focus.widened(leader) + focus.curved(leader, starts.with_additive(leader.structure))
+    return _race(data, varied, candidates, rounds=6)
+
+
+def _costly(starts: Starts, focus: Focus, leader: Candidate, price: Price) -> list[Candidate]:
+    """Tensor products and additive parts, in full only if a few scouts are worth their price."""
+    scouts = starts.scouts(leader)
+    if focus.applies:
+        scouts += focus.curved(leader, starts.with_additive(leader.structure))
+    raced = _race(focus.data, scouts, [], rounds=2) if scouts else []
+    best = price.best(leader, raced)
+    return raced if best is leader else _explore(starts, focus, best, raced)
+
+
+def _best_of_each_cost(candidates: list[Candidate]) -> list[Candidate]:
+    kinds: dict[tuple[str, ...], list[Candidate]] = {}
+    for c in candidates:
+        if np.isfinite(c.score):
+            kinds.setdefault(c.structure.terms, []).append(c)
+    return [_pick(alike) for alike in kinds.values()]
+
+
+def _focused(focus: Focus, openings: list[Start], candidates: list[Candidate]) -> list[Candidate]:
+    """With the inputs that screening finds, alone and then among the others. They race apart from the
+    candidates on all inputs, whose steps cost far more."""
+    few = _race(focus.data, openings, [], rounds=3)
+    if not np.isfinite(few[0].score):
+        return candidates
+    few = _promoted(focus, _pick(few), few)
+    if candidates[0].structure.roles:
+        # Among so many inputs, nothing else gives a few strong ones their due beside many weak ones.
+        few = _race(focus.data, focus.widened(_pick(few)), few, rounds=3)
+    return sorted(candidates + few, key=lambda c: c.score)
+
+
+def _promoted(focus: Focus, leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
+    """A better fit brings weaker inputs to light, so screening is repeated while the evidence grows."""
+    for _ in range(_MOST_SCREENINGS):
+        if not (starts := focus.promoted(leader)):
+            break
+        best = _race(focus.data, starts, [leader], rounds=3)[0]
+        if best is leader:
+            break
+        candidates, leader = [*candidates, best], best
+    return sorted(candidates, key=lambda c: c.score)
+
+
+def _finals(
+    data: TuningSet, leader: Candidate, challenger: Candidate, candidates: list[Candidate]
+) -> tuple[Candidate, Candidate]:
+    """The leader and its costlier challenger, which may be itself, on larger subsets."""
+
+    def final(finalists: list[Candidate]) -> Candidate:
+        return _pick(_race(data, [c.start_for(c.structure) for c in finalists], [], rounds=2))
+
+    best = final([leader, *(_runner_up(leader, candidates) if challenger is leader else [])])
+    if not np.isfinite(best.score):
+        return leader, challenger
+    return best, best if challenger is leader else final([challenger])
+
+
 def _runner_up(leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
     """The best structure under another stabiliser, if larger subsets might yet favour it."""
     close = leader.score + 0.02 * len(leader.residuals)
@@ -153,10 +238,13 @@ def _runner_up(leader: Candidate, candidates: list[Candidate]) -> list[Candidate
 
 
 def _hyperparameters(likelihood: Likelihood, values: Values) -> Hyperparameters:
-    varies = likelihood.data.varies
-    if likelihood.data.options.labels and SCALES in values and varies.any():
+    roles, tuned = likelihood.structure.roles, likelihood.data.varies
+    if roles and roles.own:
+        tuned = np.isin(np.arange(len(tuned)), roles.own)
+    if likelihood.data.options.labels and SCALES in values and tuned.any():
         # The length scales that best fit indicators lie too far apart to classify best: halve their spread.
-        values = values | {SCALES: (values[SCALES] + values[SCALES][varies].mean()) / 2}
+        scales = values[SCALES]
+        values = values | {SCALES: np.where(tuned, (scales + scales[tuned].mean()) / 2, scales)}
     return likelihood.hyperparameters(values)
 
 

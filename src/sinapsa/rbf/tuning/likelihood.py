@@ -15,12 +15,12 @@ from sinapsa.compute.matrices import diagonal_of, symmetric_product
 from sinapsa.compute.threads import parallel_map
 from sinapsa.kernels.derivatives import kernel_derivatives
 from sinapsa.kernels.kernel import Kernel
-from sinapsa.kernels.polynomials import monomial_powers
 from sinapsa.rbf.hyperparameters import Hyperparameters
 from sinapsa.rbf.input_map import WARP, InputMap, Warp
 from sinapsa.rbf.noise import NUGGET, Noise
 from sinapsa.rbf.prior import Values, Variables
 from sinapsa.rbf.target_map import TargetMap
+from sinapsa.rbf.tuning.roles import SparseKernel, sparse_derivatives
 from sinapsa.rbf.tuning.structure import Structure
 from sinapsa.rbf.tuning.subsets import TuningSet
 from sinapsa.solvers.dense import Cholesky, left_out_residuals
@@ -28,8 +28,6 @@ from sinapsa.solvers.system import System
 
 # With smoothing fixed at 0, hyperparameters that miss the samples by more than this are not considered.
 _EXACT_FIT = 1e-7
-# With more inputs than this, all inputs share each hyperparameter.
-_MOST_SEPARATE_INPUTS = 500
 _WARP_STEP = 1e-5
 _LEAST_LABEL_NOISE = 0.01
 
@@ -64,7 +62,8 @@ class LikelihoodDerivatives(NamedTuple):
 
 class Likelihood:
     def __init__(self, data: TuningSet, structure: Structure) -> None:
-        self.data, self.structure, self.tails = data, structure, data.tails(structure.degree)
+        self.data, self.structure = data, structure
+        self.tails = data.tails(structure.degree, structure.slopes)
         observations, smoothing = data.observations, data.options.smoothing
         self.target_map = TargetMap(observations.positive & structure.log)
         means, scatter = observations.summarize_at(data.rows, self.target_map)
@@ -75,10 +74,10 @@ class Likelihood:
         self.freedom = self.total_repeats + sum(len(tail) - tail.shape[1] for tail in self.tails)
 
         self.varying = (np.ptp(means, axis=0) > 0) | scatter.any(axis=0)
-        self.means, scatter, weight = means[:, self.varying], scatter[:, self.varying], data.weights.sum()
+        self.means, scatter, weight = means[:, self.varying], scatter[:, self.varying], data.says.sum()
         self._varying_map = TargetMap(self.target_map.logged[self.varying])
-        centered = self.means - data.weights @ self.means / weight * (structure.degree >= 0)
-        self.spread = np.sqrt((data.weights @ centered**2 + scatter.sum(axis=0)) / weight)
+        centered = self.means - data.says @ self.means / weight * (structure.degree >= 0)
+        self.spread = np.sqrt((data.says @ centered**2 + data.says / data.weights @ scatter) / weight)
         self.targets, self.scatter = centered / self.spread, scatter / self.spread**2
         # Costs compare across structures as densities of the raw targets, each tail coefficient having a
         # prior as wide as the target itself.
@@ -86,16 +85,23 @@ class Likelihood:
         self.offset = float((1 + self.repeats) @ jacobian)
 
         self.blocks = [*structure.blocks, NUGGET, *structure.noise.blocks]
-        by_input = np.where(data.varies, data.partners * (data.inputs <= _MOST_SEPARATE_INPUTS), -1)
-        labels = {block: by_input if block.per_input else np.zeros(1, np.intp) for block in self.blocks}
+        self.prior_means = {block: block.start(data.inputs) for block in self.blocks}
+        labels = {block: np.zeros(1, np.intp) for block in self.blocks}
+        for block in (block for block in self.blocks if block.per_input):
+            roles = structure.roles
+            labels[block] = np.where(
+                data.varies, roles.labels(block, data.partners) if roles else data.partners, -1
+            )
+            if roles:
+                self.prior_means[block] = roles.means(block, data.inputs)
         if structure.warp:
-            labels[WARP] = np.where(data.tied, -1, by_input)
+            labels[WARP] = np.where(data.tied, -1, labels[WARP])
+        self.used = {block: (own >= 0).astype(float) for block, own in labels.items()}
         if data.fixed_scales is not None:
             del labels[structure.width_block]
         if smoothing is not None:
             del labels[NUGGET]
         self.variables = Variables(labels)
-        self.prior_means = {block: block.start(data.inputs) for block in self.blocks}
 
     @property
     def can_tune(self) -> bool:
@@ -103,24 +109,26 @@ class Likelihood:
 
     def _parts(self, values: Values) -> Parts:
         data, structure, given = self.data, self.structure, self.data.options.smoothing
-        warp = Warp(values[WARP] if structure.warp else np.zeros(data.inputs))
+        warp = Warp(values[WARP] * self.used[WARP] if structure.warp else np.zeros(data.inputs))
         points = warp(data.unit)
         deviations = data.deviations(points)
-        kernel = structure.kernel(values, data.varies, deviations, data.fixed_scales)
-        nugget = float(np.exp(values[NUGGET][0])) if given is None else 0.0
-        floor = _LEAST_LABEL_NOISE * data.options.labels if given is None else given
-        level = max(floor, kernel.least_smoothing(data.subsets[0].stop)) + nugget
+        kernel = structure.kernel(values, self.used, deviations, data.fixed_scales)
+        # The nugget and the floors are those of a typical row. A given smoothing is that of the mean weight.
+        typical = data.typical_weight
+        nugget = typical * float(np.exp(values[NUGGET][0])) if given is None else 0.0
+        floor = typical * _LEAST_LABEL_NOISE * data.options.labels if given is None else given
+        level = max(floor, typical * kernel.least_smoothing(data.subsets[0].stop)) + nugget
         return Parts(warp, points, deviations, kernel, structure.noise.from_values(level, values), nugget)
 
     def hyperparameters(self, values: Values) -> Hyperparameters:
         """For all the observations."""
         data, parts = self.data, self._parts(self.prior_means | values)
-        powers = monomial_powers(data.inputs, self.structure.degree)
+        powers = data.powers(self.structure.degree, self.structure.slopes)
         found = Hyperparameters(
             InputMap(data.box, parts.warp), self.target_map, parts.kernel, powers, parts.noise
         )
-        level = max(parts.noise.level, parts.kernel.least_smoothing(min(len(data.observations), 10_000)))
-        return found.with_smoothing(level).supported_by(data.observations)
+        least = data.typical_weight * parts.kernel.least_smoothing(min(len(data.observations), 10_000))
+        return found.with_smoothing(max(parts.noise.level, least)).supported_by(data.observations)
 
     def evaluate(self, values: Values) -> Evaluation | None:
         """None where the matrix cannot be factored, or misses samples that must be met."""
@@ -131,7 +139,8 @@ class Likelihood:
         parts = self._parts(values)
         noise = parts.noise.variances(data.unit, data.weights)
         subsets = zip(data.subsets, self.tails, strict=True)
-        systems = [System(parts.kernel, parts.points[rows], noise[rows], tail) for rows, tail in subsets]
+        kernel = SparseKernel(parts.kernel.terms) if self.structure.roles else parts.kernel
+        systems = [System(kernel, parts.points[rows], noise[rows], tail) for rows, tail in subsets]
         try:
             factors = parallel_map(Cholesky, systems)
         except LinAlgError:
@@ -187,7 +196,8 @@ class Likelihood:
         update, shrink = np.ascontiguousarray(update), factor.shrink[:, 0].copy()
         inverse, term_traces, term_products = factor.into_inverse(), [], []
         for term in system.kernel.terms:
-            found = kernel_derivatives(term, system.points, motion[rows], vector, inverse, update, shrink)
+            differentiate = sparse_derivatives if self.structure.roles else kernel_derivatives
+            found = differentiate(term, system.points, motion[rows], vector, inverse, update, shrink)
             term_traces.append(found[0])
             term_products.append(found[1])
         traces, products = self.structure.derivatives(term_traces), self.structure.derivatives(term_products)
@@ -216,8 +226,8 @@ class Likelihood:
         """Each row's squared leave-one-out error in the targets' own units, over their variance."""
         errors, target_map = residuals * self.spread, self._varying_map
         if target_map.active:
-            errors = target_map.errors(self.means, errors - target_map.smearing(errors, self.data.weights))
-        return errors**2 @ self.data.target_precisions[self.varying] * self.data.weights
+            errors = target_map.errors(self.means, errors - target_map.smearing(errors, self.data.says))
+        return errors**2 @ self.data.target_precisions[self.varying] * self.data.says
 
 
 @cache
