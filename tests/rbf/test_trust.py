@@ -61,6 +61,12 @@ def test_two_levels_leave_curvature_open():
     assert rmse(model.predict(queries), function(queries)) < 3 * model.report_["expected_rmse"][0]
 
 
+def test_a_polynomial_that_fits_by_symmetry_is_not_taken_for_certain():
+    x, queries = np.linspace(-1, 1, 5)[:, None], np.linspace(-1, 1, 200)[:, None]
+    model = RBFRegressor().fit(x, np.sin(3 * x[:, 0]))
+    assert rmse(model.predict(queries), np.sin(3 * queries[:, 0])) < 3 * model.report_["expected_rmse"][0]
+
+
 def test_a_flag_has_nothing_between_its_values():
     X = np.c_[uniform(80, 2), np.arange(80) % 2]
     model = RBFRegressor().fit(X, wave(X) + 3 * X[:, 2])

@@ -5,7 +5,7 @@ import numpy as np
 from sinapsa.compute.arrays import Array, sample_rows
 from sinapsa.compute.neighbors import NeighborSearch
 
-_MOST_LEVELS = 30
+_FEW_LEVELS, _MOST_LEVELS = 7, 30
 # No row is far if it is within this share of the box, and within the spacing of evenly spread samples.
 _NEAR = 0.25
 
@@ -21,9 +21,11 @@ def stepped_inputs(X: Array, flags: bool = False) -> dict[int, Array]:
     starts = np.diff(ordered, axis=0, prepend=-np.inf) > 1e-7 * (ordered[-1] - ordered[0])
     counts, binary = starts.sum(axis=0), ((X == 0) | (X == 1)).all(axis=0)
     skipped = binary & (not flags and not (binary.all() and len(X) == 2 ** X.shape[1]))
-    found = {}
-    for k in np.flatnonzero((counts > 1) & (counts <= min(_MOST_LEVELS, len(X) / 2)) & ~skipped).tolist():
-        if np.median(np.diff(np.flatnonzero(starts[:, k]), append=len(X))) >= 2:
+    # A handful of runs has only levels, and may meet a polynomial by symmetry alone.
+    handful, found = len(X) <= 4 * X.shape[1] + 3, {}
+    for k in np.flatnonzero((counts > 1) & (counts <= _MOST_LEVELS) & ~skipped).tolist():
+        uses = np.median(np.diff(np.flatnonzero(starts[:, k]), append=len(X)))
+        if uses >= 2 or (handful and counts[k] <= _FEW_LEVELS):
             found[k] = ordered[starts[:, k], k]
     return found
 
