@@ -86,9 +86,9 @@ def between_levels(posterior: Posterior, X: Array, spread: Array) -> Gaps:
 
 
 def _is_code(X: Array, k: int, levels: Array) -> bool:
-    """Whether an input of consecutive whole numbers goes with the other inputs, as a label or a count does.
+    """Whether an input of evenly spaced values goes with the other inputs, as a label or a count does.
     A design would have crossed it with them."""
-    if X.shape[1] == 1 or (np.diff(levels) != 1).any() or levels[0] % 1:
+    if X.shape[1] == 1 or np.ptp(np.diff(levels)) > 1e-3 * np.diff(levels).min():
         return False
     others = np.delete(X, k, axis=1)
     others = (others - others.mean(axis=0)) / (others.std(axis=0) + 1e-300)

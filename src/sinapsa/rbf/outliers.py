@@ -22,6 +22,9 @@ _GROSS = 0.2
 # A neighbour vouches for a row if it strays the same way, by this share of the row's residual and by this
 # many times the usual standardised residual.
 _VOUCHERS, _SHOULDER, _UNUSUAL = 3, 0.02, 4.0
+# So does the trend, if it already predicts the row beyond this share of the others, and the row only goes
+# further, by less than so many of their ranges and so many times the tail.
+_OUTER_SHARE, _STEEPEST, _BEYOND_DOUBT = 0.95, 4.0, 20.0
 _POOLED_NEIGHBORS, _MOST_FACTORED = 20, 1500
 
 
@@ -134,4 +137,7 @@ def contradicted(
     # Equal values far from all others are one marker of a gap, and no peak.
     copies = np.concatenate([targets, others.targets])[near] == targets[:, None]
     vouched = ((shares > _SHOULDER) & unusual & ~copies).any(axis=1)
-    return (gross & ~vouched).any(axis=1)
+    outward = (np.sign(errors) * (values - errors - other_values[:, None]) > 0).mean(axis=0) >= _OUTER_SHARE
+    plausible = np.abs(target_map.errors(values, errors)) < _STEEPEST * np.ptp(others.targets, axis=0)
+    continues = outward & plausible & (own[0] < _BEYOND_DOUBT * tails[0])
+    return (gross & ~vouched & ~continues).any(axis=1)

@@ -20,6 +20,8 @@ from sinapsa.rbf.solve import Conditioned
 _MOST_ROWS, _PROBES, _ALTERNATIVES = 1500, 1000, 5
 # A fit is doubted if its error between the samples is so many times that at them.
 _DOUBT = 3.0
+# Samples fill their box if this share of it is near them.
+_FILLED = 0.9
 # An alternative has to lower the error to this share.
 _GAIN = 0.7
 # At the samples it may raise the error by this factor, or to this share of the spread.
@@ -73,11 +75,11 @@ def _vetted(observations: Observations, options: Options) -> tuple[Selection, Co
         if _errors(plain[1], observations)[0] < (np.inf if loose > 1 else 2 * held_out):
             return plain
     if between > held_out:
-        others = [selection_of(candidate) for candidate in selection.candidates[1 : 1 + _ALTERNATIVES]]
+        leader, *rest = selection.candidates
+        close = [c for c in rest if c.error <= max(_LOSS * leader.error, _NEGLIGIBLE)]
+        others = [selection_of(candidate) for candidate in close[:_ALTERNATIVES]]
         pairs = [(other, condition(observations, other, options)) for other in others]
-        found = [_errors(one, observations) for _, one in pairs]
-        allowed = max(_LOSS * held_out, _NEGLIGIBLE)
-        errors = [np.hypot.reduce(own) if own[0] <= allowed else np.inf for own in found]
+        errors = [np.hypot.reduce(_errors(one, observations)) for _, one in pairs]
         if pairs and min(errors) < _GAIN * np.hypot(held_out, between):
             return pairs[int(np.argmin(errors))]
     return selection, fit
@@ -92,15 +94,20 @@ def _errors(fit: Conditioned, observations: Observations) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         errors = [root_mean_square(target_map.errors(fit.values, fit.residuals)) * fit.optimism]
         errors += [between_levels(posterior, X, 0 * fit.values[0]).strays ** 0.5, 0 * errors[0]]
-        if target_map.active:
-            # The region that the samples were drawn from reaches a little beyond them.
-            unit = np.random.default_rng(0).uniform(-2 / len(X), 1 + 2 / len(X), (_PROBES, X.shape[1]))
-            probes = input_map.box.inverse(unit[Coverage(input_map.unit(X)).excess(unit) == 0])
+        if target_map.active and len(probes := input_map.box.inverse(_probes(input_map.unit(X)))):
             scale = (fit.residuals**2 / (fit.variances + fit.noise)[:, None]).mean(axis=0)
             # On a copy, so that the fitted model does not keep the factor.
             variances = replace(posterior).variance(probes)[:, None] * scale * target_map.logged
             errors[2] = root_mean_square(np.sqrt(variances) * target_map.slope(posterior.mean(probes)))
         return np.nan_to_num(np.array(errors) / spread, nan=np.inf).max(axis=1)
+
+
+def _probes(unit: Array) -> Array:
+    """Points like the samples, if those fill their box. Their own region reaches a little further."""
+    margin = 2 / len(unit)
+    probes = np.random.default_rng(0).uniform(-margin, 1 + margin, (_PROBES, unit.shape[1]))
+    near = Coverage(unit).excess(probes) == 0
+    return probes[near & (near.mean() >= _FILLED)]
 
 
 def _smearing_overshoots(fit: Conditioned, observations: Observations) -> bool:
