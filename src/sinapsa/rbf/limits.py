@@ -16,7 +16,7 @@ _MISSING_ROWS, _MISSING_ROWS_WITH_TIES = 3.0, 1.0
 _CLEARANCE = 0.003
 _PROBES, _MARGIN = 400, 0.05
 # Beyond the envelope, values level off within this share of the samples' range, or this logarithm.
-_HEADROOM = 0.4
+_HEADROOM = 0.3
 # A model's own standard deviation is a weak guide where it extrapolates, so sure means by this many.
 _SURE = 5.0
 # Beyond so many centres, variances at the probes come from the nearest ones.
