@@ -30,89 +30,116 @@ def calibrate(
     conditioned: Conditioned, observations: Observations, options: Options
 ) -> tuple[Regression | Classification, dict[str, Any]]:
     """The network, and its entries for the report."""
-    held_out, variances = conditioned.held_out(observations)
     if options.labels:
-        return _calibrate_classes(conditioned, observations, held_out)
-    posterior, targets = conditioned.posterior, observations.targets
-    hyperparameters, target_map = posterior.hyperparameters, posterior.hyperparameters.target_map
-    mapped, learns = target_map(targets), not options.classical
-
-    # The rest is judged on records whose variance is known, if any is.
-    known = np.flatnonzero(np.isfinite(variances) | np.isinf(variances).all())
-    judged = known[
-        sample_rows(len(known), min(_JUDGED_ROWS, _JUDGED_NUMBERS // len(observations.bounds) + 500))
-    ]
-    unit = hyperparameters.input_map.unit(observations.points(observations.owners[judged]))
-    noise_scale, weights = _row_weights(conditioned, observations, unit, judged, learns)
-    shares = weights / weights.sum()
-
-    # An interpolant has no noise whose mean would lie above its median.
-    noisy = root_mean_square(conditioned.misfits) >= 0.01 * root_mean_square(conditioned.residuals)
-    shifts = target_map.smearing(mapped - held_out, weights) * noisy
-    sizes, count = _kernel_std(conditioned, observations, options.smoothing != 0)
-    # With smoothing=0, repeats that differ are no noise to be covered.
-    observed = mapped if options.smoothing != 0 else conditioned.values[observations.owners]
-    with np.errstate(all="ignore"):
-        stds = np.sqrt(variances[judged, None]) * sizes
-        scores = np.nan_to_num((observed - held_out)[judged] / stds, posinf=0, neginf=0)
-    scales, factors = (), np.ones_like(scores)
-    if learns and count:
-        scales, factors = _local_scales(
-            unit, held_out[judged], (observed - held_out)[judged], scores, observations.counts[judged]
-        )
-    calibration = Calibration(
-        (conditioned.optimism * sizes) ** 2,
-        shifts,
-        *_halves(scores / factors, observations.counts[judged]),
-        max(1.0, float(count / conditioned.optimism**_OPTIMISM_POWER)),
-        scales,
-        noise_scale,
-    )
-
-    between, envelope, ranges = np.zeros(len(sizes)), None, options.ranges
-    if learns:
-        spread = shares @ (mapped - shares @ mapped) ** 2
+        return _calibrate_classes(conditioned, observations, conditioned.held_out(observations)[0])
+    residuals, posterior = _Residuals(conditioned, observations, options), conditioned.posterior
+    calibration, between, envelope = residuals.calibration(), np.zeros(len(residuals.sizes)), None
+    if not options.classical:
+        spread = _variance(residuals.mapped, residuals.shares)
         points = observations.points(sample_rows(len(observations), _JUDGED_ROWS))
         levels, between, _ = between_levels(posterior, points, spread)
-        unseen = _UNSEEN_NOISE * (1 - 1 / conditioned.optimism) * float(np.median(variances[judged]))
-        far = spread * (conditioned.report["solver"] != "reduced")  # whose centres are not the samples
-        calibration = replace(calibration, levels=levels, far_variances=far, unseen_noise=unseen)
-        envelope = find_envelope(posterior, mapped, calibration.variances)
-    if ranges is None:
-        # An interpolant that meets a bound only on the faces of the box is passing through it.
-        inner = ((unit > 0) & (unit < 1)).all(axis=1, keepdims=True)
-        means, counted = (
-            target_map.inverse(held_out[judged]),
-            (noisy | inner) * observations.counts[judged, None],
-        )
-        ranges = infer_range(targets[judged], means, stds * target_map.slope(held_out[judged]), counted)
-        ranges[(targets.min(axis=0) < ranges[:, 0]) | (targets.max(axis=0) > ranges[:, 1])] = -np.inf, np.inf
-    ranges = np.broadcast_to(ranges, (len(sizes), 2)).copy()
-    limited = TargetMap(target_map.logged, envelope, ranges if np.isfinite(ranges).any() else None)
-    hyperparameters = replace(hyperparameters, target_map=limited)
-    network = Regression(replace(posterior, hyperparameters=hyperparameters), calibration)
+        # A reduced network's centres are not the samples, so distances from them say nothing.
+        far = spread * (conditioned.report["solver"] != "reduced")
+        calibration = replace(calibration, levels=levels, far_variances=far)
+        envelope = find_envelope(posterior, residuals.mapped, calibration.variances)
+    ranges = (
+        residuals.inferred_range() if options.ranges is None else options.ranges * np.ones((len(between), 1))
+    )
+    limited = TargetMap(residuals.target_map.logged, envelope, ranges if np.isfinite(ranges).any() else None)
+    posterior = replace(posterior, hyperparameters=replace(posterior.hyperparameters, target_map=limited))
+    network = Regression(posterior, calibration)
 
-    errors = np.sqrt(shares @ (targets - network.means_of(held_out)) ** 2)
-    nuggets = (conditioned.noise * observations.weights)[observations.owners[judged]]
-    nuggets = nuggets * (noise_scale(unit) ** 2 if noise_scale else 1)
-    with np.errstate(invalid="ignore"):
-        noise = sizes * root_mean_square(
-            np.sqrt(nuggets)[:, None] * factors * target_map.slope(mapped[judged])
-        )
+    errors = np.sqrt(residuals.shares @ (observations.targets - network.means_of(residuals.held_out)) ** 2)
+    expected = np.hypot(errors * conditioned.optimism, between**0.5)
     return network, {
-        "expected_rmse": np.where(
-            count, np.hypot(errors * conditioned.optimism, between**0.5), np.inf
-        ).tolist(),
+        "expected_rmse": np.where(residuals.count, expected, np.inf).tolist(),
         "loo_rmse": errors.tolist(),
-        "target_std": (
-            np.sqrt(shares @ (targets - shares @ targets) ** 2) * (np.ptp(targets, axis=0) > 0)
-        ).tolist(),
-        "noise": noise.tolist(),
-        "noise_varies": (noisy & (np.ptp(factors, axis=0) + np.ptp(nuggets) / nuggets.max() > 1e-6)).tolist(),
-        "log_target": target_map.logged.tolist(),
+        "target_std": np.sqrt(_variance(observations.targets, residuals.shares)).tolist(),
+        **residuals.describe_noise(),
+        "log_target": limited.logged.tolist(),
         "target_range": [[end if np.isfinite(end) else None for end in pair] for pair in ranges.tolist()],
         "levels": [[one.input, len(one.levels)] for one in calibration.levels],
     }
+
+
+def _variance(values: Array, shares: Array) -> Array:
+    return shares @ (values - shares @ values) ** 2 * (np.ptp(values, axis=0) > 0)
+
+
+class _Residuals:
+    """Those of a regression. Their shape is `judged` on some of the records whose variance is known."""
+
+    def __init__(self, conditioned: Conditioned, observations: Observations, options: Options) -> None:
+        self.conditioned, self.observations, self.options = conditioned, observations, options
+        hyperparameters, learns = conditioned.posterior.hyperparameters, not options.classical
+        self.target_map, self.mapped = (
+            hyperparameters.target_map,
+            hyperparameters.target_map(observations.targets),
+        )
+        self.held_out, variances = conditioned.held_out(observations)
+        known = np.flatnonzero(np.isfinite(variances) | np.isinf(variances).all())
+        most = min(_JUDGED_ROWS, _JUDGED_NUMBERS // len(observations.bounds) + 500)
+        self.judged = judged = known[sample_rows(len(known), most)]
+        self.variances, self.counts, points = (
+            variances[judged],
+            observations.counts[judged],
+            observations.owners[judged],
+        )
+        self.unit = hyperparameters.input_map.unit(observations.points(points))
+        self.unit_noise = (conditioned.noise * observations.weights)[points]
+        self.noise_scale, weights = _row_weights(conditioned, observations, self.unit, judged, learns)
+        self.shares = weights / weights.sum()
+        self.noisy = root_mean_square(conditioned.misfits) >= 0.01 * root_mean_square(conditioned.residuals)
+        self.sizes, self.count = _kernel_std(conditioned, observations, options.smoothing != 0)
+
+        # With smoothing=0, repeats that differ are no noise to be covered.
+        observed = self.mapped[judged] if options.smoothing != 0 else conditioned.values[points]
+        errors = observed - self.held_out[judged]
+        with np.errstate(all="ignore"):
+            self.stds = np.sqrt(self.variances[:, None]) * self.sizes
+            self.scores = np.nan_to_num(errors / self.stds, posinf=0, neginf=0)
+        self.scales: tuple[LocalScale, ...] = ()
+        self.factors = np.ones_like(errors)
+        if learns and self.count:
+            self.scales, self.factors = _local_scales(
+                self.unit, self.held_out[judged], errors, self.scores, self.counts
+            )
+
+    def calibration(self) -> Calibration:
+        optimism, unseen = self.conditioned.optimism, 0.0
+        if self.options.smoothing is None and optimism > 1:
+            own_noise = self.unit_noise * self.counts / self.observations.record_weights[self.judged]
+            unseen = _UNSEEN_NOISE * (1 - 1 / optimism) * float(np.median(self.variances / own_noise))
+        # An interpolant has no noise whose mean would lie above its median.
+        shifts = self.target_map.smearing(self.mapped - self.held_out, self.shares) * self.noisy
+        return Calibration(
+            (optimism * self.sizes) ** 2,
+            shifts,
+            *_halves(self.scores / self.factors, self.counts),
+            count=max(1.0, float(self.count / optimism**_OPTIMISM_POWER)),
+            scales=self.scales,
+            noise_scale=self.noise_scale,
+            unseen_noise=unseen,
+        )
+
+    def inferred_range(self) -> Array:
+        targets, held_out = self.observations.targets, self.held_out[self.judged]
+        # An interpolant that meets a bound only on the faces of the box is passing through it.
+        counted = (self.noisy | ((self.unit > 0) & (self.unit < 1)).all(axis=1)[:, None]) * self.counts[
+            :, None
+        ]
+        stds = self.stds * self.target_map.slope(held_out)
+        ranges = infer_range(targets[self.judged], self.target_map.inverse(held_out), stds, counted)
+        ranges[(targets.min(axis=0) < ranges[:, 0]) | (targets.max(axis=0) > ranges[:, 1])] = -np.inf, np.inf
+        return ranges
+
+    def describe_noise(self) -> dict[str, Any]:
+        stds = np.sqrt(self.unit_noise) * (self.noise_scale(self.unit) if self.noise_scale else 1)
+        stds = stds[:, None] * self.factors
+        with np.errstate(invalid="ignore"):
+            noise = self.sizes * root_mean_square(stds * self.target_map.slope(self.mapped[self.judged]))
+        varies = self.noisy & (stds.max(axis=0) > 1.001 * stds.min(axis=0))
+        return {"noise": noise.tolist(), "noise_varies": varies.tolist()}
 
 
 def _row_weights(

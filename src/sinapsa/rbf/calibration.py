@@ -36,7 +36,7 @@ class Calibration(Record):
     """The variance added at a row that is one box further from every sample than the samples' spacing.
     With None, nothing is added for extrapolation."""
     unseen_noise: float = 0.0
-    """Added to the noise's variance, over the kernel's, for the chance that some was taken for detail."""
+    """The multiple of the noise's variance that is added to it, in case some was taken for detail."""
 
     def __post_init__(self) -> None:
         check_shape("variances", self.variances, None)

@@ -2,34 +2,27 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sinapsa.compute.arrays import Array, Indices, sample_rows
-from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.estimators.region import Region
-from sinapsa.estimators.strays import stray_rows
 from sinapsa.rbf.calibrate import calibrate
 from sinapsa.rbf.condition import condition
 from sinapsa.rbf.groups import condition_on_groups, group_rows
 from sinapsa.rbf.hyperparameters import Selections
 from sinapsa.rbf.options import Options
-from sinapsa.rbf.outliers import contradicted, find_suspects
 from sinapsa.rbf.outputs import SeparateOutputs, share_kernels
 from sinapsa.rbf.predictive import Classification, Regression
 from sinapsa.rbf.solve import Conditioned
-from sinapsa.rbf.vetting import select_and_condition
+from sinapsa.rbf.trusted import fit_trusted
 from sinapsa.solvers.system import relative_size
 
 # With smoothing=0, a fit that misses the samples by more than this, relative to their spread, warns.
 _EXACT = 1e-5
-# A vast error can hide smaller ones, which the next round finds.
-_SCREENINGS = 3
-# A kernel network copes with a far input, which may be a deliberate run, up to this many ranges away.
-_STRAY_GAP = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +39,6 @@ class Fitted:
     """For each row, the prediction made without it."""
 
 
-class _Screened(NamedTuple):
-    """The trusted rows, and a fit of all their outputs."""
-
-    weights: Array
-    merged: Observations
-    record_of_row: Indices
-    selections: Selections
-    fits: list[Conditioned]
-
-
 def fit_network(
     X: Array,
     targets: Array,
@@ -67,7 +50,7 @@ def fit_network(
     """`targets` is (rows, outputs). `given` selections replace the search."""
     check_targets(targets[weights > 0], options, given)
     points, rounding = encode_rows(X, weights, options)
-    trusted, merged, record_of_row, selections, fits = _screen(points, targets, weights, options, given)
+    trusted, merged, record_of_row, selections, fits = fit_trusted(points, targets, weights, options, given)
     if not given and len(parts := share_kernels(merged, selections[0][1], options)) > 1:
         selections, fits = (
             parts,
@@ -124,46 +107,6 @@ def check_targets(targets: Array, options: Options, given: Selections | None) ->
         raise ValueError(
             f"{counts.max():,} targets lie far outside target_range, such as {first:g}. Widen it."
         )
-
-
-def _screen(
-    X: Array, targets: Array, weights: Array, options: Options, given: Selections | None
-) -> _Screened:
-    """Fit, then fit again without rows that stand out, and keep those out that the new fit contradicts."""
-
-    def fitted(weights: Array) -> _Screened:
-        merged, record_of_row = merge_rows(X, targets, weights)
-        if given:
-            selections = [(outputs, one.supported_by(merged.of_outputs(outputs))) for outputs, one in given]
-            fits = [condition(merged.of_outputs(outputs), one, options) for outputs, one in selections]
-            return _Screened(weights, merged, record_of_row, selections, fits)
-        selection, fit = select_and_condition(merged, options)
-        return _Screened(weights, merged, record_of_row, [(np.arange(targets.shape[1]), selection)], [fit])
-
-    def by_part(screened: _Screened) -> list[tuple[Any, Conditioned, Observations]]:
-        pairs = zip(screened.selections, screened.fits, strict=True)
-        return [(outputs, fit, screened.merged.of_outputs(outputs)) for (outputs, _), fit in pairs]
-
-    trusted = weights.copy()
-    if options.outliers:
-        used = np.flatnonzero(weights)
-        part = slice(None) if len(used) == len(X) else used
-        trusted[used[stray_rows(X[part], targets[part], least_gap=_STRAY_GAP)]] = 0
-    best = fitted(trusted)
-    for _ in range(_SCREENINGS if options.outliers and not options.labels else 0):
-        suspects = np.concatenate([find_suspects(fit, part) for _, fit, part in by_part(best)])
-        if not len(rows := np.flatnonzero(np.isin(best.record_of_row, suspects))):
-            break
-        rest = fitted(best.weights * ~np.isin(best.record_of_row, suspects))
-        scaled = weights[rows] * rest.merged.record_weights.sum() / rest.weights.sum()
-        verdicts = [
-            contradicted(fit, part, X[rows], targets[rows][:, outputs], scaled)
-            for outputs, fit, part in by_part(rest)
-        ]
-        if not (gross := np.any(verdicts, axis=0)).any():
-            break
-        best = rest if gross.all() else fitted(best.weights * ~np.isin(np.arange(len(X)), rows[gross]))
-    return best
 
 
 def encode_rows(X: Array, weights: Array, options: Options) -> tuple[Array, Array]:

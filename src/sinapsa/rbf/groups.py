@@ -22,6 +22,7 @@ from sinapsa.rbf.predictive import all_classes
 from sinapsa.rbf.select import rescale, select
 from sinapsa.rbf.solve import Conditioned
 from sinapsa.rbf.tuning.subsets import TuningSet
+from sinapsa.rbf.tuning.weights import capped, typical_weight
 from sinapsa.solvers.dense import DENSE_ROWS, factor_with_jitter
 from sinapsa.solvers.system import CHECKED_ROWS
 
@@ -125,7 +126,7 @@ def _losses(rows: Observations, residuals: Array, hyperparameters: Hyperparamete
     with np.errstate(over="ignore"):
         squares = target_map.errors(target_map(targets), residuals) ** 2
         squares = squares @ (1 / np.where(np.ptp(targets, axis=0) > 0, targets.var(axis=0), 1))
-    by_group = np.bincount(rows.groups, squares * rows.weights).astype(float)
+    by_group = np.bincount(rows.groups, squares * capped(rows.weights, typical_weight(rows))).astype(float)
     return _GroupLosses(by_group.sum() if by_group.sum() < 1e100 else np.inf, by_group, hyperparameters)
 
 
@@ -143,10 +144,12 @@ def _finalists(
         if len(rows.members) >= _ENOUGH_GROUPS and len(rows) > 1.2 * len(rows.members):
             one_each = _thinned(rows, DENSE_ROWS, min(DENSE_ROWS, len(rows.members)))
             starts.append(_selected_on(one_each, merged, options))
-    few = _thinned(rows, _SEARCHED_GROUPS, _SEARCHED_ROWS)
+    few, typical = _thinned(rows, _SEARCHED_GROUPS, _SEARCHED_ROWS), typical_weight(rows)
 
     def judge(trial: Hyperparameters) -> _GroupLosses:
-        trial = trial.with_smoothing(max(trial.noise.level, trial.kernel.least_smoothing(DENSE_ROWS)))
+        trial = trial.with_smoothing(
+            max(trial.noise.level, trial.kernel.least_smoothing(DENSE_ROWS) * typical)
+        )
         try:
             return _losses(few, _left_out_exactly(few, trial)[0], trial)
         except LinAlgError:
@@ -174,7 +177,11 @@ def _thinned(rows: Observations, groups: int, size: int) -> Observations:
         kept = [
             group[sample_rows(len(group), size // len(chosen), seed)] for seed, group in enumerate(chosen)
         ]
-    weights, picked, pairs = rows.weights, np.concatenate(kept), zip(kept, chosen, strict=True)
+    weights, picked, pairs = (
+        capped(rows.weights, typical_weight(rows)),
+        np.concatenate(kept),
+        zip(kept, chosen, strict=True),
+    )
     raised = np.concatenate(
         [weights[few] * weights[whole].sum() / weights[few].sum() for few, whole in pairs]
     )

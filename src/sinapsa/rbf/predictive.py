@@ -94,9 +94,10 @@ class Regression(Network):
         nuggets = np.zeros_like(variances)
         if noise:
             weights = calibration.noise_scale(unit) ** -2 if calibration.noise_scale else np.ones(len(X))
-            nuggets = (hyperparameters.noise.variances(unit, weights) + calibration.unseen_noise)[
-                :, None
-            ] * variances
+            nuggets = (
+                hyperparameters.noise.variances(unit, weights / (1 + calibration.unseen_noise))[:, None]
+                * variances
+            )
         discrepancy = sum(
             (levels(unit) for levels in calibration.levels), ((raw - values) / _TEMPERED_STDS) ** 2
         )

@@ -1,0 +1,71 @@
+"""A fit of the rows that can be trusted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.estimators.merging import merge_rows
+from sinapsa.estimators.observations import Observations
+from sinapsa.estimators.strays import stray_rows
+from sinapsa.rbf.condition import condition
+from sinapsa.rbf.hyperparameters import Selections
+from sinapsa.rbf.options import Options
+from sinapsa.rbf.outliers import contradicted, find_suspects
+from sinapsa.rbf.solve import Conditioned
+from sinapsa.rbf.vetting import select_and_condition
+
+# A vast error can hide smaller ones, which the next round finds.
+_SCREENINGS = 3
+# A kernel network copes with a far input, which may be a deliberate run, up to this many ranges away.
+_STRAY_GAP = 20.0
+
+
+class TrustedFit(NamedTuple):
+    """The trusted rows, and a fit of all their outputs."""
+
+    weights: Array
+    merged: Observations
+    record_of_row: Indices
+    selections: Selections
+    fits: list[Conditioned]
+
+
+def fit_trusted(
+    X: Array, targets: Array, weights: Array, options: Options, given: Selections | None
+) -> TrustedFit:
+    """Fit, then fit again without rows that stand out, and keep those out that the new fit contradicts."""
+
+    def fitted(weights: Array) -> TrustedFit:
+        merged, record_of_row = merge_rows(X, targets, weights)
+        if given:
+            selections = [(outputs, one.supported_by(merged.of_outputs(outputs))) for outputs, one in given]
+            fits = [condition(merged.of_outputs(outputs), one, options) for outputs, one in selections]
+            return TrustedFit(weights, merged, record_of_row, selections, fits)
+        selection, fit = select_and_condition(merged, options)
+        return TrustedFit(weights, merged, record_of_row, [(np.arange(targets.shape[1]), selection)], [fit])
+
+    def by_part(screened: TrustedFit) -> list[tuple[Any, Conditioned, Observations]]:
+        pairs = zip(screened.selections, screened.fits, strict=True)
+        return [(outputs, fit, screened.merged.of_outputs(outputs)) for (outputs, _), fit in pairs]
+
+    trusted = weights.copy()
+    if options.outliers:
+        used = np.flatnonzero(weights)
+        part = slice(None) if len(used) == len(X) else used
+        trusted[used[stray_rows(X[part], targets[part], least_gap=_STRAY_GAP)]] = 0
+    best = fitted(trusted)
+    for _ in range(_SCREENINGS if options.outliers and not options.labels else 0):
+        suspects = np.concatenate([find_suspects(fit, part) for _, fit, part in by_part(best)])
+        if not len(rows := np.flatnonzero(np.isin(best.record_of_row, suspects))):
+            break
+        rest = fitted(best.weights * ~np.isin(best.record_of_row, suspects))
+        scaled = weights[rows] * rest.merged.record_weights.sum() / rest.weights.sum()
+        verdicts = [
+            contradicted(fit, part, X[rows], targets[rows][:, outputs], scaled)
+            for outputs, fit, part in by_part(rest)
+        ]
+        if not (gross := np.any(verdicts, axis=0)).any():
+            break
+        best = rest if gross.all() else fitted(best.weights * ~np.isin(np.arange(len(X)), rows[gross]))
+    return best
