@@ -68,9 +68,19 @@ def test_a_polynomial_that_fits_by_symmetry_is_not_taken_for_certain():
 
 
 def test_a_flag_has_nothing_between_its_values():
-    X = np.c_[uniform(80, 2), np.arange(80) % 2]
-    model = RBFRegressor().fit(X, wave(X) + 3 * X[:, 2])
-    assert model.report_["expected_rmse"][0] < 0.01
+    X = np.c_[uniform(80, 2), np.arange(80) % 3 == 0]
+    for inputs in X, (X - X.mean(axis=0)) / X.std(axis=0):
+        assert RBFRegressor().fit(inputs, wave(X) + 3 * X[:, 2]).report_["expected_rmse"][0] < 0.01
+
+
+def test_a_fractional_factorial_allows_for_the_runs_that_it_skips():
+    def function(X):
+        return 8 * X[:, 0] - 5 * X[:, 1] + 3 * X[:, 3] + 4 * X[:, 0] * X[:, 1]
+
+    base, corners = 2 * grid(2, 3) - 1, 2 * grid(2, 5) - 1
+    X = np.c_[base, base[:, 0] * base[:, 1], base[:, 0] * base[:, 2]]
+    model = RBFRegressor().fit(X, function(X) + 0.5 * np.random.default_rng(0).normal(size=8))
+    assert rmse(model.predict(corners), function(corners)) < 2 * model.report_["same_levels_rmse"][0]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -231,6 +241,32 @@ def test_skewed_noise_and_a_narrow_peak_are_data(seed):
     peak = 5 * np.exp(-((X - X[0]) ** 2).sum(axis=1) / 0.06**2)
     assert RBFRegressor().fit(X, wave(X) + peak + 0.01 * rng.normal(size=300)).outliers_.size == 0
     assert RBFRegressor().fit(X, wave(X) - 2 + rng.lognormal(0, 1, 300)).outliers_.size == 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_jumps_plateaus_and_rare_events_are_data(seed):
+    rng = np.random.default_rng(seed)
+    x, X = rng.random((50, 1)), rng.random((100, 2))
+    assert RBFRegressor().fit(x, x[:, 0] + 3 * (x[:, 0] > 0.5)).outliers_.size == 0
+    tripped = X.sum(axis=1) >= np.sort(X.sum(axis=1))[-3]
+    assert RBFRegressor().fit(X, np.where(tripped, 5, X[:, 0])).outliers_.size == 0
+    assert RBFRegressor().fit(X, rng.lognormal(0, 1, 100) * (np.arange(100) < 4)).outliers_.size == 0
+
+
+def test_many_markers_of_a_gap_are_all_found():
+    X = uniform(300, 2, 0)
+    y = np.where(np.arange(300) < 24, -9999, wave(X) + 0.02 * np.random.default_rng(1).normal(size=300))
+    assert RBFRegressor().fit(X, y).outliers_.tolist() == list(range(24))
+
+
+def test_an_output_that_overflows_under_another_s_logarithm_does_not_join_it():
+    X, queries = uniform(80, 4, 5), uniform(300, 4)
+
+    def function(X):
+        return np.c_[X.sum(axis=1), np.sin(3 * X[:, 1]), X[:, 1] * X[:, 2], unlike(X)[:, 1]]
+
+    errors = rmse(RBFRegressor().fit(X, function(X)).predict(queries), function(queries))
+    assert (errors < 0.05 * function(queries).std(axis=0)).all()
 
 
 @pytest.mark.parametrize("kind", ["counts", "concentration", "share", "percent"])

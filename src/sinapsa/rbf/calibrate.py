@@ -10,6 +10,7 @@ from sinapsa.compute.threads import row_blocks
 from sinapsa.estimators.observations import Observations
 from sinapsa.estimators.softmax import fit_softmax
 from sinapsa.rbf.calibration import Calibration
+from sinapsa.rbf.coverage import untried_combinations
 from sinapsa.rbf.discrepancy import between_levels
 from sinapsa.rbf.limits import find_envelope, infer_range
 from sinapsa.rbf.local_scale import LocalScale, fit_local_scale
@@ -50,9 +51,17 @@ def calibrate(
     network = Regression(posterior, calibration)
 
     errors = np.sqrt(residuals.shares @ (observations.targets - network.means_of(residuals.held_out)) ** 2)
-    expected = np.hypot(errors * conditioned.optimism, between**0.5)
+    same_levels = errors * conditioned.optimism
+    if len(calibration.levels) and len(
+        untried := untried_combinations(observations.points(sample_rows(len(observations), _JUDGED_ROWS)))
+    ):
+        # On a copy, so that the fitted model does not keep the factor.
+        copy = Regression(replace(posterior), replace(calibration, far_variances=None))
+        same_levels = np.fmax(same_levels, root_mean_square(copy.std(untried, noise=True)[1]))
+    same_levels = np.where(residuals.count, same_levels, np.inf)
     return network, {
-        "expected_rmse": np.where(residuals.count, expected, np.inf).tolist(),
+        "expected_rmse": np.hypot(same_levels, between**0.5).tolist(),
+        "same_levels_rmse": same_levels.tolist(),
         "loo_rmse": errors.tolist(),
         "target_std": np.sqrt(_variance(observations.targets, residuals.shares)).tolist(),
         **residuals.describe_noise(),
@@ -125,9 +134,8 @@ class _Residuals:
     def inferred_range(self) -> Array:
         targets, held_out = self.observations.targets, self.held_out[self.judged]
         # An interpolant that meets a bound only on the faces of the box is passing through it.
-        counted = (self.noisy | ((self.unit > 0) & (self.unit < 1)).all(axis=1)[:, None]) * self.counts[
-            :, None
-        ]
+        inner = ((self.unit > 0) & (self.unit < 1)).all(axis=1, keepdims=True)
+        counted = (self.noisy | inner) * self.counts[:, None]
         stds = self.stds * self.target_map.slope(held_out)
         ranges = infer_range(targets[self.judged], self.target_map.inverse(held_out), stds, counted)
         ranges[(targets.min(axis=0) < ranges[:, 0]) | (targets.max(axis=0) > ranges[:, 1])] = -np.inf, np.inf

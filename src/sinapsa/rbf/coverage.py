@@ -1,33 +1,66 @@
 """Where the samples lie: which inputs take only a few levels, and how far a row is from every sample."""
 
+import math
+
 import numpy as np
 
-from sinapsa.compute.arrays import Array, sample_rows
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.neighbors import NeighborSearch
 
 _FEW_LEVELS, _MOST_LEVELS = 7, 30
 # No row is far if it is within this share of the box, and within the spacing of evenly spread samples.
 _NEAR = 0.25
+_MOST_OF_A_FACTORIAL = 0.6
+# A designed fraction has at most so many runs, and inputs that correlate by no more than this.
+_LARGEST_FRACTION, _ORTHOGONAL = 1000, 0.2
 
 
 def stepped_inputs(X: Array, flags: bool = False) -> dict[int, Array]:
     """The inputs whose levels are each used by several of these distinct points, with those levels.
 
-    An input of 0 and 1 is a flag or a category, with nothing between, unless the whole design is the corners
-    of the unit box. With `flags` it is listed all the same.
+    Flags and counts have nothing between their values, and are listed only with `flags`.
     """
     ordered = np.sort(X, axis=0)
     # Levels that were computed in different ways may differ in their last digits.
     starts = np.diff(ordered, axis=0, prepend=-np.inf) > 1e-7 * (ordered[-1] - ordered[0])
-    counts, binary = starts.sum(axis=0), ((X == 0) | (X == 1)).all(axis=0)
-    skipped = binary & (not flags and not (binary.all() and len(X) == 2 ** X.shape[1]))
+    counts = starts.sum(axis=0)
+    factorial = len(X) >= _MOST_OF_A_FACTORIAL * np.exp(min(np.log(counts).sum(), 100))
     # A handful of runs has only levels, and may meet a polynomial by symmetry alone.
     handful, found = len(X) <= 4 * X.shape[1] + 3, {}
-    for k in np.flatnonzero((counts > 1) & (counts <= _MOST_LEVELS) & ~skipped).tolist():
-        uses = np.median(np.diff(np.flatnonzero(starts[:, k]), append=len(X)))
-        if uses >= 2 or (handful and counts[k] <= _FEW_LEVELS):
-            found[k] = ordered[starts[:, k], k]
+    for k in np.flatnonzero((counts > 1) & (counts <= _MOST_LEVELS)).tolist():
+        levels, uses = ordered[starts[:, k], k], np.diff(np.flatnonzero(starts[:, k]), append=len(X))
+        stepped = np.median(uses) >= 2 or (handful and counts[k] <= _FEW_LEVELS)
+        if stepped and (flags or not _is_discrete(levels, uses, factorial, bool((counts <= 2).all()))):
+            found[k] = levels
     return found
+
+
+def _is_discrete(levels: Array, uses: Indices, factorial: bool, corners: bool) -> bool:
+    """Two values, or consecutive whole numbers, are a flag or a count unless they were laid out as a factor:
+    in a factorial, or used symmetrically. For 0 and 1, the whole design must be the corners of a box."""
+    if levels.tolist() == [0, 1]:
+        return not (factorial and corners)
+    if len(levels) > 2 and ((np.diff(levels) != 1).any() or levels[0] % 1):
+        return False
+    return not (factorial or np.abs(uses - uses[::-1]).max() <= 1 + 0.01 * uses.mean())
+
+
+def untried_combinations(X: Array) -> Array:
+    """Random combinations of levels, if the points are a fraction of a factorial design; or else none.
+
+    In such a fraction some effects cannot be told apart, and leaving out a run does not show it.
+    """
+    levels, rng = stepped_inputs(X, flags=True), np.random.default_rng(0)
+    whole = math.prod(len(own) for own in levels.values())
+    if (
+        len(X) > _LARGEST_FRACTION
+        or len(levels) < max(2, int(np.count_nonzero(np.ptp(X, axis=0))))
+        or whole <= len(X)
+    ):
+        return X[:0]
+    if np.abs(np.triu(np.corrcoef(X[:, list(levels)].T), 1)).max() > _ORTHOGONAL:
+        return X[:0]
+    return rng.permuted(X[rng.integers(len(X), size=200)], axis=0)
 
 
 class Coverage:
@@ -37,8 +70,10 @@ class Coverage:
         self.levels = stepped_inputs(points[sample_rows(len(points), 5000)], flags=True)
         self.search, inputs = NeighborSearch(points), max(1, int(np.count_nonzero(np.ptp(points, axis=0))))
         spacings = self.search.query(points[sample_rows(len(points), 500)], min(2, len(points)))[0][:, -1]
+        # A lone sample, such as a typo, must not set the spacing of the others.
+        most, nearly_all = np.quantile(spacings, [0.9, 0.99], method="lower")
         # Gaps between random points are more uneven in few dimensions.
-        widest = (1 + 1.5 / inputs**0.5) * float(np.quantile(spacings, 0.99)) ** 0.5
+        widest = (1 + 1.5 / inputs**0.5) * float(min(nearly_all, 6 * most)) ** 0.5
         self.reach = max(widest, min(2 * len(points) ** (-1 / inputs), _NEAR))
 
     def excess(self, points: Array) -> Array:

@@ -20,7 +20,7 @@ from sinapsa.rbf.input_map import Warp
 from sinapsa.rbf.posterior import Posterior
 
 _PROFILES, _LENGTH_SCALES = ("matern32", "matern52", "gaussian"), (0.25, 0.5, 1, 2, 4)
-_LINES = 64
+_LINES, _MOST_INPUTS = 64, 24
 # A variance that is estimated from a few levels is more often too small than too large.
 _INFLATION = 1.4
 # A feature may lie wholly between two levels. Its variance, over that of the targets, is taken to be
@@ -65,7 +65,11 @@ def between_levels(posterior: Posterior, X: Array, spread: Array) -> Gaps:
     box, target_map = posterior.hyperparameters.input_map.box, posterior.hyperparameters.target_map
     stepped, found, totals = stepped_inputs(X), [], np.zeros((2, len(spread)))
     lines = X[sample_rows(len(X), _LINES)]
-    stepped = {k: levels for k, levels in stepped.items() if not _is_code(X, k, levels)}
+    sharpness = np.sum(
+        [term.inverse_length_scales for term in posterior.hyperparameters.kernel.terms], axis=0
+    )
+    sharpest = sorted(sorted(stepped, key=lambda k: -sharpness[k])[:_MOST_INPUTS])
+    stepped = {k: stepped[k] for k in sharpest if not _is_code(X, k, stepped[k])}
     for k, levels in stepped.items():
         places, middles = _even_scale(levels)
         points = np.repeat(lines[:, None], 2 * len(levels) - 1, axis=1)
@@ -102,11 +106,8 @@ def _even_scale(levels: Array) -> tuple[Array, Array]:
     """The levels from 0 to 1, along the logarithm that spaces them most evenly, and their gaps' middles."""
     unit = (levels[:, None] - levels[0]) / np.ptp(levels)
     # Three levels are even along some logarithm whatever they are, and so prove none.
-    rates = (
-        np.linspace(-8, 8, 33)
-        if len(levels) > 3
-        else np.array([0, np.log(levels[-1] / levels[0]) if levels[0] > 0 else 0])
-    )
+    rates = np.array([0, np.log(levels[-1] / levels[0]) if levels[0] > 0 else 0])
+    rates = np.append(rates, np.linspace(-12, 12, 49) if len(levels) > 3 else [])
     best = (
         (np.diff(Warp(rates)(unit * np.ones(len(rates))), axis=0) ** 2).sum(axis=0) * (1 + 0.2 * (rates != 0))
     ).argmin()

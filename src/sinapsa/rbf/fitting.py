@@ -23,6 +23,7 @@ from sinapsa.solvers.system import relative_size
 
 # With smoothing=0, a fit that misses the samples by more than this, relative to their spread, warns.
 _EXACT = 1e-5
+_BY_OUTPUT = "expected_rmse same_levels_rmse loo_rmse target_std noise noise_varies log_target target_range"
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +161,7 @@ def finish(
         SeparateOutputs(tuple(networks), tuple(map(tuple, positions))),
         np.argsort(np.concatenate(positions)),
     )
-    for key in errors.keys() - {"levels"}:
+    for key in _BY_OUTPUT.split():
         joined = [entry for one in reports for entry in one[key]]
         report[key] = [joined[k] for k in order]
     return whole, report | {"converged": all(one["converged"] for one in reports)}, whole.joined(held_out)

@@ -65,9 +65,10 @@ class Hyperparameters(Record):
     def supported_by(self, observations: Observations) -> "Hyperparameters":
         """Without limits, and without the terms of the tail that these observations cannot determine."""
         logged, positive = self.target_map.logged, observations.positive
-        if len(logged) != len(positive) or (logged & ~positive).any():
+        if (logged & ~positive).any():
+            least = observations.targets[:, logged].min()
             raise ValueError(
-                "This model needs as many outputs as before, positive where their logarithm is fitted."
+                f"This model fits a logarithm, which needs positive targets; the least is {least:g}."
             )
         unit = self.input_map.unit(observations.points(sample_rows(len(observations), 5000)))
         return replace(

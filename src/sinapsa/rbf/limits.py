@@ -1,6 +1,5 @@
 """The limits that predictions keep: the targets' range, and an envelope where the network is unsure."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,6 @@ _PROBES, _MARGIN = 400, 0.05
 _HEADROOM = 0.3
 # A model's own standard deviation is a weak guide where it extrapolates, so sure means by this many.
 _SURE = 5.0
-# Beyond so many centres, variances at the probes come from the nearest ones.
-_MOST_FACTORED = 600
 
 
 def infer_range(targets: Array, means: Array, stds: Array, counted: Array) -> Array:
@@ -63,10 +60,10 @@ def find_envelope(posterior: Posterior, values: Array, variances: Array) -> Arra
     ends[0, logged], ends[:, headroom == 0] = np.inf, np.inf
     if not (beyond := (reached > (ends + 2 * headroom)[:, None]).any(axis=(0, 2))).any():
         return None
-    # On a copy, so that the fitted model does not keep the factor.
-    copy = replace(posterior, local=len(posterior.centers) > _MOST_FACTORED)
     with np.errstate(invalid="ignore"):
-        sure = reached[:, beyond] - _SURE * np.sqrt(copy.variance(probes[beyond])[:, None] * variances)
+        sure = reached[:, beyond] - _SURE * np.sqrt(
+            posterior.variance_once(probes[beyond])[:, None] * variances
+        )
     ends = np.fmax(ends, np.fmax.reduce(sure, axis=1))
     ends[reached.max(axis=1) <= ends + 2 * headroom] = np.inf
     return np.vstack([-ends[0], ends[1], headroom + (headroom == 0)]) if np.isfinite(ends).any() else None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, Indices, Record, sample_rows
+from sinapsa.compute.arrays import Array, Indices, Record, root_mean_square, sample_rows
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.hyperparameters import Selection
@@ -78,8 +78,12 @@ def _held_out_errors(observations: Observations, selection: Selection, logged: A
     hyperparameters = replace(selection.hyperparameters, target_map=target_map).supported_by(observations)
     fit = solve_dense(observations, hyperparameters)
     with np.errstate(all="ignore"):
-        errors = target_map.errors(fit.values, fit.residuals) / observations.targets.std(axis=0)
-        return np.nan_to_num(np.sqrt((errors**2).mean(axis=0)), posinf=0) + _EXACT
+        errors = root_mean_square(
+            target_map.errors(fit.values, fit.residuals) / observations.targets.std(axis=0)
+        )
+    return (
+        np.where(np.ptp(observations.targets, axis=0) > 0, np.where(errors >= 0, errors, np.inf), 0) + _EXACT
+    )
 
 
 def _for_outputs(selection: Selection, group: Indices, observations: Observations) -> Selection:

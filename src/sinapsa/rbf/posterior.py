@@ -1,7 +1,7 @@
 """The Gaussian process given the observations. Its mean is the regularization network."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from sinapsa.solvers.variance import LocalVariance
 
 # Queries are taken this many numbers at a time, so that memory does not grow with their count.
 _BLOCK_NUMBERS = 2**22
+_MOST_FACTORED_ONCE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,10 @@ class Posterior(Record):
     def variance(self, X: Array) -> Array:
         """Shape (rows,). The first call factors the system again."""
         return self._in_blocks(lambda X: self._factor.variance(*self.hyperparameters.features(X)), X)
+
+    def variance_once(self, X: Array) -> Array:
+        """For checks during a fit: no factor is kept, and a large network's variances are local."""
+        return replace(self, local=len(self.centers) > _MOST_FACTORED_ONCE).variance(X)
 
     def covariance(self, X: Array) -> Array:
         """Shape (rows, rows)."""

@@ -17,7 +17,7 @@ from sinapsa.rbf.vetting import select_and_condition
 
 # A vast error can hide smaller ones, which the next round finds.
 _SCREENINGS = 3
-# A kernel network copes with a far input, which may be a deliberate run, up to this many ranges away.
+# A far input with an extreme target may be a deliberate run, up to this many ranges away.
 _STRAY_GAP = 20.0
 
 
@@ -53,7 +53,7 @@ def fit_trusted(
     if options.outliers:
         used = np.flatnonzero(weights)
         part = slice(None) if len(used) == len(X) else used
-        trusted[used[stray_rows(X[part], targets[part], least_gap=_STRAY_GAP)]] = 0
+        trusted[used[_wild_inputs(X[part], targets[part])]] = 0
     best = fitted(trusted)
     for _ in range(_SCREENINGS if options.outliers and not options.labels else 0):
         suspects = np.concatenate([find_suspects(fit, part) for _, fit, part in by_part(best)])
@@ -69,3 +69,11 @@ def fit_trusted(
             break
         best = rest if gross.all() else fitted(best.weights * ~np.isin(np.arange(len(X)), rows[gross]))
     return best
+
+
+def _wild_inputs(X: Array, targets: Array) -> Indices:
+    if not len(rows := stray_rows(X, targets)):
+        return rows
+    others = np.delete(targets, rows, axis=0)
+    ordinary = ((others.min(axis=0) <= targets[rows]) & (targets[rows] <= others.max(axis=0))).all(axis=1)
+    return np.union1d(rows[ordinary], stray_rows(X, targets, least_gap=_STRAY_GAP))

@@ -53,7 +53,7 @@ def select_and_condition(observations: Observations, options: Options) -> tuple[
     other = replace(other, hyperparameters=replace(other.hyperparameters, noise=noise))
     refit = condition(observations, other, options)
     # Detail that is hard to fit also leaves uneven residuals, and smoothing it away would raise the error.
-    better = _errors(refit, observations)[0] <= _NOISE_LOSS * _errors(fit, observations)[0]
+    better = _held_out_error(refit, observations) <= _NOISE_LOSS * _held_out_error(fit, observations)
     return (other, refit) if better else (selection, fit)
 
 
@@ -68,38 +68,51 @@ def _vetted(observations: Observations, options: Options) -> tuple[Selection, Co
     if options.smoothing is None and _smearing_overshoots(fit, observations):
         return _vetted(observations, replace(options, smoothing=0.0))
 
-    held_out, between, loose = _errors(fit, observations)
-    if options.log is None and loose > _DOUBT * held_out:
+    held_out = _held_out_error(fit, observations)
+    if options.log is None and (loose := _doubt_of_logarithm(fit, observations)) > _DOUBT * held_out:
         plain = _vetted(observations, replace(options, log=False))
         # A logarithm that is far closer at the samples keeps its place, unless it is wholly unsure.
-        if _errors(plain[1], observations)[0] < (np.inf if loose > 1 else 2 * held_out):
+        if _held_out_error(plain[1], observations) < (np.inf if loose > 1 else 2 * held_out):
             return plain
-    if between > held_out:
+    if (between := _stray(fit, observations)) > held_out:
         leader, *rest = selection.candidates
         close = [c for c in rest if c.error <= max(_LOSS * leader.error, _NEGLIGIBLE)]
         others = [selection_of(candidate) for candidate in close[:_ALTERNATIVES]]
         pairs = [(other, condition(observations, other, options)) for other in others]
-        errors = [np.hypot.reduce(_errors(one, observations)) for _, one in pairs]
+        errors = [np.hypot(_held_out_error(one, observations), _stray(one, observations)) for _, one in pairs]
         if pairs and min(errors) < _GAIN * np.hypot(held_out, between):
             return pairs[int(np.argmin(errors))]
     return selection, fit
 
 
-def _errors(fit: Conditioned, observations: Observations) -> Array:
-    """Over the targets' spread: the error at the samples, the stray between the levels of a design, and under
-    a logarithm the error that the fit itself expects among the samples."""
-    posterior, X = fit.posterior, observations.points()
-    input_map, target_map = posterior.hyperparameters.input_map, posterior.hyperparameters.target_map
+def _relative(errors: Array, observations: Observations) -> float:
+    """The worst output's root mean square, over its spread."""
     spread = np.where(np.ptp(observations.targets, axis=0) > 0, observations.targets.std(axis=0), np.inf)
     with np.errstate(over="ignore", invalid="ignore"):
-        errors = [root_mean_square(target_map.errors(fit.values, fit.residuals)) * fit.optimism]
-        errors += [between_levels(posterior, X, 0 * fit.values[0]).strays ** 0.5, 0 * errors[0]]
-        if target_map.active and len(probes := input_map.box.inverse(_probes(input_map.unit(X)))):
-            scale = (fit.residuals**2 / (fit.variances + fit.noise)[:, None]).mean(axis=0)
-            # On a copy, so that the fitted model does not keep the factor.
-            variances = replace(posterior).variance(probes)[:, None] * scale * target_map.logged
-            errors[2] = root_mean_square(np.sqrt(variances) * target_map.slope(posterior.mean(probes)))
-        return np.nan_to_num(np.array(errors) / spread, nan=np.inf).max(axis=1)
+        return float(np.nan_to_num(root_mean_square(errors / spread), nan=np.inf).max())
+
+
+def _held_out_error(fit: Conditioned, observations: Observations) -> float:
+    errors = fit.posterior.hyperparameters.target_map.errors(fit.values, fit.residuals)
+    return _relative(errors, observations) * fit.optimism
+
+
+def _stray(fit: Conditioned, observations: Observations) -> float:
+    """How far the network strays between the levels of a design."""
+    strays = between_levels(fit.posterior, observations.points(), 0 * fit.values[0]).strays
+    return _relative(strays[None] ** 0.5, observations)
+
+
+def _doubt_of_logarithm(fit: Conditioned, observations: Observations) -> float:
+    """The error that a logged fit itself expects among the samples."""
+    posterior, hyperparameters = fit.posterior, fit.posterior.hyperparameters
+    box, target_map = hyperparameters.input_map.box, hyperparameters.target_map
+    if not (target_map.active and len(probes := box.inverse(_probes(box(observations.points()))))):
+        return 0.0
+    scale = (fit.residuals**2 / (fit.variances + fit.noise)[:, None]).mean(axis=0) * target_map.logged
+    stds = np.sqrt(posterior.variance_once(probes)[:, None] * scale)
+    with np.errstate(over="ignore"):
+        return _relative(stds * target_map.slope(posterior.mean(probes)), observations)
 
 
 def _probes(unit: Array) -> Array:

@@ -176,6 +176,15 @@ class Cholesky:
         triangular.invert_factored(self.lower)
         return vars(self).pop("lower")
 
+    def into_precision_matrix(self) -> Array:
+        """B, whole and on the host. No solve can follow."""
+        lower = np.tril(to_host(self.into_inverse()))
+        return (
+            (lower + np.tril(lower, -1).T - self.basis @ self.basis.T / self.filler)
+            * self.shrink
+            * self.shrink.T
+        )
+
     def into_precisions(self) -> Array:
         """The diagonal of B, in the factor's place. weights / precisions are the leave-one-out residuals."""
         triangular.invert(self.lower)
