@@ -9,9 +9,10 @@ from sinapsa.rbf.posterior import Posterior
 class VarianceReduction:
     """The fall in a weighted sum of the posterior variances at the candidates."""
 
-    def __init__(self, posterior: Posterior, candidates: Array, weights: Array) -> None:
+    def __init__(self, posterior: Posterior, candidates: Array, weights: Array, noise: Array) -> None:
+        """`noise` is the variance of an answer at each candidate, over the kernel's."""
         self.covariance, self.weights = posterior.covariance(candidates), weights
-        self.noise = posterior.hyperparameters.noise_at(candidates)
+        self.noise = noise
 
     def _variances(self) -> Array:
         return np.maximum(self.covariance.diagonal(), 0) + self.noise

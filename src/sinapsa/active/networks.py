@@ -6,26 +6,27 @@ sample, together with the error that rounding adds.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sinapsa.active.box import Box
-from sinapsa.compute.arrays import Array, root_mean_square, sample_rows
+from sinapsa.active.leave_one_out import DENSE, LeaveOneOut, output_variances
+from sinapsa.active.noise import reweighted, weigh_evidence
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.polynomials import determined_powers, monomial_count, monomial_powers
 from sinapsa.kernels.profiles import PROFILES
-from sinapsa.rbf.condition import condition
 from sinapsa.rbf.hyperparameters import Hyperparameters, Selection
 from sinapsa.rbf.input_map import InputMap, UnitBox, Warp
-from sinapsa.rbf.options import Options
+from sinapsa.rbf.outputs import share_kernels
 from sinapsa.rbf.select import rescale, select
 from sinapsa.rbf.target_map import TargetMap
+from sinapsa.rbf.vetting import select_and_condition
 
 # A spline's tail would be a polynomial in the raw inputs. On logarithmic axes a broad Matern stands in.
 _STAND_INS = {
@@ -34,86 +35,57 @@ _STAND_INS = {
     "thin_plate_spline": "multiquadric",
     "linear": "matern12",
 }
-ROUNDING = 1e-13
-_ROUNDING_ROWS = 100
 # More samples lower a network's residuals but not its rounding. One that steers with rounding to spare
 # places them for a kernel that can still use them; one at its limit would crowd them to no effect.
 _HEADROOM = 300
 _SHAPED = "multiquadric", "inverse_quadratic"
-# The mean of |z| over the root mean square of z is 0.8 for normal noise, and far less for a missed feature.
-_EVENNESS_OF_NOISE = 0.65
-# Less smoothing than this is there only for rounding.
-_LEAST_NOISE = 1e-11
 _MARGIN_OVER_NOISE = 1.25
-_DENSE = Options(solver="dense")
 
 
-def output_variances(y: Array, shares: Array) -> Array:
-    """Over the box, to put the outputs on one scale. Infinite for a constant, so that it is ignored."""
-    variances = shares @ (y - shares @ y) ** 2
-    return np.where(variances > (ROUNDING * np.abs(y).max(axis=0)) ** 2, variances, np.inf)
+class Selector:
+    """What `RBFRegressor` would choose for these samples, as networks of the raw inputs."""
 
-
-def observed(X: Array, y: Array) -> Observations:
-    """In the order told, so that residuals line up with the samples."""
-    return Observations.unmerged(
-        X, np.arange(len(X)), np.column_stack([X.min(0), X.max(0)]), y, np.ones(len(X))
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class LeaveOneOut:
-    """How a network with these hyperparameters predicts each sample from the others."""
-
-    hyperparameters: Hyperparameters
-    """With the smoothing raised as far as rounding requires."""
-    residuals: Array
-    """In the outputs' units."""
-    precisions: Array
-    rounding: Array
-    """For each output, the root mean square error of the solve and the sum, which the residuals miss."""
-
-    @classmethod
-    def of(cls, hyperparameters: Hyperparameters, samples: Observations) -> "LeaveOneOut":
-        target_map = hyperparameters.target_map
-        if (target_map.logged & ~samples.positive).any():
-            target_map = TargetMap(target_map.logged & samples.positive)
-            hyperparameters = replace(hyperparameters, target_map=target_map)
-        fit, rows = (
-            condition(samples, Selection(hyperparameters), _DENSE),
-            sample_rows(len(samples), _ROUNDING_ROWS),
-        )
-        slips = (fit.values - fit.misfits)[rows] - fit.posterior.mean(samples.points(rows))
-        precisions = 1 / (fit.variances + fit.noise)
-        jitter = fit.noise[0] - hyperparameters.noise_at(samples.points([0]))[0]
-        return cls(
-            hyperparameters.with_smoothing(hyperparameters.noise.level + jitter)
-            if jitter
-            else hyperparameters,
-            target_map.errors(fit.values, fit.residuals * (precisions > 0)[:, None]).clip(-1e120, 1e120),
-            precisions,
-            root_mean_square(slips * target_map.slope(fit.values[rows])),
-        )
-
-    @property
-    def smoothing(self) -> float:
-        return self.hyperparameters.noise.level
+    def __init__(self, box: Box, X: Array, y: Array, final: bool, found: Selection | None = None) -> None:
+        self.box, self.X, self.y, self.final = box, X, y, final
+        self._options = replace(DENSE, warp=False, degree=0) if box.log.any() else DENSE
+        self._found = found or self._search(np.ones(len(X)))
+        self.selection = self._for_raw_inputs(self._found)
 
     @cached_property
-    def roughness(self) -> Array:
-        """The kernel variance that each sample's residual calls for, (samples, outputs)."""
-        return self.residuals**2 * self.precisions[:, None]
+    def network(self) -> LeaveOneOut:
+        return LeaveOneOut.of(self.selection, self.X, self.y)
+
+    def weighted(self, weights: Array) -> Selection:
+        return self._for_raw_inputs(self._search(weights))
 
     @cached_property
-    def noisy(self) -> NDArray[np.bool_]:
-        """For each output, whether what the network smooths away is spread evenly, as noise is."""
-        evenness = np.sqrt(self.roughness).mean(axis=0) / np.sqrt(self.roughness.mean(axis=0) + 1e-300)
-        smooths = self.smoothing * np.median(self.precisions) > 0.2
-        return (evenness > _EVENNESS_OF_NOISE) & smooths & (self.smoothing > _LEAST_NOISE)
+    def groups(self) -> list[tuple[Indices, "Selector"]]:
+        """The outputs that share a kernel. For steering they all do, since it is tuned again and again."""
+        groups = []
+        if self.final:
+            groups = share_kernels(self._merged(np.ones(len(self.X))), self._found, self._options)
+        if len(groups) < 2:
+            return [(np.arange(self.y.shape[1]), self)]
+        return [(k, Selector(self.box, self.X, self.y[:, k], True, found)) for k, found in groups]
 
-    @property
-    def noise(self) -> Array:
-        return np.sqrt(self.roughness.mean(axis=0) * self.smoothing) * self.noisy
+    def _merged(self, weights: Array) -> Observations:
+        return merge_rows(self.box.straighten(self.X), self.y, weights)[0]
+
+    def _search(self, weights: Array) -> Selection:
+        if self.final:
+            return select_and_condition(self._merged(weights), self._options)[0]
+        return select(self._merged(weights), self._options)
+
+    def _for_raw_inputs(self, selection: Selection) -> Selection:
+        found, log = selection.hyperparameters, self.box.log
+        if log.any():
+            # A warp of log(high / low) is exactly the logarithm, so the network itself takes raw inputs.
+            straight = found.input_map.box
+            low, high = (
+                np.exp(end, out=end.copy(), where=log) for end in (straight.low, straight.low + straight.span)
+            )
+            found = replace(found, input_map=InputMap(UnitBox(low, high - low), Warp(straight.span * log)))
+        return Selection(found, selection.optimism)
 
 
 class _Scored(NamedTuple):
@@ -126,17 +98,25 @@ def _best(candidates: list[_Scored]) -> _Scored:
 
 
 class _Candidates:
-    def __init__(self, box: Box, X: Array, y: Array, shares: Array, final: bool) -> None:
-        self.box, self.samples, self.shares = box, observed(X, y), shares
-        self.headroom, self.variances = 1 if final else _HEADROOM, output_variances(y, shares)
-        self.selected = _selected(box, X, y)
+    def __init__(self, selector: Selector, shares: Array) -> None:
+        box, self.X, self.y = selector.box, selector.X, selector.y
+        self.box, self.samples, self.shares = box, selector.network.samples, shares
+        self.headroom, self.variances = 1 if selector.final else _HEADROOM, output_variances(self.y, shares)
+        self.selected, self.on_levels = (
+            selector.selection.hyperparameters,
+            selector.network.between_levels.any(),
+        )
         warp = Warp((box.straighten(box.high) - box.straighten(box.low)) * box.log)
         self.plain = replace(self.selected, input_map=InputMap(UnitBox(box.low, box.high - box.low), warp))
 
     def scored(self, hyperparameters: Hyperparameters) -> _Scored:
-        network = LeaveOneOut.of(hyperparameters, self.samples)
+        return self.judged(LeaveOneOut.of(Selection(hyperparameters), self.X, self.y))
+
+    def judged(self, network: LeaveOneOut) -> _Scored:
         # A sum, since in a product an easy output would buy digits at the cost of a hard one.
         squares = self.shares @ network.residuals**2 + (self.headroom * network.rounding) ** 2
+        if self.on_levels:
+            squares += network.between_levels
         return _Scored(float(squares @ (1 / self.variances)), network)
 
     def interpolant(self, hyperparameters: Hyperparameters) -> _Scored:
@@ -187,28 +167,30 @@ class _Candidates:
 
 
 def choose_network(
-    box: Box, X: Array, y: Array, shares: Array, incumbent: LeaveOneOut | None, final: bool
-) -> LeaveOneOut:
-    """The best network, given the share of the box around each sample. Unless `final`, it is to steer."""
-    candidates = _Candidates(box, X, y, shares, final)
-    standing = [candidates.scored(candidates.selected)]
-    if incumbent:
-        standing.append(candidates.scored(incumbent.hyperparameters))
+    selector: Selector, shares: Array, incumbent: LeaveOneOut | None
+) -> tuple[LeaveOneOut, Indices]:
+    """The best network, given the share of the box around each sample, and the samples that need twins."""
+    X, y, unit = selector.X, selector.y, selector.box.unit(selector.X)
+    rivals = [incumbent.again(X, y)] if incumbent else []
+    witness = selector.network
+    evidence = weigh_evidence(witness, unit)
+    if rivals and rivals[0].varying.any():
+        # An even fit may have bent itself to the loud samples, where the weighted one has not.
+        weighted = rivals.pop()
+        if not evidence.confirmed or weigh_evidence(weighted, unit).confirmed:
+            witness, evidence = weighted, weigh_evidence(weighted, unit)
+    if evidence.confirmed:
+        return reweighted(witness, evidence.varying, selector.weighted), evidence.checks
+
+    candidates = _Candidates(selector, shares)
+    standing = [candidates.judged(network) for network in (selector.network, *rivals)]
+    if selector.final and evidence.varying.any():
+        # No twins will come, so the held-out error has to decide.
+        standing = [candidates.judged(reweighted(witness, evidence.varying, selector.weighted))]
     best, interpolant = _best(standing), candidates.best_interpolant()
     # Under noise all losses lie near its variance, and one of so many interpolants can win by luck.
     margin = _MARGIN_OVER_NOISE if all(one.network.noisy.all() for one in standing) else 1
-    return (interpolant if margin * interpolant.loss < best.loss else best).network
-
-
-def _selected(box: Box, X: Array, y: Array) -> Hyperparameters:
-    """What `RBFRegressor` would choose, for the raw inputs."""
-    options = replace(_DENSE, warp=False, degree=0) if box.log.any() else _DENSE
-    found = select(merge_rows(box.straighten(X), y, np.ones(len(X)))[0], options).hyperparameters
-    if not box.log.any():
-        return found
-    # A warp of log(high / low) is exactly the logarithm, so the network itself takes raw inputs.
-    straight = found.input_map.box
-    low, high = (
-        np.exp(end, out=end.copy(), where=box.log) for end in (straight.low, straight.low + straight.span)
-    )
-    return replace(found, input_map=InputMap(UnitBox(low, high - low), Warp(straight.span * box.log)))
+    if selector.final and evidence.varying.any():
+        margin = 1
+    network = (interpolant if margin * interpolant.loss < best.loss else best).network
+    return network, evidence.checks

@@ -4,12 +4,14 @@ The squared error at x is taken as s(x) P(x): P is the kernel's posterior varian
 samples' places alone, and s the kernel variance that the leave-one-out residuals near x call for.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from sinapsa.active.acquisition import VarianceReduction
 from sinapsa.active.box import Box
-from sinapsa.active.networks import ROUNDING, LeaveOneOut, output_variances
+from sinapsa.active.leave_one_out import ROUNDING, LeaveOneOut, output_variances
 from sinapsa.active.probes import Probes
 from sinapsa.compute.arrays import Array
 from sinapsa.rbf.posterior import Posterior
@@ -20,17 +22,17 @@ _CANDIDATES = 500
 _CROWD_SHARE, _LEAST_CROWD, _JUMP_RESIDUAL = 0.15, 8, 0.02
 
 
-def _roughness(network: LeaveOneOut, probes: Probes) -> Array:
-    # Noise is the same everywhere: following its chance highs would only unbalance the design.
-    return np.where(network.noisy, network.roughness.mean(axis=0), probes.spread(network.roughness))
+def _posterior(network: LeaveOneOut, X: Array) -> Posterior:
+    return replace(Posterior.of_design(network.hyperparameters, X), masses=network.weighting(X))
 
 
-def estimate_error(box: Box, X: Array, network: LeaveOneOut, probes: Probes) -> Array:
+def estimate_error(box: Box, network: LeaveOneOut, probes: Probes) -> Array:
     """Each output's root mean square error over the box, against the function without its noise."""
-    points, hyperparameters = box.raw(probes.points), network.hyperparameters
-    variances = Posterior.of_design(hyperparameters, X).variance(points)[:, None]
-    variances = variances + hyperparameters.noise_at(points)[:, None] * ~network.noisy
-    return np.sqrt(probes.weights @ (_roughness(network, probes) * variances) + network.rounding**2)
+    points = box.raw(probes.points)
+    variances = _posterior(network, network.samples.points()).variance(points)[:, None]
+    variances = variances + network.noise_at(points)[:, None] * ~network.noisy
+    squares = probes.weights @ (probes.spread(network.roughness) * variances)
+    return np.sqrt(squares + network.rounding**2 + network.between_levels)
 
 
 class Planner:
@@ -39,18 +41,16 @@ class Planner:
     def __init__(
         self,
         box: Box,
-        X: Array,
-        y: Array,
         others: Array,
         pending: Array,
         network: LeaveOneOut,
         probes: Probes,
         rng: np.random.Generator,
     ) -> None:
-        posterior = Posterior.of_design(network.hyperparameters, np.concatenate([X, pending]))
-        points = box.raw(probes.points)
+        X, y = network.samples.points(), network.samples.targets
+        posterior, points = _posterior(network, np.concatenate([X, pending])), box.raw(probes.points)
         sizes = output_variances(y, probes.shares(len(X)))
-        roughness = _roughness(network, probes) @ (1 / sizes)
+        roughness = probes.spread(network.roughness) @ (1 / sizes)
         weights = probes.weights * (roughness + 1e-100)
 
         self.probes, self.feasibility = probes.points, np.clip(2 * probes.feasibility - 1, 1e-3, 1) ** 2
@@ -64,17 +64,15 @@ class Planner:
         self.gaps[missed & (crowds > max(_LEAST_CROWD * box.inputs, _CROWD_SHARE * known.n))] = 0
 
         # Priority sampling: keep the probes that hold most of the error, weighted to stand for the rest.
-        held = (
-            weights
-            * (posterior.variance(points) + network.hyperparameters.noise_at(points))
-            * (self.gaps > self.least_gap)
-        )
+        noise = network.noise_at(points)
+        held = weights * (posterior.variance(points) + noise) * (self.gaps > self.least_gap)
         self.steers = bool(held.sum() > ROUNDING**2)
         priorities = held / (1 - rng.random(len(held)))
         order = np.argsort(-priorities)
         self.kept = kept = order[: min(_CANDIDATES, len(order) - 1)]
         weights = weights[kept] * np.maximum(1, priorities[order[len(kept)]] / (held[kept] + 1e-300))
-        self.acquisition, self.left = VarianceReduction(posterior, points[kept], weights), len(kept) // 4
+        self.acquisition = VarianceReduction(posterior, points[kept], weights, noise[kept])
+        self.left = len(kept) // 4
 
     def refine(self) -> Array:
         """The point whose answer is expected to remove most squared error from the box."""

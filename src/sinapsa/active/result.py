@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from sinapsa.active.box import Box
 from sinapsa.active.checkpoint import Run
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.rbf.regressor import RBFRegressor
 
 
@@ -21,6 +21,9 @@ class Approximation:
     model : an `RBFRegressor`; if the bounds had names, inside a `TableModel` that keeps them.
     X, y : the successful samples: starting samples first, then the calls in the order they finished.
     error, noise : the estimated RMSE over the box, and the noise's standard deviation, for each output.
+    outliers : the rows of X and y that the model leaves out as gross errors.
+    suspects : the rows that stand out as much but are trusted, as a least or greatest value that no sample
+        is near enough to refute.
     stopped : "budget", "tol", "time_limit", or "design" when a grid was complete.
     runs : every call, with `x`, `y`, `message` and `seconds`. A failed one has None for `y`.
     """
@@ -33,6 +36,8 @@ class Approximation:
     stopped: str
     runs: tuple[Run, ...] = field(repr=False)
     box: Box = field(repr=False)
+    outliers: Indices
+    suspects: Indices
 
     @property
     def failures(self) -> list[Run]:

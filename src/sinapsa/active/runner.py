@@ -206,5 +206,14 @@ class Campaign:
             )
         named = with_names(model, sampler.box.names) if sampler.box.names else model
         return Approximation(
-            named, sampler.X, sampler.y, error, sampler.noise, stopped, tuple(self.runs), sampler.box
+            named,
+            sampler.X,
+            sampler.y,
+            error,
+            sampler.noise,
+            stopped,
+            tuple(self.runs),
+            sampler.box,
+            sampler.outliers,
+            sampler.suspects,
         )

@@ -1,6 +1,5 @@
 """Ask and tell."""
 
-from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -11,14 +10,14 @@ from scipy.spatial import KDTree
 
 from sinapsa.active.box import Box, usable
 from sinapsa.active.designs import DESIGNS, design_points, opening_size
-from sinapsa.active.networks import LeaveOneOut, choose_network, observed
-from sinapsa.active.planner import Planner, estimate_error
+from sinapsa.active.final_model import fit_model
+from sinapsa.active.planner import Planner
 from sinapsa.active.probes import Probes, stratified
+from sinapsa.active.stages import Answers, Stage
 from sinapsa.arguments import one_of
-from sinapsa.compute.arrays import Array
+from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators.seeds import draw_seed
-from sinapsa.rbf.hyperparameters import Selection
 from sinapsa.rbf.regressor import RBFRegressor
 
 MOST_SAMPLES = 10_000
@@ -34,27 +33,14 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
-@dataclass(eq=False)
-class _Stage:
-    """A network of the first samples, and what has been worked out from it."""
-
-    network: LeaveOneOut
-    tuned_at: int
-    """The samples when its kernel was chosen."""
-    solved_at: int
-    """The answers, failures included, when it was solved."""
-    planner: Planner | None = None
-    error: Array | None = None
-    successor: "_Stage | None" = None
-
-
 class ActiveSampler:
     """Chooses where to evaluate a function next, for callers who run the evaluations themselves.
 
     After a space-filling opening, each point x maximises the fall in the integral of s(z) P(z) over the
     box, where P is the network's posterior variance given x and every pending point, and s the size of
-    the leave-one-out residuals near z. One point in ten goes to the largest gap instead. A point costs
-    time quadratic in the samples, on average. `approximate` runs the whole loop.
+    the leave-one-out residuals near z. One point in ten goes to the largest gap instead, and a few go
+    beside a run that stands out, to tell a peak from noise or a gross error. A point costs time quadratic
+    in the samples, on average. `approximate` runs the whole loop.
 
     Parameters
     ----------
@@ -66,6 +52,7 @@ class ActiveSampler:
     Attributes
     ----------
     X, y : the successful samples, in the order told, less exact copies. y is flat if the answers were.
+        They include the `outliers`.
     pending, failed : the points not yet answered, and those answered with NaN or infinity.
 
     Examples
@@ -92,8 +79,9 @@ class ActiveSampler:
         self._y, self._flat = np.empty((0, 1)), True
         self._listed, self._drawn = self._list(opening_size(self.box.inputs)), 0
         # Only `ask` moves the stage that steers, so reading the model or the error cannot move later points.
-        self._steering: _Stage | None = None
-        self._reported: _Stage | None = None
+        self._steering: Stage | None = None
+        self._reported: Stage | None = None
+        self._suspects = np.zeros(0, np.intp)
         self._model: RBFRegressor | None = None
         self._covered = False
         self._seen: set[bytes] = set()
@@ -159,20 +147,14 @@ class ActiveSampler:
 
     @property
     def model(self) -> RBFRegressor:
-        """The network of all the samples, in the inputs' own units."""
+        """The network of all the samples but the `outliers`, in the inputs' own units."""
         if len(self.X) < 2:
             raise ValueError(f"A model needs at least 2 successful samples; there are {len(self.X)}.")
         if self._model is None:
-            self._reported = self._retuned(self._steering, final=True)
-            network = self._reported.network
-            self._model = RBFRegressor(outliers=None).fit_selected(
-                [(range(self._y.shape[1]), Selection(network.hyperparameters))], self.X, self.y
-            )
-            self._model.report_ |= {
-                "expected_rmse": np.atleast_1d(self.error).tolist(),
-                "noise": network.noise.tolist(),
-                "error_method": "leave-one-out residuals, integrated over the bounds",
-            }
+            with serial_blas():
+                stage = self._reported = Stage.tuned(self._answers, self._steering, final=True)
+            self._model = fit_model(stage, self._flat, np.atleast_1d(self.error))
+            self._suspects = np.setdiff1d(stage.suspects, stage.outliers)
         return self._model
 
     @property
@@ -180,21 +162,36 @@ class ActiveSampler:
         """The estimated RMSE over the box: a number, or one for each output.
 
         It is infinite until the samples cover the box, and is renewed when they have grown by 3% or
-        `model` is read. It leaves out noise, and regions where the function fails.
+        `model` is read, so its value can depend on what was read before. It leaves out noise, outliers, and
+        regions where the function fails.
         """
         if not self._covers():
             return self._shaped(np.full(self._y.shape[1], np.inf))
-        stage = self._reported = self._current(self._reported)
-        if stage.error is None:
-            X = self.X[: len(stage.network.residuals)]
-            with serial_blas():
-                stage.error = estimate_error(self.box, X, stage.network, self._probes(X))
-        return self._shaped(stage.error)
+        with serial_blas():
+            self._reported = self._current(self._reported)
+            return self._shaped(self._reported.error)
 
     @property
     def noise(self) -> Any:
-        """The estimated standard deviation of the noise in each output; 0 where none is seen."""
+        """The noise's standard deviation in each output, as a root mean square over the box; 0 if unseen."""
         return self._shaped(np.array(self.model.report_["noise"]))
+
+    @property
+    def outliers(self) -> Indices:
+        """The rows of `X` and `y` that `model` leaves out as gross errors."""
+        return self.model.outliers_ if len(self.X) > 1 else np.zeros(0, np.intp)
+
+    @property
+    def suspects(self) -> Indices:
+        """The rows that stand out as much, but that `model` trusts: each holds a least or greatest value,
+        and no sample is near enough to refute it."""
+        if len(self.X) > 1:
+            _ = self.model
+        return self._suspects.copy()
+
+    @property
+    def _answers(self) -> Answers:
+        return Answers(self.box, self.X, self._y, self.failed, self._seed)
 
     def _shaped(self, by_output: Array) -> Any:
         return float(by_output[0]) if self._flat else by_output.copy()
@@ -207,7 +204,12 @@ class ActiveSampler:
         known, opening = np.concatenate([self.X, self.failed, self.pending]), opening_size(self.box.inputs)
         if self.design == "active" and len(known) >= opening and len(self.X) >= opening // 2:
             with serial_blas():
-                planner = self._plan()
+                stage = self._current(self._steering)
+                if stage is not self._steering:
+                    self._steering = self._reported = stage
+                if (twin := stage.twin(self._answers, self.pending, self._rng)) is not None:
+                    return self.box.raw(twin)
+                planner = self._plan(stage)
                 explores = len(known) % _EXPLORE_EVERY == 0 or not self._covers()
                 return self.box.raw(planner.explore() if explores else planner.refine())
         # Passing over known points is what lets a resumed run go on where it stopped.
@@ -235,44 +237,30 @@ class ActiveSampler:
             self._covered = bool(gaps[0] < (1 + 1.5 / inputs**0.5) * gaps[1])
         return self._covered
 
-    def _probes(self, X: Array, pending: Array | None = None) -> Probes:
-        # Only planning draws on the sampler's generator, so reading the error does not move later points.
-        rng = np.random.default_rng(self._seed) if pending is None else self._rng
-        waiting = X[:0] if pending is None else pending
-        return Probes.among(self.box.unit(X), self.box.unit(self.failed), self.box.unit(waiting), rng)
+    def _current(self, last: Stage | None) -> Stage:
+        """`last`, or a newer stage if the samples have grown enough or one of them is far off.
 
-    def _retuned(self, last: _Stage | None, final: bool) -> _Stage:
-        with serial_blas():
-            shares = self._probes(self.X).shares(len(self.X))
-            network = choose_network(self.box, self.X, self._y, shares, last.network if last else None, final)
-        return _Stage(network, len(self.X), len(self.X) + len(self.failed))
-
-    def _current(self, last: _Stage | None) -> _Stage:
-        """`last`, or its successor if the samples have grown enough. Reads do not affect it."""
-        answers = len(self.X) + len(self.failed)
-        if last and last.successor and last.successor.solved_at == answers:
+        The result depends only on `last` and the answers. So the stages that steer, which only `ask` moves,
+        are the same whatever is read. The reported ones start from what was last read, and are not.
+        """
+        answers = self._answers
+        if last and last.successor and last.successor.answers.count == answers.count:
             return last.successor
         if last is None or len(self.X) >= _TUNE_GROWTH * last.tuned_at:
-            stage = self._retuned(last, final=self.design != "active")
-        elif answers < _SOLVE_GROWTH * last.solved_at + 1:
-            return last
+            stage = Stage.tuned(answers, last, final=self.design != "active")
+        elif answers.count >= _SOLVE_GROWTH * last.answers.count + 1 or last.is_upset_by(answers):
+            stage = last.solved(answers)
         else:
-            with serial_blas():
-                network = LeaveOneOut.of(last.network.hyperparameters, observed(self.X, self._y))
-            stage = _Stage(network, last.tuned_at, answers)
+            return last
         if last and last is self._steering:
             last.successor = stage
         return stage
 
-    def _plan(self) -> Planner:
-        stage = self._current(self._steering)
-        if stage is not self._steering:
-            self._steering = self._reported = stage
+    def _plan(self, stage: Stage) -> Planner:
         if stage.planner is None or stage.planner.left <= 0:
-            solved = len(stage.network.residuals)
-            X, pending = self.X[:solved], np.concatenate([self.X[solved:], self.pending])
-            probes = self._probes(X, pending)
-            stage.planner = Planner(
-                self.box, X, self._y[:solved], self.failed, pending, stage.network, probes, self._rng
+            pending = np.concatenate([self.X[len(stage.answers.X) :], self.pending])
+            probes = Probes.among(
+                *map(self.box.unit, (self.X[stage.trusted], self.failed, pending)), self._rng
             )
+            stage.planner = Planner(self.box, self.failed, pending, stage.parts[0].network, probes, self._rng)
         return stage.planner

@@ -1,0 +1,117 @@
+"""Which runs are gross errors. The core's test raises the doubt, and a twin beside the run settles it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sinapsa.active.leave_one_out import LeaveOneOut
+from sinapsa.active.twins import Twins
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.rbf.outliers import contradicted, find_suspects
+
+_ROUNDS, _NEIGHBORS = 3, 10
+# A twin lies within this share of a run's spacing, and agrees if it is this near in value, as a share of how
+# far the run stands out from its neighbours.
+WITHIN, _AGREES = 0.08, 0.1
+# A gross error is this share of the outputs' standard deviation, and so many times the residuals near it.
+GROSS, FAR_BEYOND = 0.5, 4.0
+# A peak of so many times the range of all other runs would show at its neighbours.
+_ABSURD = 100.0
+NONE = np.zeros(0, np.intp)
+
+
+class Screening(NamedTuple):
+    outliers: Indices
+    """The runs that are left out."""
+    suspects: Indices
+    """The runs that stand out and that no twin has yet settled, whether left out or not."""
+    network: LeaveOneOut
+    """Of the runs that are not left out."""
+
+
+def screen(
+    X: Array, unit: Array, y: Array, doubted: Indices, solve: Callable[[Indices], LeaveOneOut], final: bool
+) -> Screening:
+    """`solve` fits the given rows, and `doubted` are those that stood out before.
+
+    A `final` network keeps the least and the greatest value unless they are refuted. One that steers does
+    not, since the next points are their twins.
+    """
+    everyone = np.arange(len(X))
+
+    def without(rows: Indices) -> LeaveOneOut:
+        return solve(np.delete(everyone, rows))
+
+    out, network, twins = doubted, without(doubted), None
+    for done in range(_ROUNDS):
+        with np.errstate(all="ignore"):
+            found = np.delete(everyone, out)[find_suspects(network.fit, network.samples)]
+        if not len(found) and (done or not len(out)):
+            break
+        twins = twins or Twins(unit)
+        rows = np.array([row for row in np.union1d(out, found) if not _confirmed(twins, y, row)], np.intp)
+        rest = network if np.array_equal(rows, out) else without(rows)
+        gross = rows[_gross(twins, X, y, rows, rest)] if len(rows) else rows
+        if np.array_equal(gross, out):
+            break
+        out, network = gross, rest if len(gross) == len(rows) else without(gross)
+    if twins is None:
+        return Screening(NONE, NONE, network)
+    suspects = np.array([row for row in out if np.isin(twins.of(row, WITHIN), out).all()], np.intp)
+    if final and len(best := _best_runs(y, out, suspects, network.predict(X[suspects]))):
+        out = np.setdiff1d(out, best)
+        network = without(out)
+    return Screening(out, suspects, network)
+
+
+def _confirmed(twins: Twins, y: Array, row: int) -> bool:
+    """Whether the run's twins agree with it."""
+    if not len(beside := twins.of(row, WITHIN)):
+        return False
+    near = twins.tree.query(twins.unit[row], min(_NEIGHBORS, len(y)))[1]
+    heights = np.abs(y[row] - np.median(y[near], axis=0))
+    k = int((heights / (np.abs(y - np.median(y, axis=0)).mean(axis=0) + 1e-300)).argmax())
+    gaps, copies = np.abs(y[beside, k] - y[row, k]), y[:, k] == y[row, k]
+    if copies[beside].any() and _absurd(y[row], y[~copies]):
+        return False
+    # The very same value may be a plateau, or a solver's one way of going wrong, so it takes two.
+    agree = gaps <= _AGREES * heights[k]
+    return bool(np.where(gaps == 0, 0.5, agree).sum() >= max(1, np.count_nonzero(~agree)))
+
+
+def _gross(twins: Twins, X: Array, y: Array, rows: Indices, rest: LeaveOneOut) -> Array:
+    """Whether the network of the other runs contradicts each of these."""
+    with np.errstate(all="ignore"):
+        gross = contradicted(rest.fit, rest.samples, X[rows], y[rows], rest.weighting(X[rows]))
+    # That test measures a run against the worst residual anywhere, which a real peak or jump can make vast.
+    # Beside a trusted twin, the residuals nearby are measure enough.
+    residuals = np.zeros_like(y)
+    residuals[np.delete(np.arange(len(y)), rows)] = np.abs(rest.residuals)
+    near = twins.tree.query(twins.unit[rows], min(_NEIGHBORS, len(y)))[1]
+    limits = np.maximum(FAR_BEYOND * residuals[near].max(axis=1), GROSS * rest.samples.targets.std(axis=0))
+    for place, row in enumerate(rows):
+        if len(beside := np.setdiff1d(twins.of(row, WITHIN), rows)):
+            gross[place] |= (np.abs(y[beside] - y[row]) > limits[place]).all(axis=0).any()
+    return gross
+
+
+def _best_runs(y: Array, out: Indices, suspects: Indices, predicted: Array) -> Indices:
+    """The suspects that hold an output's least or greatest value, and could be the tip of a peak."""
+    trusted = np.delete(y, out, axis=0)
+    possible = np.array([not _absurd(y[row], trusted) for row in suspects], bool)
+    values = y[suspects[possible]]
+    pool = np.vstack([trusted, values])
+    extreme = (values == pool.min(axis=0)) | (values == pool.max(axis=0))
+    odd = np.abs(values - predicted[possible]) > GROSS * trusted.std(axis=0)
+    return suspects[possible][(extreme & odd & (np.ptp(pool, axis=0) > 0)).any(axis=1)]
+
+
+def _absurd(value: Array, others: Array) -> bool:
+    """On a background that is all but flat, no height is."""
+    if not len(others):
+        return False
+    least, low, middle, high, most = np.quantile(others, [0, 0.25, 0.5, 0.75, 1], axis=0)
+    return bool(
+        ((np.abs(value - middle) > _ABSURD * (most - least)) & (high - low > 0.01 * (most - least))).any()
+    )

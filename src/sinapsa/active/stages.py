@@ -1,0 +1,184 @@
+"""The networks of the samples so far: screened, tuned and solved, with what follows from them."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sinapsa.active.box import Box
+from sinapsa.active.leave_one_out import LeaveOneOut, unweighted
+from sinapsa.active.networks import Selector, choose_network
+from sinapsa.active.noise import ALIKE
+from sinapsa.active.planner import Planner, estimate_error
+from sinapsa.active.probes import Probes
+from sinapsa.active.screening import FAR_BEYOND, GROSS, NONE, WITHIN, screen
+from sinapsa.active.twins import Twins
+from sinapsa.compute.arrays import Array, Indices
+
+_MOST_TWINS = 3
+# Outputs share their weights if the logarithms of their own are correlated by this much.
+_LIKE_NOISE = 0.7
+
+
+class Answers(NamedTuple):
+    box: Box
+    X: Array
+    y: Array
+    failed: Array
+    seed: int
+
+    @property
+    def count(self) -> int:
+        return len(self.X) + len(self.failed)
+
+    def probes(self, rows: Indices) -> Probes:
+        """With a generator of their own, so that reading the error does not move later points."""
+        done, failed = self.box.unit(self.X[rows]), self.box.unit(self.failed)
+        return Probes.among(done, failed, done[:0], np.random.default_rng(self.seed))
+
+
+class Part(NamedTuple):
+    outputs: Indices
+    network: LeaveOneOut
+
+
+@dataclass(eq=False)
+class Stage:
+    answers: Answers
+    parts: list[Part]
+    """A stage that steers has one, for all the outputs."""
+    outliers: Indices
+    suspects: Indices
+    """The runs that stand out and await a twin, whether among the outliers or not."""
+    noise_checks: Indices
+    """The runs whose twins will tell noise from detail."""
+    tuned_at: int
+    """The samples when the kernels were chosen."""
+    final: bool
+    planner: Planner | None = None
+    successor: "Stage | None" = None
+    _error: Array | None = field(default=None, repr=False)
+
+    @classmethod
+    def tuned(cls, answers: Answers, last: "Stage | None", final: bool, doubted: Indices = NONE) -> "Stage":
+        box, X, y = answers[:3]
+
+        @cache
+        def selector(rows: tuple[int, ...]) -> Selector:
+            return Selector(box, X[list(rows)], y[list(rows)], final)
+
+        doubted = np.union1d(doubted, last.doubted if last else NONE)
+        outliers, suspects, _ = screen(
+            X, box.unit(X), y, doubted, lambda rows: selector(tuple(rows.tolist())).network, final
+        )
+        trusted = np.delete(np.arange(len(X)), outliers)
+        shares, parts, checks = answers.probes(trusted).shares(len(trusted)), [], [NONE]
+        for outputs, own in selector(tuple(trusted.tolist())).groups:
+            network, wanted = choose_network(own, shares, last.network_of(outputs) if last else None)
+            parts.append(Part(outputs, network))
+            checks.append(trusted[wanted])
+        if len(parts) > 1:
+            parts = _with_common_weights(parts, selector(tuple(trusted.tolist())))
+        return cls(answers, parts, outliers, suspects, np.concatenate(checks), len(X), final)
+
+    def solved(self, answers: Answers) -> "Stage":
+        """The same kernels for more samples, unless these change what the kernels should be tuned to."""
+        box, X, y = answers[:3]
+        screenings = [
+            screen(
+                X,
+                box.unit(X),
+                y[:, outputs],
+                self.doubted,
+                lambda rows, k=outputs, one=network: one.again(X[rows], y[rows][:, k]),  # type: ignore[misc]
+                self.final,
+            )
+            for outputs, network in self.parts
+        ]
+        outliers, suspects, _ = screenings[0]
+        if (
+            (np.setxor1d(outliers, self.outliers) < self.tuned_at).any()
+            or any(not np.array_equal(one.outliers, outliers) for one in screenings)
+            or self._twins_differ(answers)
+        ):
+            return self.tuned(answers, self, self.final, np.concatenate([one.outliers for one in screenings]))
+        parts = [Part(part.outputs, one.network) for part, one in zip(self.parts, screenings, strict=True)]
+        return Stage(answers, parts, outliers, suspects, self.noise_checks, self.tuned_at, self.final)
+
+    @property
+    def doubted(self) -> Indices:
+        return np.union1d(self.outliers, self.suspects)
+
+    @property
+    def trusted(self) -> Indices:
+        return np.delete(np.arange(len(self.answers.X)), self.outliers)
+
+    def network_of(self, outputs: Indices) -> LeaveOneOut | None:
+        return next((part.network for part in self.parts if np.array_equal(part.outputs, outputs)), None)
+
+    def by_output(self, values: list[Array]) -> Array:
+        """From an array for each part."""
+        return np.concatenate(values)[np.argsort(np.concatenate([part.outputs for part in self.parts]))]
+
+    @property
+    def error(self) -> Array:
+        if self._error is None:
+            box, probes = self.answers.box, self.answers.probes(self.trusted)
+            self._error = self.by_output([estimate_error(box, network, probes) for _, network in self.parts])
+        return self._error
+
+    def is_upset_by(self, answers: Answers) -> bool:
+        """Whether a newer answer may be a gross error, or may settle a suspect, and so should not wait."""
+        X, y = answers.X[len(self.answers.X) :], answers.y[len(self.answers.X) :]
+        if not len(X) or len(self.suspects):
+            return bool(len(X))
+        for outputs, network in self.parts:
+            usual = FAR_BEYOND * np.abs(network.residuals).max(axis=0) + network.rounding
+            limits = np.maximum(usual, GROSS * network.samples.targets.std(axis=0))
+            if (np.abs(y[:, outputs] - network.predict(X)) > limits + 1e-9 * np.abs(y[:, outputs])).any():
+                return True
+        return False
+
+    def twin(self, answers: Answers, pending: Array, rng: np.random.Generator) -> Array | None:
+        """A point of the unit box beside a run that is in question, if any still needs one."""
+        if not len(self.suspects) + len(self.noise_checks):
+            return None
+        twins = Twins(answers.box.unit(np.concatenate([answers.X, answers.failed, pending])))
+        for row in (*self.suspects, *self.noise_checks):
+            beside = twins.of(row, WITHIN)
+            failed = (beside >= len(answers.X)) & (beside < answers.count)
+            seen = len(self.answers.X) if row in self.suspects else self.tuned_at
+            awaited = ((beside >= seen) & ~failed).any()
+            if not awaited and len(beside) < _MOST_TWINS and (np.abs(twins.unit[row] - 0.5) <= 0.5).all():
+                return twins.beside(row, rng)
+        return None
+
+    def _twins_differ(self, answers: Answers) -> bool:
+        """Whether the twins that were to tell noise from detail are all in, and speak for noise."""
+        if self.final or not len(self.noise_checks):
+            return False
+        twins, network, differ = Twins(answers.box.unit(answers.X)), self.parts[0].network, False
+        limits = ALIKE * np.abs(network.residuals).max(axis=0)
+        for row in self.noise_checks:
+            beside = twins.of(row, WITHIN)
+            if not len(beside := beside[beside >= self.tuned_at]):
+                return False
+            differ |= bool((np.abs(answers.y[beside] - answers.y[row]) > limits).any())
+        return differ
+
+
+def _with_common_weights(parts: list[Part], selector: Selector) -> list[Part]:
+    """A model weights a row alike in all its outputs: by their noise where that is alike, or else evenly."""
+    noisy = [network for _, network in parts if network.noisy.any()]
+    if all(network.weighting is unweighted for network in noisy):
+        return parts
+    logarithms = np.log([network.samples.weights for network in noisy])
+    alike = np.ptp(logarithms, axis=1).all() and np.min(np.corrcoef(logarithms)) > _LIKE_NOISE
+    weighting, common = noisy[0].weighting if alike else unweighted, []
+    for (outputs, network), (_, own) in zip(parts, selector.groups, strict=True):
+        selection = network.selection
+        if network.noisy.any() and network.weighting is not weighting:
+            selection = own.weighted(weighting(own.X)) if alike else own.selection
+        common.append(Part(outputs, LeaveOneOut.of(selection, own.X, own.y, weighting, network.varying)))
+    return common
