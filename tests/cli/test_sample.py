@@ -196,3 +196,16 @@ def test_answers_of_the_wrong_count_are_kept_and_the_message_says_where(cli, pro
     options = "sample", *BOX, "--budget", 3, "-o", "m.npz", *program("print(x, y)")
     assert "stay in m.checkpoint.jsonl" in cli(options[0], "-t", "z", *options[1:]).error
     assert "Resuming after run 3" in cli(*options).err
+
+
+def test_gross_errors_are_named_by_run_and_by_row(cli, program, write):
+    code = 'if len(open("m.checkpoint.jsonl").readlines()) == 25: print(-9999); sys.exit()\n' + ANSWER
+    start = write(f"x,y,z\n0,1,0\n0.5,1,{np.sin(1)}\n-0.3,0.1,77\n", "old.csv")
+    options = "sample", *BOX, "--budget", 45, "--start", start, "-o", "m.npz"
+    outcome = cli(*options, "--report", "m.html", *program(code))
+    assert "A starting sample (row 4 of old.csv) gave 77." in outcome.out
+    assert "Run 25 (row 26 of m.runs.csv) gave -9999." in outcome.out
+    assert "<td>Run 25</td><td>26 of m.runs.csv</td>" in Path("m.html").read_text(encoding="utf-8")
+    resumed = json.loads(cli(*options, "--json", *program(code)).out)
+    assert [run["run"] for run in resumed["report"]["sampling"]["outliers"]] == [None, 25]
+    assert resumed["targets"][0]["expected_rmse"] < 1e-2

@@ -26,7 +26,6 @@ from sinapsa.rbf.input_map import InputMap, UnitBox, Warp
 from sinapsa.rbf.outputs import share_kernels
 from sinapsa.rbf.select import rescale, select
 from sinapsa.rbf.target_map import TargetMap
-from sinapsa.rbf.vetting import select_and_condition
 
 # A spline's tail would be a polynomial in the raw inputs. On logarithmic axes a broad Matern stands in.
 _STAND_INS = {
@@ -48,7 +47,7 @@ class Selector:
     def __init__(self, box: Box, X: Array, y: Array, final: bool, found: Selection | None = None) -> None:
         self.box, self.X, self.y, self.final = box, X, y, final
         self._options = replace(DENSE, warp=False, degree=0) if box.log.any() else DENSE
-        self._found = found or self._search(np.ones(len(X)))
+        self._found = found or select(self._merged(np.ones(len(X))), self._options)
         self.selection = self._for_raw_inputs(self._found)
 
     @cached_property
@@ -56,7 +55,7 @@ class Selector:
         return LeaveOneOut.of(self.selection, self.X, self.y)
 
     def weighted(self, weights: Array) -> Selection:
-        return self._for_raw_inputs(self._search(weights))
+        return self._for_raw_inputs(select(self._merged(weights), self._options))
 
     @cached_property
     def groups(self) -> list[tuple[Indices, "Selector"]]:
@@ -69,12 +68,11 @@ class Selector:
         return [(k, Selector(self.box, self.X, self.y[:, k], True, found)) for k, found in groups]
 
     def _merged(self, weights: Array) -> Observations:
-        return merge_rows(self.box.straighten(self.X), self.y, weights)[0]
-
-    def _search(self, weights: Array) -> Selection:
-        if self.final:
-            return select_and_condition(self._merged(weights), self._options)[0]
-        return select(self._merged(weights), self._options)
+        merged = merge_rows(self.box.straighten(self.X), self.y, weights)[0]
+        # A warp goes on straight beyond the bounds it was tuned in, so those must hold the whole box.
+        (low, high), ends = merged.bounds.T, self.box.straighten(np.array([self.box.low, self.box.high]))
+        whole = np.column_stack([np.minimum(low, ends[0]), np.maximum(high, ends[1])])
+        return replace(merged, bounds=np.where((high > low)[:, None], whole, merged.bounds))
 
     def _for_raw_inputs(self, selection: Selection) -> Selection:
         found, log = selection.hyperparameters, self.box.log

@@ -1,6 +1,6 @@
 """What `approximate` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,6 +43,12 @@ class Approximation:
     def failures(self) -> list[Run]:
         return [run for run in self.runs if run.y is None]
 
+    def run_numbers(self, rows: Iterable[int]) -> list[int | None]:
+        """The call, counted from 1, behind each of these rows of X; None for a starting sample."""
+        numbered = reversed(list(enumerate(self.runs, 1)))
+        numbers = {sample_key(run.x, run.y): number for number, run in numbered if run.y is not None}
+        return [numbers.get(sample_key(self.X[row], self.y[row])) for row in rows]
+
     @property
     def converged(self) -> bool:
         return self.stopped == "tol"
@@ -54,6 +60,11 @@ class Approximation:
     def predict(self, Q: ArrayLike, return_std: bool = False, **options: bool) -> Any:
         """As the model's, at points of shape (n, inputs), or with one input (n,)."""
         return self.model.predict(self.box.rows(Q, "Q"), return_std, **options)
+
+
+def sample_key(x: Array, y: Any) -> bytes:
+    """Tells samples apart, even two at one point."""
+    return x.tobytes() + y.tobytes()
 
 
 def with_names(model: RBFRegressor, names: Sequence[str], outputs: Sequence[str] | None = None) -> Any:

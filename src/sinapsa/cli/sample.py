@@ -18,6 +18,7 @@ from sinapsa.cli.options import Json, Quiet, Report, check_report, reads_table, 
 
 if TYPE_CHECKING:
     from sinapsa.active.checkpoint import Run
+    from sinapsa.active.result import Approximation
     from sinapsa.tables.table import ReadOptions
 
 MAX_JOBS = 256
@@ -28,6 +29,12 @@ _STOPS = {
     "tol": "The estimated error is within --tol",
     "time_limit": "The time limit has passed",
     "design": "The grid is complete",
+}
+
+_MOST_ODD_RUNS = 15
+_ODD_HEADINGS = {
+    "outliers": "Runs left out as gross errors",
+    "suspects": "Runs that stand out, but are trusted until a run beside them says otherwise",
 }
 
 
@@ -117,16 +124,52 @@ def sample(
         table.write()
 
     model = with_names(result.model.estimator, names, targets)
+    odd = {
+        kind: _describe_runs(result, rows, Path(runs).name, start_rows)
+        for kind, rows in (("outliers", result.outliers), ("suspects", result.suspects))
+    }
+    model.estimator.report_["sampling"] |= odd
     sinapsa.save(model, out)
     say(f"{_STOPS[result.stopped]}: {counted(len(result.runs), 'run')}, listed in {runs}. Saved {out}.")
     if failures := result.failures:
         say(f"{counted(len(failures), 'run')} failed. The first: {failures[0].message}")
-    show(summary_text(model, as_json))
+    show("\n\n".join([summary_text(model, as_json), *([] if as_json else _odd_sections(odd))]))
     if report is not None:
         with reporting(report, saved=out):
             from sinapsa.reports.sample import write_sample_report
 
             write_sample_report(report, model, result, _STOPS[result.stopped], runs, start_rows)
+
+
+def _describe_runs(
+    result: "Approximation", rows: Any, table: str, start: dict[bytes, str]
+) -> list[dict[str, Any]]:
+    """For these rows of the samples: the run's number, the row of the file that lists it, and its answer."""
+    from sinapsa.active.result import sample_key
+
+    # The table of runs has its names in row 1.
+    return [
+        {
+            "run": number,
+            "row": f"{number + 1} of {table}" if number else start[sample_key(result.X[row], result.y[row])],
+            "y": result.y[row].reshape(-1).tolist(),
+        }
+        for row, number in zip(rows, result.run_numbers(rows), strict=True)
+    ]
+
+
+def _odd_sections(odd: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
+    for kind, runs in odd.items():
+        lines = [
+            (f"Run {run['run']}" if run["run"] else "A starting sample")
+            + f" (row {run['row']}) gave {', '.join(f'{value:.7g}' for value in run['y'][:5])}"
+            + (", ..." if run["y"][5:] else ".")
+            for run in runs[:_MOST_ODD_RUNS]
+        ]
+        if more := len(runs) - len(lines):
+            lines.append(f"And {more} more, which --json lists.")
+        if lines:
+            yield "\n  ".join([_ODD_HEADINGS[kind], *lines])
 
 
 def _read_bounds(texts: list[str]) -> dict[str, tuple[Any, ...]]:
@@ -147,9 +190,10 @@ def _read_bounds(texts: list[str]) -> dict[str, tuple[Any, ...]]:
 def _read_start(
     path: str, reading: "ReadOptions", names: list[str], wanted: list[str] | None
 ) -> tuple[Any, list[str], dict[bytes, str]]:
-    """The samples, their outputs' names, and each point's row. One with no output counts as a failed run."""
+    """The samples, their outputs' names, and each sample's row. One with no output counts as a failed run."""
     import numpy as np
 
+    from sinapsa.active.result import sample_key
     from sinapsa.tables.reader import read_table
     from sinapsa.tables.table import listed
     from sinapsa.tables.values import numbers
@@ -170,7 +214,8 @@ def _read_start(
         raise ValueError(f"no row of {table.name} has a value for every output")
     say(*table.notes)
     rows = {
-        x.tobytes(): f"{row} of {Path(table.name).name}" for x, row in zip(X, table.cells.index, strict=True)
+        sample_key(x, answer): f"{row} of {Path(table.name).name}"
+        for x, answer, row in zip(X, y, table.cells.index, strict=True)
     }
     return (X, y if len(outputs) > 1 else y[:, 0]), [table.columns[column] for column in outputs], rows
 

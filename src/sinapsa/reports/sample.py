@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sinapsa.active.result import Approximation
+from sinapsa.active.result import Approximation, sample_key
 from sinapsa.plots.errors import dots
 from sinapsa.plots.text import name_axes, plain_log
 from sinapsa.reports.fit import model_facts
@@ -16,10 +16,10 @@ from sinapsa.tables.model import TableModel
 def write_sample_report(
     path: str, model: TableModel, result: Approximation, ending: str, runs: str, start: dict[bytes, str]
 ) -> None:
-    """`runs` names the table of runs. `start` tells where each starting sample, by its bytes, is found."""
+    """`runs` names the table of runs. `start` tells where each starting sample, by its key, is found."""
     # The table of runs has its names in row 1.
     numbered = list(enumerate(result.runs, 2))
-    places = {run.x.tobytes(): str(row) for row, run in numbered if run.y is not None} | start
+    places = {sample_key(run.x, run.y): str(row) for row, run in numbered if run.y is not None} | start
     failed = [(row, run.message) for row, run in numbered if run.y is None]
     first_rows = {message: row for row, message in reversed(failed)}
     reasons = Counter(message for _, message in failed)
@@ -30,7 +30,7 @@ def write_sample_report(
             result.X,
             result.y,
             None,
-            place=lambda row: places.get(result.X[row].tobytes(), ""),
+            place=lambda row: places.get(sample_key(result.X[row], result.y[row]), ""),
             cell=lambda row, k: f"{result.X[row, k]:.7g}",
         )
         names = list(model.feature_names_in_)
@@ -58,6 +58,8 @@ def _placement(page: Page, result: Approximation, names: list[str], shown: list[
     x, y = points[:, 0], points[:, 1] if len(shown) == 2 else np.arange(1, count + 1)
     failed = np.array([run.y is None for run in result.runs])
     dots(axes, x[~failed], y[~failed])
+    odd = [number - 1 for number in result.run_numbers(result.outliers) if number]
+    axes.scatter(x[odd], y[odd], s=70, facecolors="none", edgecolors="#c0392b", linewidths=1)
     axes.scatter(
         x[failed], y[failed], s=22, marker="x", color="#c0392b", linewidths=1, rasterized=count > 200
     )
