@@ -87,12 +87,12 @@ def test_the_best_run_is_trusted_until_its_twin_refutes_it(real):
     assert sampler.model.predict([tip])[0] == pytest.approx((needle if real else wave)(tip), abs=0.1)
 
 
-def test_a_peak_that_one_sample_hit_is_resolved():
+def test_a_peak_that_one_sample_hit_is_chased():
     tip = np.array([[0.62, 0.37]])
-    result = approximate(needle, SQUARE, 150, start=(tip, needle(tip)))
-    near = tip + 0.06 * (Q[:, :2] - 0.5)
-    assert not len(result.outliers)
-    assert np.abs(result.predict(near) - needle(near)).max() < 0.4
+    result = approximate(needle, SQUARE, 80, start=(tip, needle(tip)))
+    assert not len(result.outliers) + len(result.suspects)
+    assert np.count_nonzero(np.linalg.norm(result.X - tip, axis=1) < 0.1) > 10
+    assert result.predict(tip) == pytest.approx(needle(tip), rel=0.01)
 
 
 def test_reading_moves_no_point_under_noise_and_gross_errors():

@@ -14,9 +14,9 @@ _RESTING_SAMPLES, _RESTING_SHARE, _RESTING_GAP = 3, 0.03, 0.003
 
 
 def fit_model(stage: Stage, flat: bool, error: Array) -> RBFRegressor:
-    (_, X, y, *_), trusted = stage.answers, stage.trusted
-    weights, shares = np.zeros(len(X)), stage.answers.probes(trusted).shares(len(trusted))
-    weights[trusted] = stage.parts[0].network.samples.weights
+    (_, X, y, *_), kept, outliers = stage.answers, stage.kept, stage.screening.outliers
+    weights, shares = stage.parts[0].network.weighting(X), stage.answers.probes(kept).shares(len(kept))
+    weights[outliers] = 0
     noise = stage.by_output([network.noise(shares) for _, network in stage.parts])
     selections = [(outputs, network.selection) for outputs, network in stage.parts]
 
@@ -28,12 +28,12 @@ def fit_model(stage: Stage, flat: bool, error: Array) -> RBFRegressor:
     model = fitted("auto")
     # The residuals beside a peak widen every error bar, until any function seems to press against zero.
     inferred = model.report_["target_range"]
-    kept = [
-        ends if noise[k] or any(_rests_on(end, y[trusted, k], shares) for end in ends) else [None, None]
+    ranges = [
+        ends if noise[k] or any(_rests_on(end, y[kept, k], shares) for end in ends) else [None, None]
         for k, ends in enumerate(inferred)
     ]
-    if kept != inferred:
-        model = fitted(kept)
+    if ranges != inferred:
+        model = fitted(ranges)
 
     model.report_ |= {
         "rows": len(X),
@@ -41,11 +41,11 @@ def fit_model(stage: Stage, flat: bool, error: Array) -> RBFRegressor:
         "noise": noise.tolist(),
         "noise_varies": stage.by_output([network.varying for _, network in stage.parts]).tolist(),
         "error_method": "leave-one-out residuals, integrated over the bounds",
-        "outliers": stage.outliers.tolist(),
+        "outliers": outliers.tolist(),
     }
-    if len(stage.outliers):
-        squares = (model.loo_residuals_.reshape(y.shape)[stage.outliers] ** 2).sum(axis=0)
-        model.report_["rmse_with_outliers"] = np.sqrt((squares + len(trusted) * error**2) / len(X)).tolist()
+    if len(outliers):
+        squares = (model.loo_residuals_.reshape(y.shape)[outliers] ** 2).sum(axis=0)
+        model.report_["rmse_with_outliers"] = np.sqrt((squares + len(kept) * error**2) / len(X)).tolist()
     return model
 
 

@@ -154,7 +154,7 @@ class ActiveSampler:
             with serial_blas():
                 stage = self._reported = Stage.tuned(self._answers, self._steering, final=True)
             self._model = fit_model(stage, self._flat, np.atleast_1d(self.error))
-            self._suspects = np.setdiff1d(stage.suspects, stage.outliers)
+            self._suspects = np.setdiff1d(stage.screening.suspects, stage.screening.outliers)
         return self._model
 
     @property
@@ -259,8 +259,6 @@ class ActiveSampler:
     def _plan(self, stage: Stage) -> Planner:
         if stage.planner is None or stage.planner.left <= 0:
             pending = np.concatenate([self.X[len(stage.answers.X) :], self.pending])
-            probes = Probes.among(
-                *map(self.box.unit, (self.X[stage.trusted], self.failed, pending)), self._rng
-            )
+            probes = Probes.among(*map(self.box.unit, (self.X[stage.kept], self.failed, pending)), self._rng)
             stage.planner = Planner(self.box, self.failed, pending, stage.parts[0].network, probes, self._rng)
         return stage.planner

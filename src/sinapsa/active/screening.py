@@ -22,72 +22,84 @@ NONE = np.zeros(0, np.intp)
 
 
 class Screening(NamedTuple):
-    outliers: Indices
+    """Rows of the samples."""
+
+    outliers: Indices = NONE
     """The runs that are left out."""
-    suspects: Indices
+    suspects: Indices = NONE
     """The runs that stand out and that no twin has yet settled, whether left out or not."""
-    network: LeaveOneOut
-    """Of the runs that are not left out."""
+    peaks: Indices = NONE
+    """The runs that stood out, and whose twins agree with them."""
+    spare: Indices = NONE
+    """Those twins. They would hide the peaks from the leave-one-out error, so only the model has them."""
+
+    def kept(self, samples: int) -> Indices:
+        return np.delete(np.arange(samples), np.r_[self.outliers, self.spare])
 
 
 def screen(
-    X: Array, unit: Array, y: Array, doubted: Indices, solve: Callable[[Indices], LeaveOneOut], final: bool
-) -> Screening:
-    """`solve` fits the given rows, and `doubted` are those that stood out before.
+    X: Array, unit: Array, y: Array, earlier: Screening, solve: Callable[[Indices], LeaveOneOut], final: bool
+) -> tuple[Screening, LeaveOneOut]:
+    """The verdicts, and the network of the kept runs. `solve` fits the given rows.
 
     A `final` network keeps the least and the greatest value unless they are refuted. One that steers does
     not, since the next points are their twins.
     """
-    everyone = np.arange(len(X))
+    twins, doubted = Twins(unit), np.union1d(earlier.outliers, earlier.suspects)
+    peaks, spare = [], NONE
+    for row in np.union1d(doubted, earlier.peaks):
+        if row not in spare and len(agreeing := _confirming(twins, y, row)):
+            peaks.append(row)
+            spare = np.union1d(spare, agreeing)
 
-    def without(rows: Indices) -> LeaveOneOut:
-        return solve(np.delete(everyone, rows))
+    def kept(out: Indices) -> Indices:
+        return Screening(out, spare=spare).kept(len(X))
 
-    out, network, twins = doubted, without(doubted), None
+    out = np.setdiff1d(doubted, np.r_[np.array(peaks, np.intp), spare])
+    network = solve(kept(out))
     for done in range(_ROUNDS):
         with np.errstate(all="ignore"):
-            found = np.delete(everyone, out)[find_suspects(network.fit, network.samples)]
+            found = kept(out)[find_suspects(network.fit, network.samples)]
+        found = np.array([row for row in found if not len(_confirming(twins, y, row))], np.intp)
         if not len(found) and (done or not len(out)):
             break
-        twins = twins or Twins(unit)
-        rows = np.array([row for row in np.union1d(out, found) if not _confirmed(twins, y, row)], np.intp)
-        rest = network if np.array_equal(rows, out) else without(rows)
-        gross = rows[_gross(twins, X, y, rows, rest)] if len(rows) else rows
+        rows = np.union1d(out, found)
+        rest = solve(kept(rows)) if len(found) else network
+        gross = rows[_gross(twins, X, y, rows, kept(rows), rest)]
         if np.array_equal(gross, out):
             break
-        out, network = gross, rest if len(gross) == len(rows) else without(gross)
-    if twins is None:
-        return Screening(NONE, NONE, network)
+        out, network = gross, rest if len(gross) == len(rows) else solve(kept(gross))
     suspects = np.array([row for row in out if np.isin(twins.of(row, WITHIN), out).all()], np.intp)
-    if final and len(best := _best_runs(y, out, suspects, network.predict(X[suspects]))):
+    if final and len(suspects) and len(best := _best_runs(y, out, suspects, network.predict(X[suspects]))):
         out = np.setdiff1d(out, best)
-        network = without(out)
-    return Screening(out, suspects, network)
+        network = solve(kept(out))
+    return Screening(out, suspects, np.array(peaks, np.intp), spare), network
 
 
-def _confirmed(twins: Twins, y: Array, row: int) -> bool:
-    """Whether the run's twins agree with it."""
+def _confirming(twins: Twins, y: Array, row: int) -> Indices:
+    """The run's twins that agree with it, if they carry the vote."""
     if not len(beside := twins.of(row, WITHIN)):
-        return False
+        return NONE
     near = twins.tree.query(twins.unit[row], min(_NEIGHBORS, len(y)))[1]
     heights = np.abs(y[row] - np.median(y[near], axis=0))
     k = int((heights / (np.abs(y - np.median(y, axis=0)).mean(axis=0) + 1e-300)).argmax())
     gaps, copies = np.abs(y[beside, k] - y[row, k]), y[:, k] == y[row, k]
     if copies[beside].any() and _absurd(y[row], y[~copies]):
-        return False
+        return NONE
     # The very same value may be a plateau, or a solver's one way of going wrong, so it takes two.
     agree = gaps <= _AGREES * heights[k]
-    return bool(np.where(gaps == 0, 0.5, agree).sum() >= max(1, np.count_nonzero(~agree)))
+    votes = np.where(gaps == 0, 0.5, agree).sum()
+    return beside[agree] if votes >= max(1, np.count_nonzero(~agree)) else NONE
 
 
-def _gross(twins: Twins, X: Array, y: Array, rows: Indices, rest: LeaveOneOut) -> Array:
-    """Whether the network of the other runs contradicts each of these."""
+def _gross(twins: Twins, X: Array, y: Array, rows: Indices, others: Indices, rest: LeaveOneOut) -> Array:
+    """Whether `rest`, the network of the `others`, contradicts each of these runs."""
     with np.errstate(all="ignore"):
         gross = contradicted(rest.fit, rest.samples, X[rows], y[rows], rest.weighting(X[rows]))
     # That test measures a run against the worst residual anywhere, which a real peak or jump can make vast.
     # Beside a trusted twin, the residuals nearby are measure enough.
     residuals = np.zeros_like(y)
-    residuals[np.delete(np.arange(len(y)), rows)] = np.abs(rest.residuals)
+    residuals[others] = np.abs(rest.residuals)
     near = twins.tree.query(twins.unit[rows], min(_NEIGHBORS, len(y)))[1]
     limits = np.maximum(FAR_BEYOND * residuals[near].max(axis=1), GROSS * rest.samples.targets.std(axis=0))
     for place, row in enumerate(rows):

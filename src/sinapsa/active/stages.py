@@ -12,7 +12,7 @@ from sinapsa.active.networks import Selector, choose_network
 from sinapsa.active.noise import ALIKE
 from sinapsa.active.planner import Planner, estimate_error
 from sinapsa.active.probes import Probes
-from sinapsa.active.screening import FAR_BEYOND, GROSS, NONE, WITHIN, screen
+from sinapsa.active.screening import FAR_BEYOND, GROSS, NONE, WITHIN, Screening, screen
 from sinapsa.active.twins import Twins
 from sinapsa.compute.arrays import Array, Indices
 
@@ -48,9 +48,7 @@ class Stage:
     answers: Answers
     parts: list[Part]
     """A stage that steers has one, for all the outputs."""
-    outliers: Indices
-    suspects: Indices
-    """The runs that stand out and await a twin, whether among the outliers or not."""
+    screening: Screening
     noise_checks: Indices
     """The runs whose twins will tell noise from detail."""
     tuned_at: int
@@ -68,51 +66,48 @@ class Stage:
         def selector(rows: tuple[int, ...]) -> Selector:
             return Selector(box, X[list(rows)], y[list(rows)], final)
 
-        doubted = np.union1d(doubted, last.doubted if last else NONE)
-        outliers, suspects, _ = screen(
-            X, box.unit(X), y, doubted, lambda rows: selector(tuple(rows.tolist())).network, final
-        )
-        trusted = np.delete(np.arange(len(X)), outliers)
-        shares, parts, checks = answers.probes(trusted).shares(len(trusted)), [], [NONE]
-        for outputs, own in selector(tuple(trusted.tolist())).groups:
+        earlier = last.screening if last else Screening()
+        earlier = earlier._replace(suspects=np.union1d(earlier.suspects, doubted))
+        screening, _ = screen(X, box.unit(X), y, earlier, lambda rows: selector(tuple(rows)).network, final)
+        kept = screening.kept(len(X))
+        shares, parts, checks = answers.probes(kept).shares(len(kept)), [], [NONE]
+        for outputs, own in selector(tuple(kept)).groups:
             network, wanted = choose_network(own, shares, last.network_of(outputs) if last else None)
             parts.append(Part(outputs, network))
-            checks.append(trusted[wanted])
+            checks.append(kept[wanted])
         if len(parts) > 1:
-            parts = _with_common_weights(parts, selector(tuple(trusted.tolist())))
-        return cls(answers, parts, outliers, suspects, np.concatenate(checks), len(X), final)
+            parts = _with_common_weights(parts, selector(tuple(kept)))
+        return cls(answers, parts, screening, np.concatenate(checks), len(X), final)
 
     def solved(self, answers: Answers) -> "Stage":
         """The same kernels for more samples, unless these change what the kernels should be tuned to."""
         box, X, y = answers[:3]
-        screenings = [
-            screen(
+
+        def screened(outputs: Indices, network: LeaveOneOut) -> tuple[Screening, LeaveOneOut]:
+            own = y[:, outputs]
+            return screen(
                 X,
                 box.unit(X),
-                y[:, outputs],
-                self.doubted,
-                lambda rows, k=outputs, one=network: one.again(X[rows], y[rows][:, k]),  # type: ignore[misc]
+                own,
+                self.screening,
+                lambda rows: network.again(X[rows], own[rows]),
                 self.final,
             )
-            for outputs, network in self.parts
-        ]
-        outliers, suspects, _ = screenings[0]
+
+        screenings, networks = zip(*(screened(*part) for part in self.parts), strict=True)
         if (
-            (np.setxor1d(outliers, self.outliers) < self.tuned_at).any()
-            or any(not np.array_equal(one.outliers, outliers) for one in screenings)
+            (np.setxor1d(screenings[0].outliers, self.screening.outliers) < self.tuned_at).any()
+            or len({tuple(one.kept(len(X))) for one in screenings}) > 1
             or self._twins_differ(answers)
         ):
             return self.tuned(answers, self, self.final, np.concatenate([one.outliers for one in screenings]))
-        parts = [Part(part.outputs, one.network) for part, one in zip(self.parts, screenings, strict=True)]
-        return Stage(answers, parts, outliers, suspects, self.noise_checks, self.tuned_at, self.final)
+        parts = [Part(part.outputs, network) for part, network in zip(self.parts, networks, strict=True)]
+        return Stage(answers, parts, screenings[0], self.noise_checks, self.tuned_at, self.final)
 
     @property
-    def doubted(self) -> Indices:
-        return np.union1d(self.outliers, self.suspects)
-
-    @property
-    def trusted(self) -> Indices:
-        return np.delete(np.arange(len(self.answers.X)), self.outliers)
+    def kept(self) -> Indices:
+        """The samples of the networks."""
+        return self.screening.kept(len(self.answers.X))
 
     def network_of(self, outputs: Indices) -> LeaveOneOut | None:
         return next((part.network for part in self.parts if np.array_equal(part.outputs, outputs)), None)
@@ -124,15 +119,19 @@ class Stage:
     @property
     def error(self) -> Array:
         if self._error is None:
-            box, probes = self.answers.box, self.answers.probes(self.trusted)
+            box, probes = self.answers.box, self.answers.probes(self.kept)
             self._error = self.by_output([estimate_error(box, network, probes) for _, network in self.parts])
         return self._error
 
     def is_upset_by(self, answers: Answers) -> bool:
         """Whether a newer answer may be a gross error, or may settle a suspect, and so should not wait."""
         X, y = answers.X[len(self.answers.X) :], answers.y[len(self.answers.X) :]
-        if not len(X) or len(self.suspects):
-            return bool(len(X))
+        if not len(X):
+            return False
+        if len(suspects := self.screening.suspects):
+            twins = Twins(answers.box.unit(answers.X))
+            if any((twins.of(row, WITHIN) >= len(self.answers.X)).any() for row in suspects):
+                return True
         for outputs, network in self.parts:
             usual = FAR_BEYOND * np.abs(network.residuals).max(axis=0) + network.rounding
             limits = np.maximum(usual, GROSS * network.samples.targets.std(axis=0))
@@ -142,13 +141,13 @@ class Stage:
 
     def twin(self, answers: Answers, pending: Array, rng: np.random.Generator) -> Array | None:
         """A point of the unit box beside a run that is in question, if any still needs one."""
-        if not len(self.suspects) + len(self.noise_checks):
+        if not len(self.screening.suspects) + len(self.noise_checks):
             return None
         twins = Twins(answers.box.unit(np.concatenate([answers.X, answers.failed, pending])))
-        for row in (*self.suspects, *self.noise_checks):
+        for row in (*self.screening.suspects, *self.noise_checks):
             beside = twins.of(row, WITHIN)
             failed = (beside >= len(answers.X)) & (beside < answers.count)
-            seen = len(self.answers.X) if row in self.suspects else self.tuned_at
+            seen = len(self.answers.X) if row in self.screening.suspects else self.tuned_at
             awaited = ((beside >= seen) & ~failed).any()
             if not awaited and len(beside) < _MOST_TWINS and (np.abs(twins.unit[row] - 0.5) <= 0.5).all():
                 return twins.beside(row, rng)
