@@ -94,6 +94,50 @@ def active_held_out(data):
     yield from _half(HELD_OUT)
 
 
+def _smooth(x):
+    return np.sin(4 * x[:, 0]) + (x[:, 1:] ** 2).sum(axis=1)
+
+
+@case
+def active_noise(data):
+    """200 calls, noise that grows fiftyfold along an input. Goal: no worse than a Latin hypercube."""
+    yield "\n| Inputs | Ours | Reported | Latin hypercube | Noise found over true |"
+    yield "|---" * 5 + "|"
+    for inputs in (1, 2, 3, 4):
+        rows, Q = [], queries(inputs)[:4096]
+        for seed in range(10):
+            rng = np.random.default_rng(seed)
+
+            def noisy(x, rng=rng):
+                return _smooth(x) + (0.01 + 0.49 * x[:, -1]) * rng.standard_normal(len(x))
+
+            result = sinapsa.approximate(
+                lambda x, noisy=noisy: noisy(x[None])[0], [(0, 1)] * inputs, 200, random_state=seed
+            )
+            X = qmc.LatinHypercube(inputs, rng=seed).random(200)
+            latin = sinapsa.RBFRegressor().fit(X, noisy(X))
+            errors = [rmse(model.predict(Q), _smooth(Q)) for model in (result, latin)]
+            rows.append((errors[0], result.error, errors[1], result.noise / rmse(0.01, -0.49 * Q[:, -1])))
+        yield f"| {inputs} | " + " | ".join(f"{value:.2g}" for value in np.mean(rows, axis=0)) + " |"
+
+
+@case
+def active_odd_runs(data):
+    """150 calls, of which 4 are off by 5 to 20 standard deviations. Goal: all named, and little harm."""
+    yield "\n| Function | Clean | With odd runs | Named | Wrongly named |"
+    yield "|---" * 5 + "|"
+    for name, (inputs, function) in HELD_OUT.items():
+        rng, spread = np.random.default_rng(0), function(queries(inputs)).std()
+        odd, offsets = rng.choice(150, 4, replace=False), np.zeros(150)
+        offsets[odd] = spread * rng.uniform(5, 20, 4) * rng.choice([-1, 1], 4)
+        left = iter(offsets)
+        result = sinapsa.approximate(
+            lambda x, f=function, left=left: f(x[None])[0] + next(left), [(0, 1)] * inputs, 150
+        )
+        named, errors = np.isin(result.outliers, odd), (ours(name, 150)[0], _true_error(name, result))
+        yield f"| {name} | {errors[0]:.1e} | {errors[1]:.1e} | {named.sum()} | {(~named).sum()} |"
+
+
 @case
 def active_overhead(data):
     """The whole of `approximate` on a function that costs nothing. Goal: under 20 ms a sample."""

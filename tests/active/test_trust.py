@@ -72,6 +72,13 @@ def test_gross_errors_are_named_and_do_little_harm(garbage, tmp_path):
     assert sinapsa.load(tmp_path / "model.npz").outliers_.tolist() == [3, 30, 55]
 
 
+def test_a_faulty_solver_is_not_believed_twice_running_or_on_its_last_call():
+    result = approximate(spoilt(wave, {5: 20.0, 40: 20.1, 41: 20.11, 59: 25.0}), SQUARE, 60)
+    assert np.linalg.norm(result.X[40] - result.X[41]) < 0.002
+    assert result.outliers.tolist() == [5, 40, 41, 59]
+    assert rmse(result, wave) < 1e-5
+
+
 @pytest.mark.parametrize("real", [True, False])
 def test_the_best_run_is_trusted_until_its_twin_refutes_it(real):
     sampler, tip = ActiveSampler(SQUARE), np.array([0.62, 0.37])

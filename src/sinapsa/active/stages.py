@@ -16,7 +16,7 @@ from sinapsa.active.screening import FAR_BEYOND, GROSS, NONE, WITHIN, Screening,
 from sinapsa.active.twins import Twins
 from sinapsa.compute.arrays import Array, Indices
 
-_MOST_TWINS = 3
+_MOST_TWINS = 4
 # Outputs share their weights if the logarithms of their own are correlated by this much.
 _LIKE_NOISE = 0.7
 
@@ -67,6 +67,7 @@ class Stage:
             return Selector(box, X[list(rows)], y[list(rows)], final)
 
         earlier = last.screening if last else Screening()
+        doubted = np.setdiff1d(doubted, earlier.outliers)
         earlier = earlier._replace(suspects=np.union1d(earlier.suspects, doubted))
         screening, _ = screen(X, box.unit(X), y, earlier, lambda rows: selector(tuple(rows)).network, final)
         kept = screening.kept(len(X))
