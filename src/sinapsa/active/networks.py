@@ -11,10 +11,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sinapsa.active.box import Box
 from sinapsa.active.leave_one_out import DENSE, LeaveOneOut, output_variances
 from sinapsa.active.noise import reweighted, weigh_evidence
+from sinapsa.active.screening import GROSS
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
@@ -165,9 +167,12 @@ class _Candidates:
 
 
 def choose_network(
-    selector: Selector, shares: Array, incumbent: LeaveOneOut | None
+    selector: Selector, shares: Array, tips: NDArray[np.bool_], incumbent: LeaveOneOut | None
 ) -> tuple[LeaveOneOut, Indices]:
-    """The best network, given the share of the box around each sample, and the samples that need twins."""
+    """The best network, given the share of the box around each sample, and the samples that need twins.
+
+    `tips` marks the samples that stand out and are trusted. They have too small a share to sway the error.
+    """
     X, y, unit = selector.X, selector.y, selector.box.unit(selector.X)
     rivals = [incumbent.again(X, y)] if incumbent else []
     witness = selector.network
@@ -185,10 +190,14 @@ def choose_network(
     if selector.final and evidence.varying.any():
         # No twins will come, so the held-out error has to decide.
         standing = [candidates.judged(reweighted(witness, evidence.varying, selector.weighted))]
-    best, interpolant = _best(standing), candidates.best_interpolant()
-    # Under noise all losses lie near its variance, and one of so many interpolants can win by luck.
-    margin = _MARGIN_OVER_NOISE if all(one.network.noisy.all() for one in standing) else 1
-    if selector.final and evidence.varying.any():
-        margin = 1
-    network = (interpolant if margin * interpolant.loss < best.loss else best).network
-    return network, evidence.checks
+    interpolant = candidates.best_interpolant()
+    if not (standing := [one for one in standing if not _smooths_away(one.network, tips)]):
+        return interpolant.network, evidence.checks
+    # Under even noise all losses lie near its variance, and one of so many interpolants can win by luck.
+    even = all(one.network.noisy.all() and not one.network.varying.any() for one in standing)
+    best, margin = _best(standing), _MARGIN_OVER_NOISE if even else 1
+    return (interpolant if margin * interpolant.loss < best.loss else best).network, evidence.checks
+
+
+def _smooths_away(network: LeaveOneOut, tips: NDArray[np.bool_]) -> bool:
+    return bool((np.abs(network.fit.misfits[tips]) > GROSS * network.fit.values.std(axis=0)).any())

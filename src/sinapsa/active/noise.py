@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sinapsa.active.leave_one_out import EVENNESS_OF_NOISE, LeaveOneOut, Weighting, evenness
 from sinapsa.active.twins import Twins
@@ -40,7 +41,7 @@ class _InverseVariance:
 
 
 class NoiseEvidence(NamedTuple):
-    varying: Array
+    varying: NDArray[np.bool_]
     """For each output, whether its residuals look like noise that varies, and no twins deny it."""
     confirmed: bool
     """Whether twins bear that out."""
@@ -81,7 +82,9 @@ def weigh_evidence(network: LeaveOneOut, unit: Array) -> NoiseEvidence:
     return NoiseEvidence(varying, confirmed, np.array(checks, np.intp))
 
 
-def reweighted(network: LeaveOneOut, varying: Array, select: Callable[[Array], Selection]) -> LeaveOneOut:
+def reweighted(
+    network: LeaveOneOut, varying: NDArray[np.bool_], select: Callable[[Array], Selection]
+) -> LeaveOneOut:
     """The network that `select` chooses once each sample is weighted by the noise around it."""
     X, y = network.samples.points(), network.samples.targets
     # The residuals of an even fit blur the quiet part, so the weights are learnt again from a weighted one.
@@ -90,7 +93,7 @@ def reweighted(network: LeaveOneOut, varying: Array, select: Callable[[Array], S
     return LeaveOneOut.of(select(weighting(X)), X, y, weighting, varying)
 
 
-def _weighting(network: LeaveOneOut, varying: Array) -> Weighting:
+def _weighting(network: LeaveOneOut, varying: NDArray[np.bool_]) -> Weighting:
     sizes = (network.scores * np.sqrt(network.fit.noise)[:, None])[:, varying | network.noisy]
     pooled = root_mean_square((sizes / (root_mean_square(sizes) + 1e-300)).T)
     X, output = network.samples.points(), int(varying.argmax())

@@ -244,11 +244,11 @@ class ActiveSampler:
         are the same whatever is read. The reported ones start from what was last read, and are not.
         """
         answers = self._answers
-        if last and last.successor and last.successor.answers.count == answers.count:
+        if last and last.successor and last.successor.answers.size == answers.size:
             return last.successor
         if last is None or len(self.X) >= _TUNE_GROWTH * last.tuned_at:
             stage = Stage.tuned(answers, last, final=self.design != "active")
-        elif answers.count >= _SOLVE_GROWTH * last.answers.count + 1 or last.is_upset_by(answers):
+        elif answers.size >= _SOLVE_GROWTH * last.answers.size + 1 or last.is_upset_by(answers):
             stage = last.solved(answers)
         else:
             return last
@@ -259,6 +259,7 @@ class ActiveSampler:
     def _plan(self, stage: Stage) -> Planner:
         if stage.planner is None or stage.planner.left <= 0:
             pending = np.concatenate([self.X[len(stage.answers.X) :], self.pending])
-            probes = Probes.among(*map(self.box.unit, (self.X[stage.kept], self.failed, pending)), self._rng)
+            done, failed, waiting = map(self.box.unit, (self.X[stage.kept], self.failed, pending))
+            probes = Probes.among(done, failed, waiting, self._rng)
             stage.planner = Planner(self.box, self.failed, pending, stage.parts[0].network, probes, self._rng)
         return stage.planner

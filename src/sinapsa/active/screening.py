@@ -1,7 +1,7 @@
 """Which runs are gross errors. The core's test raises the doubt, and a twin beside the run settles it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -131,7 +131,7 @@ def _confirming(twins: Twins, y: Array, row: int, votes: int) -> Indices:
     return beside[agree] if np.count_nonzero(agree) >= needed else NONE
 
 
-def _gross(twins: Twins, X: Array, y: Array, rows: Indices, others: Indices, rest: LeaveOneOut) -> Array:
+def _gross(twins: Twins, X: Array, y: Array, rows: Indices, others: Indices, rest: LeaveOneOut) -> Any:
     """Whether `rest`, the network of the `others`, contradicts each of these runs."""
     with np.errstate(all="ignore"):
         gross = contradicted(rest.fit, rest.samples, X[rows], y[rows], rest.weighting(X[rows]))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Answers(NamedTuple):
     seed: int
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return len(self.X) + len(self.failed)
 
     def probes(self, rows: Indices) -> Probes:
@@ -72,8 +72,9 @@ class Stage:
         screening, _ = screen(X, box.unit(X), y, earlier, lambda rows: selector(tuple(rows)).network, final)
         kept = screening.kept(len(X))
         shares, parts, checks = answers.probes(kept).shares(len(kept)), [], [NONE]
+        tips = np.isin(kept, np.r_[screening.peaks, screening.suspects]) & final
         for outputs, own in selector(tuple(kept)).groups:
-            network, wanted = choose_network(own, shares, last.network_of(outputs) if last else None)
+            network, wanted = choose_network(own, shares, tips, last.network_of(outputs) if last else None)
             parts.append(Part(outputs, network))
             checks.append(kept[wanted])
         if len(parts) > 1:
@@ -113,7 +114,7 @@ class Stage:
     def network_of(self, outputs: Indices) -> LeaveOneOut | None:
         return next((part.network for part in self.parts if np.array_equal(part.outputs, outputs)), None)
 
-    def by_output(self, values: list[Array]) -> Array:
+    def by_output(self, values: list[Any]) -> Array:
         """From an array for each part."""
         return np.concatenate(values)[np.argsort(np.concatenate([part.outputs for part in self.parts]))]
 
@@ -147,7 +148,7 @@ class Stage:
         twins = Twins(answers.box.unit(np.concatenate([answers.X, answers.failed, pending])))
         for row in (*self.screening.suspects, *self.noise_checks):
             beside = twins.of(row, WITHIN)
-            failed = (beside >= len(answers.X)) & (beside < answers.count)
+            failed = (beside >= len(answers.X)) & (beside < answers.size)
             seen = len(self.answers.X) if row in self.screening.suspects else self.tuned_at
             awaited = ((beside >= seen) & ~failed).any()
             if not awaited and len(beside) < _MOST_TWINS and (np.abs(twins.unit[row] - 0.5) <= 0.5).all():
