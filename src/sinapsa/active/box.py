@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sinapsa.arguments import unmasked
 from sinapsa.compute.arrays import Array
 
 MOST_INPUTS = 30
@@ -68,7 +69,7 @@ class Box:
         """Points as (rows, inputs). A flat array is one point, or with a single input one point an entry."""
         if self.names and set(self.names) <= set(getattr(X, "columns", ())):
             X = X[list(self.names)]
-        points = np.array(X, dtype=float)
+        points = np.array(unmasked(name, X), dtype=float)
         if points.ndim < 2 and (self.inputs == 1 or points.size in (0, self.inputs)):
             points = points.reshape(-1, self.inputs)
         if points.shape[1:] != (self.inputs,):

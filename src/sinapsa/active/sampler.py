@@ -14,7 +14,7 @@ from sinapsa.active.final_model import fit_model
 from sinapsa.active.planner import Planner
 from sinapsa.active.probes import Probes, stratified
 from sinapsa.active.stages import Answers, Stage
-from sinapsa.arguments import one_of
+from sinapsa.arguments import one_of, unmasked
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators.seeds import draw_seed
@@ -105,7 +105,7 @@ class ActiveSampler:
 
         X is (points, inputs) and y is (points,) or (points, outputs); or X is one point and y its answer.
         """
-        points, values = self.box.rows(X), np.array(y, dtype=float)
+        points, values = self.box.rows(X), np.array(unmasked("y", y, blanks=True), dtype=float)
         if not len(points) and not values.size:
             return
         if values.ndim == 0 or (values.ndim == 1 and len(points) == 1 < len(values)):

@@ -175,4 +175,6 @@ def _gaps(sizes: Array) -> Array:
     """How many times the largest of these a residual must be. Hill's estimate gives the tail's weight."""
     top = np.sort(sizes, axis=1)[:, -1 - min(10, max(3, sizes.shape[1] // 10)) :] + 1e-300
     weight = np.log(top[:, 1:] / top[:, :1]).mean(axis=1, keepdims=True)
-    return np.exp((weight * np.log(_ODDS)).clip(np.log(_DISTRUSTED), np.log(_WIDEST_GAP)))
+    # Nor is a gap telling if the others have one as wide.
+    widest = np.diff(np.log(top), axis=1).max(axis=1, keepdims=True)
+    return np.exp(np.maximum(weight * np.log(_ODDS), widest).clip(np.log(_DISTRUSTED), np.log(_WIDEST_GAP)))
