@@ -76,7 +76,8 @@ def test_the_worst_row_has_the_files_own_number_and_a_held_out_miss(cli, frame, 
     frame.loc[30, "y"] += 1
     lines = frame.to_csv(index=False).splitlines()
     lines = ["Tests of May", "", *lines[:10], "", *lines[10:]]
-    outcome = cli("fit", write("\n".join(lines)), "-t", "y", "--report", "r.html", "-o", "m.npz", "--json")
+    data = write("\n".join(lines))
+    outcome = cli("fit", data, "-t", "y", "--keep-outliers", "--report", "r.html", "-o", "m.npz", "--json")
     report = Report(outcome)
     worst = report.table("Miss").iloc[0]
     assert lines[int(worst["Row"]) - 1].startswith(f"{frame['a'][30]},")

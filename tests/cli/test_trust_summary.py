@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import sinapsa
+from sinapsa.reports.summary import summarize
+
 
 def smooth(rows=150):
     rng = np.random.default_rng(0)
@@ -80,3 +83,51 @@ def test_levels_are_those_of_the_columns_when_one_wraps_round(cli, write):
     data = write(frame.eval("y = load * cos(hour / 3.82)").to_csv(index=False))
     summary = json.loads(cli("fit", data, "-t", "y", "--periodic", "hour=24", "--json").out)
     assert [entry.get("levels") for entry in summary["inputs"]] == [None, 2]
+
+
+def test_odd_cells_are_named_and_sound_targets_are_not(cli, write):
+    frame = smooth().assign(z=lambda rows: rows["y"].to_numpy() * 2 + rows["a"])
+    true = frame.loc[40, "y"]
+    frame.loc[40, "y"] = 50
+    text = cli("fit", write(frame.to_csv(index=False)), "-t", "y,z", "--report", "m.html").out
+    odd = text.split("distrusts")[1].split("Which inputs")[0]
+    expected = re.search(r"Row 42 of the file: 'y' is 50, where the other rows suggest about (\S+)\.\n", odd)
+    assert float(expected[1]) == pytest.approx(true, abs=0.1)
+    assert "z" not in odd
+    assert "is 50, where the other rows suggest" in Path("m.html").read_text(encoding="utf-8")
+
+    frame.loc[40, ["y", "a"]] = true, -9999
+    text = cli("fit", write(frame.to_csv(index=False)), "-t", "y").out
+    assert re.search(r"Row 42 of the file: 'a' is -9999, where the other rows run from \S+ to \S+\n", text)
+
+
+def test_a_row_that_makes_most_of_the_error_is_named(cli, write):
+    frame = smooth(60)
+    frame.loc[[3, 40], "y"] = np.nan, 100
+    data = write("Trial of May\n\n" + frame.to_csv(index=False))
+    text = cli("fit", data, "-t", "y", "--keep-outliers", "-o", "m.npz", "--report", "m.html").out
+    assert "Row 44 of the file makes most of the error in y" in text
+    assert cli("info", "m.npz").out == text
+    assert "Row 44 alone" in Path("m.html").read_text(encoding="utf-8")
+
+
+def test_a_small_design_reads_alike_in_the_terminal_and_on_the_page(cli, write):
+    runs = [*itertools.product(np.linspace(0, 1, 5), repeat=2), *[(0.5, 0.5)] * 3]
+    frame = pd.DataFrame(runs, columns=["a", "b"]).eval("y = (1 + a) / (1 + 4 * b)")
+    frame["z"] = frame["a"] + np.random.default_rng(0).normal(0, 0.05, len(frame))
+    text = cli("fit", write(frame.to_csv(index=False)), "-t", "y,z", "-o", "m.npz", "--report", "m.html").out
+    page = Path("m.html").read_text(encoding="utf-8")
+    for line in re.findall(r"With only 28 rows.*|Estimated by.*", text):
+        assert line in page
+    assert "With only 28 rows" in text
+    assert "same input values" not in text
+    assert re.search(r"\n  z: about .* (Very good|Good)\.\n", text)
+    assert re.search(r"matter\n +y +z\n +\d+% +(9\d|100)%  a ", text)
+
+    model = sinapsa.load("m.npz")
+    model.report_.update(
+        expected_rmse=[1.0, 1.0], same_levels_rmse=[0.2, 0.3], loo_rmse=[0.1, 0.1], optimism=1.5
+    )
+    assert summarize(model)["targets"][1]["errors"][1]["error"] == 0.3
+    del model.report_["same_levels_rmse"]
+    assert summarize(model)["targets"][1]["errors"][1]["error"] == pytest.approx(0.15)

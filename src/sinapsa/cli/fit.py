@@ -1,7 +1,7 @@
 """`sinapsa fit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -86,6 +86,7 @@ def fit(
     from sinapsa.compute.progress import showing_progress
     from sinapsa.reports.summary import summary_text
     from sinapsa.tables.model import TableModel
+    from sinapsa.tables.slips import dominant_row, odd_cells
     from sinapsa.tables.training import structure_of
 
     job = sample = None
@@ -104,7 +105,7 @@ def fit(
         choices["device"] = device
     estimator = chosen_estimator(model, training.classify, choices)
     held_out = subjects = timeline = None
-    odd: list[int] = []
+    slips: dict[str, Any] = {}
     if job:
         job.fit(estimator, table, training)
     else:
@@ -112,10 +113,16 @@ def fit(
         structure = structure_of(table, training, [*choices.get("periodic", ()), *choices.get("sphere", ())])
         with showing_progress(not quiet):
             subjects, timeline = measure_structure(estimator, training.X, training.y, structure)
-        odd = training.rows[list(getattr(estimator, "outliers_", ()))].tolist()
+        rows, targets = training.rows, training.targets
+        dominant = [dominant_row(estimator, k) for k in range(len(targets))]
+        slips = {
+            "outlier_rows": tuple(rows[list(getattr(estimator, "outliers_", ()))].tolist()),
+            "odd_cells": odd_cells(estimator, training.inputs, targets, training.X, training.y, rows),
+            "dominant_rows": tuple(None if row is None else int(rows[row]) for row in dominant),
+        }
 
     names = tuple(table.columns)
-    fitted = TableModel(estimator, training.inputs, training.targets, names, subjects, timeline, tuple(odd))
+    fitted = TableModel(estimator, training.inputs, training.targets, names, subjects, timeline, **slips)
     if out is not None:
         sinapsa.save(fitted, out)
     say(f"Saved {out}." if out else "The model was not saved; --out MODEL.npz keeps it.")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from sinapsa.tables.inputs import Filled
     from sinapsa.tables.model import TableModel
     from sinapsa.tables.table import ReadOptions, Table
 
@@ -56,10 +57,12 @@ def predict(
         rows = _block_rows(model, gradient)
 
     @using_model(model_file)
-    def answer(table: "Table", X: "np.ndarray") -> tuple[dict[str, "np.ndarray"], "np.ndarray"]:
-        novelty = model.novelty(table, columns)
+    def answer(
+        table: "Table", X: "np.ndarray", filled: "Filled"
+    ) -> tuple[dict[str, "np.ndarray"], "np.ndarray"]:
+        novelty = model.novelty(table, columns, filled)
         added = answers(model, X, std=novelty if std else None, gradient=gradient)
-        return added, model.estimator.outside(X) | novelty.flagged
+        return added, model.flagged(X, novelty)
 
     repairs, tally = Repairs(), _Tally()
     with closing(read_blocks(data, reading)) as blocks:
@@ -87,17 +90,16 @@ class _Tally:
 
 
 def _extended(
-    encoded: Iterable[tuple["Table", "np.ndarray", "np.ndarray"]],
-    answer: Callable[["Table", "np.ndarray"], tuple[dict[str, "np.ndarray"], "np.ndarray"]],
+    encoded: Iterable[tuple["Table", "np.ndarray", "Filled"]],
+    answer: Callable[["Table", "np.ndarray", "Filled"], tuple[dict[str, "np.ndarray"], "np.ndarray"]],
     tally: _Tally,
     advance: Callable[[float], None],
 ) -> Iterator[list[tuple[str, "pd.Series"]]]:
     """Each block's columns, followed by the model's answers."""
     import pandas as pd
 
-    for table, X, unseen in encoded:
-        added, outside = answer(table, X)
-        outside = outside | unseen
+    for table, X, filled in encoded:
+        added, outside = answer(table, X, filled)
         added["outside_training_data"] = outside.astype(int)
         columns = [(name, table.cells[i]) for i, name in enumerate(table.header or table.columns)]
         yield columns + [(unused_name(name, table), pd.Series(new)) for name, new in added.items()]

@@ -64,6 +64,8 @@ def fit_and_test(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarra
     else:
         estimator.report_["expected_rmse"] = rms(held.predicted - by_target(y[held.rows])).tolist()
     estimator.report_["error_method"] = held.method
+    if groups is not None:
+        estimator.report_["groups"] = int(groups.max()) + 1
     return held
 
 

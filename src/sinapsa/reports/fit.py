@@ -5,16 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.comparison.holdout import HeldOut, by_target, held_out_predictions
+from sinapsa.comparison.holdout import HeldOut, held_out_predictions
 from sinapsa.plots.inputs import MOST_BARS, input_shares, share_bars, typical_row
 from sinapsa.reports import accuracy
 from sinapsa.reports.behavior import Behavior
 from sinapsa.reports.page import Page, about_file, cell_text, new_page
-from sinapsa.reports.summary import choice_lines, level_lines, method_lines, range_text, summarize
-from sinapsa.reports.verdicts import GRADES
+from sinapsa.reports.summary import (
+    choice_lines,
+    few_rows_lines,
+    level_lines,
+    method_lines,
+    odd_cell_text,
+    outlier_cost_lines,
+    range_text,
+    summarize,
+)
+from sinapsa.reports.verdicts import GRADES, has_levels
 from sinapsa.tables.grid import value_text
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
+from sinapsa.tables.slips import odd_cells
 from sinapsa.tables.table import Table
 from sinapsa.tables.training import TrainingSet
 
@@ -37,8 +47,7 @@ def write_fit_report(
             place=lambda row: str(training.rows[row]),
             cell=lambda row, k: cell_text(table, training.rows[row], columns[k]),
         )
-        groups = 0 if training.groups is None else int(training.groups.max()) + 1
-        page.write(path, "fit.html", **facts, **about_file(table), groups=groups)
+        page.write(path, "fit.html", **facts, **about_file(table))
 
 
 def model_facts(
@@ -75,6 +84,9 @@ def model_facts(
     drawn = sorted([k for k in worst_first if targets[k]["grade"] != "constant"][:MOST_TARGETS_DRAWN])
     behavior = Behavior(page, model, X, y, ranked, len(drawn) or 1)
     odd = np.asarray(report.get("outliers", ()), np.intp)
+    faults: dict[int, list[str]] = {row: [] for row in odd[:_MOST_ODD_ROWS]}
+    for fault in odd_cells(estimator, model.inputs, model.targets, X, y, np.arange(len(X))):
+        faults.get(fault.row, []).append(odd_cell_text(model, fault))
     for k in drawn:
         logged, tested = targets[k].get("log_target", False), None
         if held and classify:
@@ -99,6 +111,10 @@ def model_facts(
         "cautions": method_lines(targets) + level_lines(inputs),
         "structured": bool(model.subjects),
         "odd_count": len(odd),
-        "odd": [(*describe(row), by_target(y)[row, drawn].tolist()) for row in odd[:_MOST_ODD_ROWS]],
+        "odd": [(*describe(row), texts[:MOST_TARGETS_DRAWN]) for row, texts in faults.items()],
+        "odd_costs": outlier_cost_lines(targets, len(odd)),
+        "few_rows": few_rows_lines(report),
+        "estimated_by": summary["estimated_by"],
+        "has_levels": has_levels(model),
         "choices": choice_lines(report, targets),
     }

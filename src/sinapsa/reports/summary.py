@@ -1,20 +1,26 @@
 """What a model is and how far to trust it: as data for scripts, and in words."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from sinapsa.reports.text import json_text
-from sinapsa.reports.verdicts import GRADES, verdicts
+from sinapsa.reports.verdicts import GRADES, estimated_by, verdicts
 from sinapsa.tables.answers import classes_of
 from sinapsa.tables.grid import value_text
 from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
+from sinapsa.tables.slips import OddCell, dominant_row
 from sinapsa.tables.table import counted, listed
 
 MOST_INPUTS_SHOWN, _MOST_ROWS_NAMED = 15, 10
+_MOST_TARGETS_APART, _FEW_TRIALS = 6, 30
+# The distrusted rows affect a target if they raise its error so many times.
+_AFFECTED = 1.1
 _ABOUT_TARGETS = (
     "expected_rmse",
+    "same_levels_rmse",
     "loo_rmse",
     "rmse_with_outliers",
     "target_std",
@@ -39,16 +45,20 @@ def summarize(model: TableModel) -> dict[str, Any]:
         facts = {key: report[key] for key in _ABOUT_TARGETS if key in report}
         facts = {key: value[i] if isinstance(value, list) else value for key, value in facts.items()}
         target = {"name": name, **facts} | ({"classes": classes_of(model)} if classes_of(model) else {})
-        if _one_row_dominates(estimator, i):
-            target["one_row_dominates"] = True
+        if (row := dominant_row(estimator, i)) is not None:
+            target["dominant_row"] = dict(enumerate(model.dominant_rows)).get(i) or row + 1
         targets.append(target | {"errors": verdicts(model, target, i)})
 
     inputs, relevance, wrapping = [], getattr(estimator, "relevance_", None), _wrapping(model)
+    apart = 1 < len(targets) <= _MOST_TARGETS_APART
+    by_target = getattr(estimator, "relevance_by_output_", None) if apart else None
     levels = dict(report.get("levels", ()))
     for source, place in zip(model.inputs, spans(model.inputs), strict=True):
         entry: dict[str, Any] = {"name": source.name, "kind": source.kind}
         if relevance is not None:
             entry["relevance"] = float(relevance[place].sum())
+        if by_target is not None:
+            entry["relevance_by_target"] = by_target[:, place].sum(axis=1).tolist()
         bounds = estimator.bounds_[place]
         if source.categories:
             entry["categories"] = list(source.categories)
@@ -61,16 +71,25 @@ def summarize(model: TableModel) -> dict[str, Any]:
     kind = type(getattr(estimator, "interpolator", estimator)).__name__
     summary = {"model": kind, "rows": report.get("rows"), "targets": targets, "inputs": inputs}
     odd = list(model.outlier_rows) or [int(row) + 1 for row in report.get("outliers", ())]
-    return summary | {"outlier_rows": odd, "rows_of_file": bool(model.outlier_rows), "report": report}
+    return summary | {
+        "estimated_by": estimated_by(model),
+        "outlier_rows": odd,
+        "odd_cells": [asdict(cell) | {"text": odd_cell_text(model, cell)} for cell in model.odd_cells],
+        "rows_of_file": bool(model.outlier_rows or model.dominant_rows),
+        "report": report,
+    }
 
 
-def _one_row_dominates(estimator: Any, index: int) -> bool:
-    """Whether a row that the fit trusts makes over half of the squared error."""
-    if hasattr(estimator, "classes_") or len(residuals := getattr(estimator, "loo_residuals_", ())) < 20:
-        return False
-    sizes = np.abs(np.reshape(residuals, (len(residuals), -1))[:, index])
-    sizes[list(getattr(estimator, "outliers_", ()))] = 0
-    return bool(0 < sizes.max() < np.inf and np.sum((sizes / sizes.max()) ** 2) < 2)
+def odd_cell_text(model: TableModel, cell: OddCell) -> str:
+    dates = next((one for one in model.inputs if one.name == cell.column and one.kind == "date"), None)
+    value, *ends = (
+        value_text(dates, np.array([x])) if dates else f"{x:.7g}" for x in (cell.value, *cell.expected)
+    )
+    if len(ends) == 2:
+        return f"{cell.column!r} is {value}, where the other rows run from {ends[0]} to {ends[1]}"
+    close = abs(cell.value - cell.expected[0]) < 0.05 * abs(cell.value)
+    expected = ends[0] if close else rounded(cell.expected[0])
+    return f"{cell.column!r} is {value}, where the other rows suggest about {expected}"
 
 
 def _wrapping(model: TableModel) -> dict[int, dict[str, Any]]:
@@ -89,9 +108,11 @@ def in_words(summary: dict[str, Any]) -> str:
     title += f", from {counted(summary['rows'], 'row')} of {counted(len(summary['inputs']), 'input')}."
     if report.get("merged_rows"):
         title += f" Merged {counted(report['merged_rows'], 'row')} with repeated inputs."
-    errors = [line for target in targets for line in _error_lines(target)]
-    if errors and report.get("error_method"):
-        errors.append(f"Estimated by: {report['error_method']}.")
+    errors = [line for target in targets for line in _error_lines(target, _where(summary))]
+    if errors and targets[0]["errors"][0]["error"] is not None:
+        errors += few_rows_lines(report)
+    if errors and summary["estimated_by"]:
+        errors.append(f"Estimated by: {summary['estimated_by']}.")
     errors += [*method_lines(targets), *level_lines(summary["inputs"])]
     sections = {
         "What it chose": choice_lines(report, targets),
@@ -154,8 +175,8 @@ def _kept_range(low: float | None, high: float | None) -> str:
     return f"at or above {low:g}" if high is None else f"between {low:g} and {high:g}"
 
 
-def _error_lines(target: dict[str, Any]) -> list[str]:
-    name, (own, *others) = _flat(target["name"]), target["errors"]
+def _error_lines(target: dict[str, Any], where: str) -> list[str]:
+    name, own = _flat(target["name"]), target["errors"][0]
     if "expected_rmse" not in target and "expected_accuracy" not in target:
         return []
 
@@ -170,15 +191,23 @@ def _error_lines(target: dict[str, Any]) -> list[str]:
             )
         return f"about {rounded(error)} (root mean square). Guessing the mean gives {rounded(guess)}."
 
-    if others:
-        return [f"{name}, for {v['rows']}: {figures(v)} {GRADES[v['grade']]}." for v in target["errors"]]
-    lines = [f"{name}: {figures(own)}"]
-    if own["grade"] == "none" and "classes" not in target:
-        one = f"One row makes most of this error; look for a slip in {name}."
+    lines = []
+    for verdict in target["errors"]:
+        rows = f", for {verdict['rows']}" * (len(target["errors"]) > 1 or verdict["rows"] != "new rows")
+        lines.append(f"{name}{rows}: {figures(verdict)} {GRADES[verdict['grade']]}.")
+    if "dominant_row" in target and own["grade"] in ("rough", "weak", "none"):
         lines.append(
-            one if target.get("one_row_dominates") else f"These inputs say almost nothing about {name}."
+            f"Row {target['dominant_row']} {where} makes most of the error in {name}; look for a slip."
         )
+    elif all(verdict["grade"] == "none" for verdict in target["errors"]) and "classes" not in target:
+        lines.append(f"These inputs say almost nothing about {name}.")
     return lines
+
+
+def few_rows_lines(report: dict[str, Any]) -> list[str]:
+    count, unit = (report["groups"], "group") if report.get("groups") else (report["rows"], "row")
+    rough = f"With only {counted(count, unit)}, the estimate is itself rough."
+    return [f"{rough} The true error could well be twice as large."] * (count < _FEW_TRIALS)
 
 
 def method_lines(targets: list[dict[str, Any]]) -> list[str]:
@@ -193,35 +222,53 @@ def level_lines(inputs: list[dict[str, Any]]) -> list[str]:
     return [f"{listed(names)} {verb} only two levels, which leaves curvature untested."] * bool(names)
 
 
+def _where(summary: dict[str, Any]) -> str:
+    return "of the file" if summary["rows_of_file"] else "of the training data (counted from 1)"
+
+
 def _outlier_lines(summary: dict[str, Any]) -> list[str]:
     if not (rows := summary["outlier_rows"]):
         return []
-    where = "of the file" if summary["rows_of_file"] else "of the training data, counted from 1"
-    them = "it" if len(rows) == 1 else "them"
-    lines = [
-        f"Row{'s' * (len(rows) > 1)} {listed(rows, _MOST_ROWS_NAMED)} {where}: far from what the other rows "
-        f"say. Check {them} for a slip in typing or measuring."
-    ]
-    return lines + [
+    cells: dict[int, list[str]] = {}
+    for cell in summary["odd_cells"]:
+        cells.setdefault(cell["row"], []).append(cell["text"])
+    told, where = list(cells)[:_MOST_ROWS_NAMED], _where(summary)
+    lines = [f"Row {row} {where}: {'; '.join(cells[row][:_MOST_TARGETS_APART])}." for row in told]
+    if rest := [row for row in rows if row not in told]:
+        named = f"Row{'s' * (len(rest) > 1)} {listed(rest, _MOST_ROWS_NAMED)}"
+        lines.append(f"{named} {where}: far from what the other rows say.")
+    lines.append(f"Check {'it' if len(rows) == 1 else 'them'} for a slip in typing or measuring.")
+    return lines + outlier_cost_lines(summary["targets"], len(rows))
+
+
+def outlier_cost_lines(targets: list[dict[str, Any]], rows: int) -> list[str]:
+    """For the targets that the distrusted rows affect."""
+    them = "it" if rows == 1 else "them"
+    return [
         f"{_flat(target['name'])}: the error is {rounded(target['expected_rmse'])} without {them}, "
         f"and {rounded(target['rmse_with_outliers'])} with {them}."
-        for target in summary["targets"][:MOST_INPUTS_SHOWN]
-        if "rmse_with_outliers" in target
-    ]
+        for target in targets
+        if target.get("rmse_with_outliers", 0) > _AFFECTED * target.get("expected_rmse", np.inf)
+    ][:MOST_INPUTS_SHOWN]
 
 
 def _input_lines(summary: dict[str, Any]) -> list[str]:
     ranked = sorted(summary["inputs"], key=lambda entry: -entry.get("relevance", 0))
     shown, rest = ranked[:MOST_INPUTS_SHOWN], ranked[MOST_INPUTS_SHOWN:]
     width = max(len(_flat(entry["name"])) for entry in shown)
-    lines = []
-    for entry in shown:
-        share = f"{entry['relevance']:4.0%}  " if "relevance" in entry else ""
-        lines.append(f"{share}{_flat(entry['name']):{width}}  {range_text(entry)}")
+    names, apart = [_flat(target["name"]) for target in summary["targets"]], "relevance_by_target" in shown[0]
+    widths = [max(len(name), 4) for name in names] if apart else [4] * ("relevance" in shown[0])
+
+    def shares(entries: list[dict[str, Any]]) -> str:
+        sums = np.sum([entry.get("relevance_by_target", [entry.get("relevance", 0)]) for entry in entries], 0)
+        return "".join(f"{share:{size}.0%}  " for share, size in zip(sums, widths, strict=False))
+
+    lines = [f"{shares([entry])}{_flat(entry['name']):{width}}  {range_text(entry)}" for entry in shown]
     if rest:
-        share = f"{sum(entry['relevance'] for entry in rest):4.0%}  " if "relevance" in rest[0] else ""
-        lines.append(f"{share}{counted(len(rest), 'other input')}")
-    return lines
+        lines.append(f"{shares(rest)}{counted(len(rest), 'other input')}")
+    if apart:
+        return ["  ".join(name.rjust(4) for name in names), *lines]
+    return [f"Pooled over all {len(names):,} targets."] * (len(names) > 1 and bool(widths)) + lines
 
 
 def range_text(entry: dict[str, Any]) -> str:

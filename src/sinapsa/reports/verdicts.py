@@ -19,6 +19,8 @@ GRADES = {
 }
 # The errors between the levels and at them are told apart from this ratio on.
 _LEVELS_RATIO = 1.5
+# How an `error_method` ends if the repeats of a row stayed in while it was left out.
+_SAME_VALUES = " at the same input values"
 
 
 def graded(error: float | None, guess: float) -> dict[str, Any]:
@@ -31,18 +33,37 @@ def graded(error: float | None, guess: float) -> dict[str, Any]:
     return {"error": error, "guess": guess, "ratio": error / guess, "grade": grade}
 
 
+def has_levels(model: TableModel) -> bool:
+    """Whether the stated error allows for rows between levels. Nothing lies between two subjects' numbers."""
+    names = model.encoded_names
+    stepped = {names[position] for position, _ in model.estimator.report_.get("levels", ())}
+    return bool(stepped - {model.subjects and model.subjects.column})
+
+
+def estimated_by(model: TableModel) -> str:
+    """The method alone: the verdicts say which rows each figure is for."""
+    report = model.estimator.report_
+    method = report.get("error_method", "").removesuffix(f", for new rows{_SAME_VALUES}")
+    between = has_levels(model) and "loo_rmse" in report and "sampling" not in report
+    return method + ", with an allowance for what lies between the levels" * between
+
+
+def _at_same_levels(report: dict[str, Any], index: int) -> float | None:
+    if "same_levels_rmse" in report:
+        return report["same_levels_rmse"][index]
+    return report["loo_rmse"][index] * report.get("optimism", 1) if "loo_rmse" in report else None
+
+
 def verdicts(model: TableModel, target: dict[str, Any], index: int) -> list[dict[str, Any]]:
     """The first is the estimator's own. For classes, an error is the share of wrong answers."""
     if "classes" in target:
         error, guess = (1 - target.get(f"{kind}_accuracy", math.nan) for kind in ("expected", "baseline"))
     else:
         error, guess = target.get("expected_rmse"), target.get("target_std", math.nan)
-    subjects, timeline, at_levels = model.subjects, model.timeline, target.get("loo_rmse")
-
-    report, names = model.estimator.report_, model.encoded_names
-    stepped = {names[position] for position, _ in report.get("levels", ())}
-    if subjects and stepped == {subjects.column}:  # nothing lies between the numbers of two subjects
-        error, stepped = target["loo_rmse"] * report["optimism"], set()
+    subjects, timeline, report = model.subjects, model.timeline, model.estimator.report_
+    stepped, at_levels = has_levels(model), _at_same_levels(report, index)
+    if report.get("levels") and not stepped and at_levels is not None:
+        error = at_levels
 
     known = [f"of a known {subjects.column!r}"] if subjects else []
     if timeline:
@@ -51,10 +72,11 @@ def verdicts(model: TableModel, target: dict[str, Any], index: int) -> list[dict
         )
     grouped = "group" in report.get("error_method", "")
     usual = f"{'new groups' if grouped else 'rows'} {' and '.join(known)}" if known else "new rows"
-    found = [{"for": "new_rows", "rows": usual, **graded(error, guess)}]
+    same_values = not (stepped or known) and report.get("error_method", "").endswith(_SAME_VALUES)
+    found = [{"for": "new_rows", "rows": usual + _SAME_VALUES * same_values, **graded(error, guess)}]
 
     if stepped and at_levels is not None and error is not None:
-        apart = _LEVELS_RATIO * report.get("optimism", 1) * max(at_levels, 1e-3 * guess)
+        apart = _LEVELS_RATIO * max(at_levels, 1e-3 * guess)
         if math.isfinite(error) and error > apart:
             found[0]["rows"] = f"{usual}{',' * bool(known)} between the levels that were tried"
             rows = f"{usual}{',' * bool(known)} at those same levels"

@@ -89,6 +89,7 @@ CLASSES = {
     "AgentSpaces": "sinapsa.reinforcement.policy.Spaces",
     "TableInput": "sinapsa.tables.inputs.Input",
     "TableModel": "sinapsa.tables.model.TableModel",
+    "TableOddCell": "sinapsa.tables.slips.OddCell",
     "TableSubjects": "sinapsa.tables.novelty.Subjects",
     "TableTimeline": "sinapsa.tables.novelty.Timeline",
 }

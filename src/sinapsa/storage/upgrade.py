@@ -13,8 +13,9 @@ _ABSENT_FROM_1: dict[str, State] = {
     "MLPRegressor": _ON_CPU,
     "MLPClassifier": _ON_CPU,
     "SOM": _ON_CPU,
-    "TableInput": {"missing": {"tuple": []}},
-    "TableModel": {"subjects": None, "timeline": None, "outlier_rows": {"tuple": []}},
+    "TableInput": {"missing": {"tuple": []}, "quantiles": {"tuple": []}, "gaps": 0.0},
+    "TableModel": {"subjects": None, "timeline": None}
+    | {key: {"tuple": []} for key in ("outlier_rows", "odd_cells", "dominant_rows")},
 }
 # Models of format 1 answered by these arguments as they stood, and had no `settings_`.
 _SETTINGS_FROM_1 = {

@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from sinapsa.tables import values
 from sinapsa.tables.table import Table, counted, listed
+
+# The quantiles of an input that stand for all that a blank could hide.
+LEVELS = (np.arange(32) + 0.5) / 32
 
 
 @dataclass(frozen=True)
@@ -20,11 +24,21 @@ class Input:
     fill: tuple[float, ...]  # stands in for a gap: the median, or each label's share of the rows
     categories: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()  # what marked a gap in training, besides the usual markers
+    quantiles: tuple[float, ...] = ()  # of a number or date in training, at `LEVELS`
+    gaps: float = 0.0  # the share of the training rows in which it was blank
 
     def __post_init__(self) -> None:
         widths = {"number": 1, "date": 1, "category": len(self.categories)}
-        if len(self.fill) != widths.get(self.kind):
+        if len(self.fill) != widths.get(self.kind) or len(self.quantiles) not in (0, len(LEVELS)):
             raise ValueError(f"the encoding of column {self.name!r} is inconsistent")
+
+    def likely(self, bounds: np.ndarray) -> np.ndarray:
+        """Equally likely inputs, a row for each of `LEVELS`. Without quantiles, `bounds` must serve."""
+        if self.categories:
+            return np.searchsorted(np.cumsum(self.fill), LEVELS)[:, None] == np.arange(len(self.fill))
+        low, high = bounds[0]
+        values = self.quantiles or np.interp(LEVELS, [0, 0.5, 1], [low, self.fill[0], high])
+        return np.clip(values, low, high)[:, None]
 
     def encode(self, table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
         """The inputs, with NaN in the gaps, and which rows hold a label that training never saw."""
@@ -76,24 +90,31 @@ class Repairs:
         return notes
 
 
+class Filled(NamedTuple):
+    unseen: np.ndarray  # whether each row holds a label that training never saw
+    blank: np.ndarray  # whether each cell was a gap, (rows, columns)
+
+
 def encode(
     table: Table, inputs: Sequence[Input], columns: Sequence[int], repairs: Repairs | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The estimator's matrix with its gaps filled, and which rows hold an unseen category.
+) -> tuple[np.ndarray, Filled]:
+    """The estimator's matrix, with its gaps and unseen categories filled, and where those were.
 
     Both are counted in `repairs`, or else described in the table's notes.
     """
     encoded = [source.encode(table, column) for source, column in zip(inputs, columns, strict=True)]
     counts = repairs or Repairs()
     X, novel = np.hstack([block for block, _ in encoded]), np.zeros(len(table.cells), bool)
+    blank = []
     for source, column, place, (block, unseen) in zip(inputs, columns, spans(inputs), encoded, strict=True):
         empty = np.isnan(block[:, 0])
         X[empty, place] = source.fill
         novel |= unseen
+        blank.append(empty & ~unseen)
         counts.add(table, column, source.name, empty, unseen)
     if repairs is None:
         table.notes += counts.notes()
-    return X, novel
+    return X, Filled(novel, np.array(blank).T)
 
 
 def spans(inputs: Sequence[Input]) -> list[slice]:

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from sinapsa.arguments import unmasked
-from sinapsa.tables.inputs import Input, encode
+from sinapsa.tables.blanks import Blanks
+from sinapsa.tables.inputs import Filled, Input, encode
 from sinapsa.tables.novelty import Novelty, Subjects, Tested, Timeline
+from sinapsa.tables.slips import OddCell
 from sinapsa.tables.structure import read_column
 from sinapsa.tables.table import Table, counted, listed, match_name, unknown_name
 from sinapsa.tables.widening import Widened
@@ -29,7 +31,8 @@ class TableModel:
     `relevance_`, follow `encoded_names`, where a category has one entry for each label.
 
     If the table held subjects or was ordered in time, `subjects` and `timeline` hold the errors that were
-    measured for new subjects and later dates, and such rows get error bars to match.
+    measured for new subjects and later dates, and such rows get error bars to match. The error bar of a
+    row with a blank input includes what that input could do.
     """
 
     estimator: Any
@@ -39,6 +42,8 @@ class TableModel:
     subjects: Subjects | None = None
     timeline: Timeline | None = None
     outlier_rows: tuple[int, ...] = ()  # the estimator's `outliers_`, by their numbers in the training file
+    odd_cells: tuple[OddCell, ...] = ()  # what is wrong with those rows
+    dominant_rows: tuple[int | None, ...] = ()  # for each target, any row that makes most of its error
 
     def __post_init__(self) -> None:
         if len(self.encoded_names) != self.estimator.n_features_in_:
@@ -85,15 +90,18 @@ class TableModel:
             found.append(column)
         return found
 
-    def novelty(self, table: Table, columns: Sequence[int]) -> Novelty:
+    def novelty(self, table: Table, columns: Sequence[int], filled: Filled) -> Novelty:
         """Which rows are of new subjects or later dates. `columns` are those of the inputs."""
         rows = len(table.cells)
         codes, unseen, horizons = np.full(rows, -1), np.zeros(rows, bool), np.zeros(rows)
+        blank = filled.blank
         if self.subjects:
+            # A row that names no subject already gets the error bar of a new one.
+            blank = blank & (self.feature_names_in_ != self.subjects.column)
             codes, unseen = self.subjects.strangers(self._read(self.subjects, table, columns), rows)
         if self.timeline:
             horizons = self.timeline.horizons(self._read(self.timeline, table, columns), rows)
-        return Novelty(codes, horizons, unseen | (horizons != 0))
+        return Novelty(codes, horizons, unseen | filled.unseen | (horizons != 0), blank)
 
     def _read(self, tested: Tested, table: Table, columns: Sequence[int]) -> np.ndarray | None:
         """A column that is not an input may be absent, or hold anything."""
@@ -112,7 +120,20 @@ class TableModel:
             return None
 
     def answer(self, method: str, X: np.ndarray, novelty: Novelty, *args: Any, **options: Any) -> Any:
-        """One of the estimator's methods on encoded rows, with wider error bars for those that are new."""
+        """An estimator's method on encoded rows, with wider error bars for new or incomplete ones."""
+        if method in _WIDENED and hasattr(self.estimator, "predict_interval") and novelty.blank.any():
+            return getattr(self._blanks(X, novelty), method)(*args, **options)
+        return self._as_filled(method, X, novelty, *args, **options)
+
+    def flagged(self, X: np.ndarray, novelty: Novelty) -> np.ndarray:
+        """`outside`, for encoded rows."""
+        flagged = self.estimator.outside(X) | novelty.flagged
+        return flagged | self._blanks(X, novelty).matter() if novelty.blank.any() else flagged
+
+    def _blanks(self, X: np.ndarray, novelty: Novelty) -> Blanks:
+        return Blanks(self.estimator, self.inputs, X, novelty, self._as_filled)
+
+    def _as_filled(self, method: str, X: np.ndarray, novelty: Novelty, *args: Any, **options: Any) -> Any:
         if method in _WIDENED and hasattr(self.estimator, "predict_interval") and novelty.new.any():
             widened = Widened(self.estimator, X, novelty, self.subjects, self.timeline)
             return getattr(widened, method)(*args, **options)
@@ -123,17 +144,18 @@ class TableModel:
         return self._encode(X)[0]
 
     def outside(self, X: Any) -> np.ndarray:
-        """Whether each row lies outside the training data, or has an unseen label or a later date."""
-        matrix, novelty = self._encode(X)
-        return self.estimator.outside(matrix) | novelty.flagged
+        """Whether each row is outside the data: far, of an unseen label or later date, or short of an input
+        that matters."""
+        return self.flagged(*self._encode(X))
 
     def _encode(self, X: Any) -> tuple[np.ndarray, Novelty]:
         table = as_table(unmasked("X", X))
         columns = self.locate(table)
-        (matrix, unseen), novelty = encode(table, self.inputs, columns), self.novelty(table, columns)
+        matrix, filled = encode(table, self.inputs, columns)
+        novelty = self.novelty(table, columns, filled)
         for note in table.notes:
             warnings.warn(note, stacklevel=4)
-        return matrix, replace(novelty, flagged=novelty.flagged | unseen)
+        return matrix, novelty
 
     def refit(self, X: Any, y: Any, *args: Any, **options: Any) -> "TableModel":
         """The estimator's `refit`, on the same columns. Subjects and time are not tested again."""

@@ -90,6 +90,11 @@ class Novelty:
     subjects: Indices
     horizons: Array
     flagged: NDArray[np.bool_]
+    blank: NDArray[np.bool_]
+    """Which inputs each row lacks."""
+
+    def of(self, rows: Indices) -> "Novelty":
+        return Novelty(self.subjects[rows], self.horizons[rows], self.flagged[rows], self.blank[rows])
 
     @property
     def new(self) -> NDArray[np.bool_]:

@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from sinapsa.tables.inputs import Input, Repairs, encode
+from sinapsa.tables.inputs import Filled, Input, Repairs, encode
 from sinapsa.tables.table import Table
 from sinapsa.tables.values import AmbiguousError
 
@@ -23,7 +23,7 @@ def in_parts(blocks: Iterable[Table], rows: int) -> Iterator[Table]:
 
 def encode_blocks(
     blocks: Iterable[Table], inputs: Sequence[Input], columns: Sequence[int], repairs: Repairs
-) -> Iterator[tuple[Table, np.ndarray, np.ndarray]]:
+) -> Iterator[tuple[Table, np.ndarray, Filled]]:
     """Each block with what `encode` gives for it.
 
     A later cell may settle how 01/02/2024 or 1,234 is meant. Until one does, the blocks wait on disk.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sinapsa.tables import values
-from sinapsa.tables.inputs import Input, encode, spans
+from sinapsa.tables.inputs import LEVELS, Input, encode, spans
 from sinapsa.tables.structure import Structure, find_structure
 from sinapsa.tables.table import Table, counted, listed, match_name
 
@@ -151,7 +151,8 @@ def learn_input(table: Table, column: int, categorical: bool, insisted: bool) ->
         if rare and not categorical and not insisted:
             return f"{len(counts):,} different labels look like identifiers; --categorical keeps it"
         table.notes.append(f"{name!r} is a category: {listed(list(counts.index))}.")
-        return Input(name, kind, tuple((counts / counts.sum()).tolist()), tuple(counts.index))
+        shares, gaps = tuple((counts / counts.sum()).tolist()), float(1 - counts.sum() / len(labels))
+        return Input(name, kind, shares, tuple(counts.index), gaps=gaps)
 
     column_values = (values.days if kind == "date" else values.numbers)(table, column, remedy)
     present = column_values[~np.isnan(column_values)]
@@ -162,7 +163,9 @@ def learn_input(table: Table, column: int, categorical: bool, insisted: bool) ->
         return "it looks like an identifier; --inputs keeps it"
     if kind == "date":
         table.notes.append(f"{name!r} holds dates, counted in days.")
-    return Input(name, kind, (float(np.median(present)),))
+    quantiles = tuple(np.sort(present)[(LEVELS * len(present)).astype(int)].tolist())
+    gaps = 1 - len(present) / len(column_values)
+    return Input(name, kind, (float(np.median(present)),), quantiles=quantiles, gaps=gaps)
 
 
 def _are_serial_numbers(numbers: np.ndarray) -> bool:

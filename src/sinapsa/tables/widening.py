@@ -23,6 +23,16 @@ def logged_targets(estimator: Any, count: int) -> np.ndarray:
     return np.array(getattr(estimator, "report_", {}).get("log_target", [False] * count), bool)
 
 
+def moved(estimator: Any, values: Array, effects: Array) -> Array:
+    """Both are (rows, targets, any). The values keep the targets' range."""
+    logged = logged_targets(estimator, values.shape[1])[:, None]
+    values = np.where(logged, values * np.exp(effects * logged), values + effects)
+    for k, ends in enumerate(estimator.report_.get("target_range", [])):
+        low, high = ends or (None, None)
+        values[:, k] = values[:, k].clip(-np.inf if low is None else low, np.inf if high is None else high)
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class Widened:
     """The answers of a regressor with error bars, for the rows X."""
@@ -71,7 +81,7 @@ class Widened:
                 steps = np.sqrt(np.diff(variances[order], prepend=0))[:, None]
                 effects[order, k] += np.cumsum(steps * rng.standard_normal((len(order), n_samples)), axis=0)
         effects -= (self._logged * (by_subject + by_time) / 2)[..., None]
-        return self._moved(paths, effects).reshape(own.shape)
+        return moved(self.estimator, paths, effects).reshape(own.shape)
 
     @property
     def _keys(self) -> tuple[np.ndarray, Array]:
@@ -122,16 +132,4 @@ class Widened:
         with np.errstate(all="ignore"):
             gaps = np.abs(np.where(self._logged[:, None], np.log(quantiles / medians), quantiles - medians))
             further = np.nan_to_num(np.hypot(gaps, np.sqrt(squares)) - gaps)
-        return self._moved(quantiles, np.sign(probabilities - 0.5) * further).reshape(own.shape)
-
-    def _moved(self, values: Array, effects: Array) -> Array:
-        """Both are (rows, targets, any). The values keep the targets' range."""
-        logged = self._logged[:, None]
-        moved = np.where(logged, values * np.exp(effects * logged), values + effects)
-        for k, (low, high) in enumerate(ends or (None, None) for ends in self._ranges):
-            moved[:, k] = moved[:, k].clip(-np.inf if low is None else low, np.inf if high is None else high)
-        return moved
-
-    @property
-    def _ranges(self) -> list[Any]:
-        return self.estimator.report_.get("target_range", [])
+        return moved(self.estimator, quantiles, np.sign(probabilities - 0.5) * further).reshape(own.shape)
