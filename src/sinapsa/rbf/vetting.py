@@ -28,6 +28,8 @@ _GAIN = 0.7
 _LOSS, _NEGLIGIBLE = 1.1, 0.01
 # Noise is worth a second search if its size varies so many times over, and the rows are few.
 _UNEVEN, _MOST_REWEIGHED, _NOISE_LOSS = 3.5, 600, 1.02
+# Residuals under this share of the spread are more often detail than noise.
+_LEAST_NOISE = 0.05
 
 
 def select_and_condition(observations: Observations, options: Options) -> tuple[Selection, Conditioned]:
@@ -43,7 +45,7 @@ def select_and_condition(observations: Observations, options: Options) -> tuple[
     precisions = observations.record_weights / observations.counts
     scale = fit_local_scale(unit, np.abs(residuals) * precisions**0.5, observations.counts)
     low, middle, high = np.quantile(scale(unit), [0.05, 0.5, 0.95])
-    if high < _UNEVEN * low or root_mean_square(residuals[:, None])[0] < _NEGLIGIBLE * fit.values.std():
+    if high < _UNEVEN * low or root_mean_square(residuals[:, None])[0] < _LEAST_NOISE * fit.values.std():
         return selection, fit
 
     scale = replace(scale, offset=scale.offset - float(np.log(middle)))
