@@ -67,6 +67,19 @@ def test_a_polynomial_that_fits_by_symmetry_is_not_taken_for_certain():
     assert rmse(model.predict(queries), np.sin(3 * queries[:, 0])) < 3 * model.report_["expected_rmse"][0]
 
 
+def test_one_input_at_a_time_is_judged_on_its_lines():
+    def function(X):
+        return np.exp(X @ [2, -1, 1, 0.5]) + np.sin(5 * X[:, 1])
+
+    def lines(steps):
+        return np.vstack([np.where(np.arange(4) == k, steps[:, None], 0.5) for k in range(4)])
+
+    X, queries = lines(np.linspace(0, 1, 8)), lines(uniform(200, 1)[:, 0])
+    model = RBFRegressor().fit(X, function(X))
+    error, report = rmse(model.predict(queries), function(queries)), model.report_
+    assert error / 3 < report["expected_rmse"][0] < report["same_levels_rmse"][0]
+
+
 def test_a_flag_has_nothing_between_its_values():
     X = np.c_[uniform(80, 2), np.arange(80) % 3 == 0]
     for inputs in X, (X - X.mean(axis=0)) / X.std(axis=0):

@@ -10,7 +10,7 @@ from sinapsa.compute.threads import row_blocks
 from sinapsa.estimators.observations import Observations
 from sinapsa.estimators.softmax import fit_softmax
 from sinapsa.rbf.calibration import Calibration
-from sinapsa.rbf.coverage import untried_combinations
+from sinapsa.rbf.coverage import swept_lines, untried_combinations
 from sinapsa.rbf.discrepancy import between_levels
 from sinapsa.rbf.limits import find_envelope, infer_range
 from sinapsa.rbf.local_scale import LocalScale, fit_local_scale
@@ -51,16 +51,15 @@ def calibrate(
     network = Regression(posterior, calibration)
 
     errors = np.sqrt(residuals.shares @ (observations.targets - network.means_of(residuals.held_out)) ** 2)
-    same_levels = errors * conditioned.optimism
-    if len(calibration.levels) and len(
-        untried := untried_combinations(observations.points(sample_rows(len(observations), _JUDGED_ROWS)))
-    ):
-        # On a copy, so that the fitted model does not keep the factor.
-        copy = Regression(replace(posterior), replace(calibration, far_variances=None))
-        same_levels = np.fmax(same_levels, root_mean_square(copy.std(untried, noise=True)[1]))
-    same_levels = np.where(residuals.count, same_levels, np.inf)
+    same_levels = np.where(residuals.count, errors * conditioned.optimism, np.inf)
+    if calibration.levels and len(untried := untried_combinations(points)):
+        same_levels = np.fmax(same_levels, _predicted_error(network, untried))
+    expected = np.hypot(same_levels, between**0.5)
+    if not options.classical and len(lines := swept_lines(points)):
+        # Leaving out the end of a short line asks far more than any point on it will.
+        expected = np.fmin(expected, np.sqrt(expected * _predicted_error(network, lines)))
     return network, {
-        "expected_rmse": np.hypot(same_levels, between**0.5).tolist(),
+        "expected_rmse": expected.tolist(),
         "same_levels_rmse": same_levels.tolist(),
         "loo_rmse": errors.tolist(),
         "target_std": np.sqrt(_variance(observations.targets, residuals.shares)).tolist(),
@@ -69,6 +68,12 @@ def calibrate(
         "target_range": [[end if np.isfinite(end) else None for end in pair] for pair in ranges.tolist()],
         "levels": [[one.input, len(one.levels)] for one in calibration.levels],
     }
+
+
+def _predicted_error(network: Regression, X: Array) -> Array:
+    # On a copy, so that the fitted model does not keep the factor.
+    copy = Regression(replace(network.posterior), replace(network.calibration, far_variances=None))
+    return root_mean_square(copy.std(X, noise=True)[1])
 
 
 def _variance(values: Array, shares: Array) -> Array:

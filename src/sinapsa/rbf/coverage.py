@@ -10,6 +10,7 @@ from sinapsa.compute.neighbors import NeighborSearch
 _FEW_LEVELS, _MOST_LEVELS = 7, 30
 # No row is far if it is within this share of the box, and within the spacing of evenly spread samples.
 _NEAR = 0.25
+_PROBES = 200
 _MOST_OF_A_FACTORIAL = 0.6
 # A designed fraction has at most so many runs, and inputs that correlate by no more than this.
 _LARGEST_FRACTION, _ORTHOGONAL = 1000, 0.2
@@ -60,7 +61,18 @@ def untried_combinations(X: Array) -> Array:
         return X[:0]
     if np.abs(np.triu(np.corrcoef(X[:, list(levels)].T), 1)).max() > _ORTHOGONAL:
         return X[:0]
-    return rng.permuted(X[rng.integers(len(X), size=200)], axis=0)
+    return rng.permuted(X[rng.integers(len(X), size=_PROBES)], axis=0)
+
+
+def swept_lines(X: Array) -> Array:
+    """Random points on the lines of a design that moves one input at a time from a base; or else none."""
+    base, rng = np.median(X, axis=0), np.random.default_rng(0)
+    moved = np.abs(X - base) > 1e-7 * np.ptp(X, axis=0)
+    swept = np.flatnonzero(moved.sum(axis=0) > 1)
+    if len(X) > _LARGEST_FRACTION or len(swept) < 2 or moved.sum(axis=1).max() > 1:
+        return X[:0]
+    along = rng.choice(swept, _PROBES)[:, None] == np.arange(X.shape[1])
+    return np.where(along, rng.uniform(X.min(axis=0), X.max(axis=0), along.shape), base)
 
 
 class Coverage:
