@@ -23,7 +23,16 @@ from sinapsa.solvers.system import relative_size
 
 # With smoothing=0, a fit that misses the samples by more than this, relative to their spread, warns.
 _EXACT = 1e-5
-_BY_OUTPUT = "expected_rmse same_levels_rmse loo_rmse target_std noise noise_varies log_target target_range"
+_BY_OUTPUT = (
+    "expected_rmse",
+    "same_levels_rmse",
+    "loo_rmse",
+    "target_std",
+    "noise",
+    "noise_varies",
+    "log_target",
+    "target_range",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +136,8 @@ def encode_rows(X: Array, weights: Array, options: Options) -> tuple[Array, Arra
 
 
 def typical_row(X: Array) -> Array:
-    return np.sort(X.astype(float), axis=0)[(len(X) - 1) // 2].copy()
+    """Each input's lower median: a value that occurs, so that a category stays a category."""
+    return np.quantile(X.astype(float), 0.5, axis=0, method="lower")
 
 
 def finish(
@@ -161,7 +171,7 @@ def finish(
         SeparateOutputs(tuple(networks), tuple(map(tuple, positions))),
         np.argsort(np.concatenate(positions)),
     )
-    for key in _BY_OUTPUT.split():
+    for key in _BY_OUTPUT:
         joined = [entry for one in reports for entry in one[key]]
         report[key] = [joined[k] for k in order]
     return whole, report | {"converged": all(one["converged"] for one in reports)}, whole.joined(held_out)
