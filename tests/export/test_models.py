@@ -19,7 +19,7 @@ from sinapsa import (
 )
 from sinapsa.estimators.activations import _FORMS, Activation
 from sinapsa.kernels.kernel import Kernel, Term
-from sinapsa.kernels.profiles import PROFILES, STABILIZERS
+from sinapsa.kernels.profiles import PROFILES
 from sinapsa.perceptrons.errors import Loss
 from sinapsa.rbf.input_map import Warp
 
@@ -43,7 +43,11 @@ FIXED = {"kernel": "matern32", "smoothing": 1e-2, "stabilizer": "radial", "addit
 @pytest.mark.parametrize("profile", PROFILES)
 def test_every_profile_under_every_stabilizer(check, profile):
     model = RBFRegressor(**FIXED, width=X.std(axis=0), degree=2, target_transform=None).fit(X, Y)
-    terms = [Term(profile, kind, U[k] + 0.5, U[k + 3]) for k, kind in enumerate(STABILIZERS)]
+    terms = [
+        Term(profile, "radial", U[0] + 0.5, np.full(3, 0.7), U[6:8].T - 0.5),
+        Term(profile, "tensor", U[1] + 0.5, np.full(3, 1.5)),
+        Term(profile, "additive", U[2] + 0.5, U[5]),
+    ]
     input_map = replace(model.hyperparameters_.input_map, warp=Warp(np.array([3.0, 0, -2])))
     changed = replace(model.hyperparameters_, kernel=Kernel(tuple(terms)), input_map=input_map)
     model.network_ = replace(

@@ -17,7 +17,11 @@ KINDS = [(p, s) for p in PROFILES for s in STABILIZERS if s != "tensor" or PROFI
 
 
 def term_of(profile, stabilizer, inputs, rng):
-    return Term(profile, stabilizer, *rng.uniform(0.5, 1.5, (2, inputs)) / inputs**0.5)
+    scales, amplitudes = rng.uniform(0.5, 1.5, (2, inputs)) / inputs**0.5
+    amplitudes = amplitudes if stabilizer == "additive" else np.full(inputs, amplitudes[0])
+    return Term(
+        profile, stabilizer, scales, amplitudes, np.outer(scales, [1.0]) if stabilizer == "radial" else None
+    )
 
 
 def assert_same(found, expected):

@@ -30,17 +30,25 @@ def plain_matrix(kernel, points, centers):
     total = 0
     for term in kernel.terms:
         gaps, formula = np.abs(points[:, None] - centers) * term.inverse_length_scales, FORMULAS[term.profile]
+        if term.directions is not None:
+            gaps = np.concatenate([gaps, (points[:, None] - centers) @ term.directions], axis=2)
         if term.stabilizer == "radial":
-            total += formula(np.linalg.norm(gaps, axis=2))
+            total += term.amplitudes[0] * formula(np.linalg.norm(gaps, axis=2))
+        elif term.stabilizer == "tensor":
+            total += term.amplitudes[0] * formula(gaps).prod(axis=2)
         else:
-            total += (
-                formula(gaps).prod(axis=2) if term.stabilizer == "tensor" else formula(gaps) @ term.amplitudes
-            )
+            total += formula(gaps) @ term.amplitudes
     return total
 
 
 def random_kernel(kinds, inputs, rng):
-    return Kernel(tuple(Term(*kind, *rng.uniform(0.5, 2, (2, inputs))) for kind in kinds))
+    terms = []
+    for profile, stabilizer in kinds:
+        scales, amplitudes = rng.uniform(0.5, 2, (2, inputs))
+        amplitudes = amplitudes if stabilizer == "additive" else np.full(inputs, amplitudes[0])
+        directions = rng.normal(size=(inputs, 2)) if stabilizer == "radial" and inputs in (3, 8) else None
+        terms.append(Term(profile, stabilizer, scales, amplitudes, directions))
+    return Kernel(tuple(terms))
 
 
 @settings(max_examples=120, deadline=None, derandomize=True)

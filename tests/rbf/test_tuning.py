@@ -21,6 +21,11 @@ STRUCTURES = [
     Structure(None, "additive", "inverse_quadratic", warp=True),
     Structure("matern32", "tensor", "matern32", warp=True, roles=Roles((0, 2))),
     Structure("matern52", "radial", "matern52", warp=True, roles=Roles((1,), (SCALES, WARP))),
+    Structure("matern12", "radial", warp=True, rank=2, units=(0.3, 0.5, 0.4), second=("matern12", "tensor")),
+    Structure("gaussian", "radial", "matern32", rank=1, units=(0.5, 0.0, 1.0), second=("matern52", "radial")),
+    Structure(
+        "matern32", warp=True, roles=Roles((0, 2)), rank=1, units=(1, 0, 1), second=("matern12", "tensor")
+    ),
 ]
 
 

@@ -143,10 +143,10 @@ class _Candidates:
         # A spline flattens at the walls, which a longer tail undoes.
         for degree in () if self.box.log.any() else (3, 6):
             if monomial_count(self.box.inputs, degree) < min(len(self.samples) / 4, 100):
-                yield self.interpolant(self.radial(main.profile, main.inverse_length_scales, degree))
+                yield self.interpolant(self.radial(main.profile, main.sharpness, degree))
 
     def best_interpolant(self) -> _Scored:
-        inputs, stretch = self.box.inputs, self.selected.kernel.terms[0].inverse_length_scales
+        inputs, stretch = self.box.inputs, self.selected.kernel.terms[0].sharpness
         # The selected length scales say which inputs matter, unless one sharp feature has misled them.
         shapes = [np.ones(inputs)]
         if inputs > 1 and stretch.any():

@@ -93,14 +93,21 @@ def _posterior_mean(posterior: "Posterior", x: Expr) -> tuple[Expr, tuple[Expr, 
 
 def _kernel_sums(kernel: "Kernel", point: Expr, centers: Array, weights: Array) -> Expr:
     axis = Axis(len(centers), streamed=True)
-    entries = sum((_term(term, point, centers, axis) for term in kernel.terms), wrap(0))
+    entries = wrap(0)
+    for term in kernel.terms:
+        variance = 1 if term.stabilizer == "additive" else float(term.amplitudes[0])
+        entries = entries + _term(term, point, centers, axis) * variance
     sums = entries.named("kernel").dot("weights", weights, Axis(weights.shape[1]))
     terms = " plus ".join(f"{term.stabilizer} {term.profile}" for term in kernel.terms)
     return sums.named("sums", f"the weighted sum over the centres of the kernel: {terms}")
 
 
 def _term(term: "Term", point: Expr, centers: Array, axis: Axis) -> Expr:
-    scaled = (point * vector("scales", term.inverse_length_scales, point.axis)).named("point", "in widths")
+    scaled = point * vector("scales", term.inverse_length_scales, point.axis)
+    if term.directions is not None:
+        along = point.dot("directions", term.directions, Axis(len(term.mixing))).named("along")
+        scaled = scaled + along.dot("mixing", term.mixing, point.axis).named("oblique")
+    scaled = scaled.named("point", "in widths")
     gap = (scaled - table("centers", term.scaled(centers), axis, point.axis)).named("gap")
     if term.stabilizer == "radial":
         return _radial(term.profile, (gap * gap).reduced("sum").named("r2"))

@@ -21,19 +21,11 @@ class _Centers:
     def __init__(self, term: "Term", centers: Array) -> None:
         xp = cupy()
         self.key, self.count, self.inputs = term.key, len(centers), len(term.inverse_length_scales)
-        self.scales, self.amplitudes = (
-            xp.asarray(term.inverse_length_scales),
-            xp.ascontiguousarray(xp.asarray(term.amplitudes)),
-        )
-        self.flat = self._scaled(centers).ravel()
-
-    def _scaled(self, points: Array) -> Any:
-        if points.shape[-1] != self.inputs:
-            raise ValueError(f"The kernel takes {self.inputs} inputs, not {points.shape[-1]}.")
-        return cupy().asarray(points) * self.scales
+        self.term, self.amplitudes = term, xp.ascontiguousarray(xp.asarray(term.amplitudes))
+        self.flat = term.scaled(xp.asarray(centers)).ravel()
 
     def owned(self, points: Array) -> Any:
-        return cupy().ascontiguousarray(self._scaled(points).T)
+        return cupy().ascontiguousarray(self.term.scaled(cupy().asarray(points)).T)
 
     def _entries(self, loop: Any, own: Any, *more: Any) -> Any:
         out = cupy().empty((self.count, own.shape[1]))
@@ -69,7 +61,7 @@ class _Centers:
         own, loop = self.owned(points), cuda_loops.slope_loop(*self.key)
         commons = self.matrix(own, of_slopes=True).ravel()
         slopes = [self._entries(loop, own, commons, k).T @ weights for k in range(self.inputs)]
-        return cupy().stack(slopes, axis=2) * self.scales
+        return self.term.pull_back(cupy().stack(slopes, axis=2))
 
 
 class GpuSum:

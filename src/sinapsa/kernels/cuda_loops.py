@@ -104,6 +104,8 @@ def _pair(profile: int, stabilizer: int) -> _Pair:
         total = over_inputs(amplitudes, own, i, centers, j, inputs)
         if stabilizer == RADIAL:
             total = radial_value(total)
+        if stabilizer != ADDITIVE:
+            total *= amplitudes[0]
         return total
 
     def common_slope(amplitudes: Any, own: Any, i: int, centers: Any, j: int, inputs: int) -> float:
@@ -116,9 +118,9 @@ def _pair(profile: int, stabilizer: int) -> _Pair:
 
     def slope(amplitude: float, common: float, along: float) -> float:
         if stabilizer == RADIAL:
-            result = common * along
+            result = amplitude * common * along
         elif stabilizer == TENSOR:
-            result = common * axis_log_slope(along)
+            result = amplitude * common * axis_log_slope(along)
         else:
             result = amplitude * axis_slope(along)
         return result

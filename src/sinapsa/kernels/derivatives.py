@@ -13,7 +13,7 @@ from sinapsa.kernels.kernel import Term
 
 
 @inline
-def _fill_row(lower: Array, i: int, update: Array, shrink: Array, row: Array) -> None:
+def fill_weights(lower: Array, i: int, update: Array, shrink: Array, row: Array) -> None:
     """Twice the part of row i of W that lies after the diagonal, and the diagonal once."""
     size = len(lower)
     row[i - i % LANES : i] = 0.0
@@ -52,7 +52,7 @@ def _loop(
     flat = products.reshape(3, inputs, packs * LANES)
     for i in range(len(points)):
         own = i // LANES
-        _fill_row(lower, i, update, shrink, row)
+        fill_weights(lower, i, update, shrink, row)
         for pack in range(own, packs):
             common = pairs.common_slope(profile, stabilizer, points, i, centers, pack)
             simd.store(commons, pack * LANES, common)

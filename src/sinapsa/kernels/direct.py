@@ -51,7 +51,7 @@ class DirectSum:
             gradient_loop(
                 *term.key, term.amplitudes, term.scaled(points), centers, self.packed_weights, slopes
             )
-            out += slopes * term.inverse_length_scales
+            out += term.pull_back(slopes)
 
     def _by_blocks(self, points: Array, out: Array) -> None:
         for rows in row_blocks(len(points), _BLOCK_ROWS):

@@ -1,12 +1,12 @@
-"""A kernel: a sum of terms, each one profile under one stabiliser with a width for every input."""
+"""A kernel: a sum of terms, each one profile under one stabiliser with a norm of its own."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, Record, check_shape
-from sinapsa.compute.gpu.devices import is_on_gpu
+from sinapsa.compute.arrays import Array, Indices, Record, check_shape
+from sinapsa.compute.gpu.devices import is_on_gpu, to_device_of
 from sinapsa.compute.lanes import LANES
 from sinapsa.compute.simd import packed
 from sinapsa.compute.threads import for_rows
@@ -23,13 +23,19 @@ class Term(Record):
     stabilizer: str
     inverse_length_scales: Array
     amplitudes: Array
-    """The weight of each input in an additive term; the other stabilisers ignore it."""
+    """The variance of each input's part of an additive term. In other terms, all are the term's variance."""
+    directions: Array | None = None
+    """U, of shape (inputs, rank), which adds |gap @ U|^2 to a radial term's squared distance."""
 
     def __post_init__(self) -> None:
         if self.profile not in PROFILES or self.stabilizer not in STABILIZERS:
             raise ValueError(f"Unknown kernel: {self.stabilizer} {self.profile}.")
         check_shape("inverse_length_scales", self.inverse_length_scales, None)
         check_shape("amplitudes", self.amplitudes, len(self.inverse_length_scales))
+        if self.stabilizer != "additive" and (self.amplitudes != self.amplitudes[:1]).any():
+            raise ValueError(f"A {self.stabilizer} term has one variance, so its amplitudes must be equal.")
+        if self.directions is not None:
+            check_shape("directions", self.directions, len(self.amplitudes), None)
 
     @cached_property
     def key(self) -> tuple[int, int]:
@@ -45,12 +51,49 @@ class Term(Record):
             * {"radial": 0.08, "tensor": 0.15, "additive": 0.9}[self.stabilizer]
         )
 
+    @cached_property
+    def sharpness(self) -> Array:
+        """The inverse length scale along each input, with the directions' part."""
+        if self.directions is None:
+            return self.inverse_length_scales
+        return np.hypot(self.inverse_length_scales, np.linalg.norm(self.directions, axis=1))
+
+    @cached_property
+    def mixing(self) -> Array:
+        """C such that diag(scales) + U C is a root of the metric, so the loops need no more coordinates."""
+        scales = self.inverse_length_scales
+        if self.directions is None:
+            return np.zeros((0, len(scales)))
+        # The floor is far below rounding in the squared distance.
+        scales = np.maximum(scales, 1e-9 * self.sharpness + 1e-300)
+        left, sizes, right = np.linalg.svd(self.directions / scales[:, None], full_matrices=False)
+        return right.T * (sizes / (1 + np.hypot(1, sizes))) @ left.T
+
     def scaled(self, points: Array) -> Array:
+        """In coordinates where the term's norm is Euclidean."""
         if points.shape[-1] != len(self.inverse_length_scales):
             raise ValueError(
                 f"The kernel takes {len(self.inverse_length_scales)} inputs, not {points.shape[-1]}."
             )
-        return np.multiply(points, self.inverse_length_scales, order="C")
+        out = points * to_device_of(points, self.inverse_length_scales)
+        if self.directions is not None:
+            out += points @ to_device_of(points, self.directions) @ to_device_of(points, self.mixing)
+        return out.astype(float, order="C", copy=False)
+
+    def pull_back(self, slopes: Array) -> Array:
+        """From slopes along the `scaled` coordinates, on the last axis, to slopes along the points."""
+        out = slopes * to_device_of(slopes, self.inverse_length_scales)
+        if self.directions is not None:
+            out += slopes @ to_device_of(slopes, self.mixing.T) @ to_device_of(slopes, self.directions.T)
+        return out
+
+    def on_inputs(self, inputs: Indices) -> "Term":
+        return replace(
+            self,
+            inverse_length_scales=self.inverse_length_scales[inputs],
+            amplitudes=self.amplitudes[inputs],
+            directions=None if self.directions is None else self.directions[inputs],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +124,14 @@ class Kernel(Record):
     def scaled(self, factor: float) -> "Kernel":
         """With every inverse length scale multiplied."""
         return Kernel(
-            tuple(replace(t, inverse_length_scales=factor * t.inverse_length_scales) for t in self.terms)
+            tuple(
+                replace(
+                    term,
+                    inverse_length_scales=factor * term.inverse_length_scales,
+                    directions=None if term.directions is None else factor * term.directions,
+                )
+                for term in self.terms
+            )
         )
 
     def least_smoothing(self, rows: int) -> float:
@@ -89,7 +139,7 @@ class Kernel(Record):
         magnitude = 0.0
         for term in self.terms:
             if PROFILES[term.profile].min_degree < 0:
-                magnitude += term.amplitudes.sum() if term.stabilizer == "additive" else 1.0
+                magnitude += term.amplitudes.sum() if term.stabilizer == "additive" else term.amplitudes[0]
             else:
                 distant = np.linspace(0, 1, 5)[:, None] * np.ones(self.inputs)
                 magnitude += np.abs(Kernel((term,)).matrix(distant[:1], distant)).max()

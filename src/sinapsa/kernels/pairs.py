@@ -96,11 +96,11 @@ def _tensor_value(profile: int, points: Array, i: int, centers: Array, pack: int
 def value(
     profile: int, stabilizer: int, amplitudes: Array, points: Array, i: int, centers: Array, pack: int
 ) -> Any:
-    """The kernel. `amplitudes` weigh the inputs of an additive one."""
+    """The kernel. `amplitudes` are as in `Term`."""
     if stabilizer == RADIAL:
-        return radial_value(profile, squared_distance(points, i, centers, pack))
+        return amplitudes[0] * radial_value(profile, squared_distance(points, i, centers, pack))
     if stabilizer == TENSOR:
-        return _tensor_value(profile, points, i, centers, pack)
+        return amplitudes[0] * _tensor_value(profile, points, i, centers, pack)
     total = simd.full(0.0)
     for k in range(points.shape[1]):
         total += amplitudes[k] * axis_value(profile, gap(points, i, centers, pack, k))
@@ -121,7 +121,7 @@ def common_slope(profile: int, stabilizer: int, points: Array, i: int, centers: 
 def slope(profile: int, stabilizer: int, amplitude: float, common: Any, along: Any) -> Any:
     """The kernel's derivative along one input, on which point minus centre is `along`."""
     if stabilizer == RADIAL:
-        return common * along
+        return amplitude * common * along
     if stabilizer == TENSOR:
-        return common * _axis_log_slope(profile, along)
+        return amplitude * common * _axis_log_slope(profile, along)
     return amplitude * _axis_slope(profile, along)

@@ -50,6 +50,7 @@ class RBFClassifier(Classifier, BaseRBF):
     stabilizer: str = "auto"
     additive: bool | str = "auto"
     warp: bool | str = "auto"
+    metric: str = "auto"
     outliers: Any = "auto"
     periodic: Mapping[Any, float] | None = None
     sphere: tuple[Any, Any] | None = None

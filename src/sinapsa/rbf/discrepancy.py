@@ -65,9 +65,7 @@ def between_levels(posterior: Posterior, X: Array, spread: Array) -> Gaps:
     box, target_map = posterior.hyperparameters.input_map.box, posterior.hyperparameters.target_map
     stepped, found, totals = stepped_inputs(X), [], np.zeros((2, len(spread)))
     lines = X[sample_rows(len(X), _LINES)]
-    sharpness = np.sum(
-        [term.inverse_length_scales for term in posterior.hyperparameters.kernel.terms], axis=0
-    )
+    sharpness = np.sum([term.sharpness for term in posterior.hyperparameters.kernel.terms], axis=0)
     sharpest = sorted(sorted(stepped, key=lambda k: -sharpness[k])[:_MOST_INPUTS])
     stepped = {k: stepped[k] for k in sharpest if not _is_code(X, k, stepped[k])}
     for k, levels in stepped.items():

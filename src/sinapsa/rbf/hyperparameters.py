@@ -77,14 +77,17 @@ class Hyperparameters(Record):
 
     @property
     def widths(self) -> Array:
-        return self.input_map.widths(self.kernel.terms[0].inverse_length_scales)
+        return self.input_map.widths(self.kernel.terms[0].sharpness)
 
     def describe(self) -> dict[str, Any]:
-        main = self.kernel.terms[0]
+        main, *parts = self.kernel.terms
+        others = [term for term in parts if term.stabilizer != "additive"]
         return {
             "kernel": main.profile,
             "stabilizer": main.stabilizer,
-            "additive": len(self.kernel.terms) > 1,
+            "additive": len(parts) > len(others),
+            "second_term": next((f"{t.stabilizer} {t.profile}" for t in others), None),
+            "metric_rank": len(main.mixing),
             "warped": self.input_map.warp.active,
             "width": [width if width < np.inf else None for width in self.widths.tolist()],
             "smoothing": self.noise.level,

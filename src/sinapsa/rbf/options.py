@@ -42,6 +42,7 @@ class Options:
     outliers: bool = False
     classical: bool = False
     """Whether the kernel, the width and the smoothing were all given, so that nothing else is inferred."""
+    metric: str | None = None
 
     @property
     def all_fixed(self) -> bool:
@@ -86,9 +87,15 @@ def read_options(
     if centers is not None and solver not in (None, "reduced"):
         raise ValueError(f"centers={centers} needs the reduced solver; solver={solver!r} uses every row.")
 
+    metric = _one_of(given, "metric", ("diagonal", "full"))
+    if metric == "full" and (width is not None or stabilizer not in (None, "radial")):
+        raise ValueError(
+            "metric='full' learns the norm of a radial kernel: leave width and stabilizer at 'auto'."
+        )
+
     if labels:
         additive, warp = bool(additive), bool(warp)
-    if kernel:
+    if kernel or metric == "full":
         stabilizer = stabilizer or "radial"
     if width is not None:
         # A width in raw units states the geometry, which warping or widths of its own would undo.
@@ -102,7 +109,7 @@ def read_options(
     seed = draw_seed(parameters["random_state"])
     return Options(
         kernel, stabilizer, width, smoothing, degree, additive, warp, log, centers, solver, tol, seed, labels,
-        encoders, ties, ranges, outliers, classical,
+        encoders, ties, ranges, outliers, classical, metric,
     )  # fmt: skip
 
 

@@ -10,6 +10,7 @@ from sinapsa.rbf.hyperparameters import Hyperparameters
 from sinapsa.rbf.solve import Conditioned
 from sinapsa.rbf.target_map import TargetMap
 from sinapsa.solvers.dense import factor_with_jitter
+from sinapsa.solvers.metric import metric
 
 _LEAST_ROWS, _MOST_SUSPECTS = 10, 30
 # A row is suspected, and then distrusted, if its residual is so many times the largest of the others.
@@ -49,8 +50,7 @@ def _sizes(target_map: TargetMap, values: Array, residuals: Array, stds: Array) 
 
 
 def _coordinates(hyperparameters: Hyperparameters, X: Array) -> Array:
-    scales = sum(term.inverse_length_scales * term.amplitudes**0.5 for term in hyperparameters.kernel.terms)
-    return hyperparameters.features(X)[0] * scales
+    return metric(hyperparameters.kernel).scaled(hyperparameters.features(X)[0])
 
 
 def find_suspects(conditioned: Conditioned, observations: Observations) -> Indices:

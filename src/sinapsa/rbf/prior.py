@@ -28,6 +28,8 @@ class Block:
     stride: float = 1.5
     """The length of a full Newton step."""
     per_input: bool = True
+    like: "Block | None" = None
+    """On a wide table, it takes in the same inputs as this other block."""
 
     def start(self, inputs: int) -> Array:
         return np.full(inputs if self.per_input else 1, self.mean(inputs))

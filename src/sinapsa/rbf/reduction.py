@@ -73,13 +73,13 @@ def place_centers(
 
     rows = sample_rows(len(observations), max(_CLUSTERED_ROWS_PER_CENTER * count, 5000), seed)
     points, weights = hyperparameters.features(observations.points(rows))[0], observations.weights[rows]
-    scales = metric(hyperparameters.kernel)
+    scaled = metric(hyperparameters.kernel).scaled
     with stage("Placing centres"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         start = "k-means++" if count <= 300 else "random"
         labels = KMeans(
             count, init=start, n_init=1, max_iter=3 if count > 300 else 30, random_state=seed
-        ).fit_predict(points * scales)
+        ).fit_predict(scaled(points))
     sizes, masses = (
         np.bincount(labels),
         np.bincount(labels, weights) * observations.weights.sum() / weights.sum(),
@@ -235,8 +235,8 @@ def _standing_for_all(
     `counted` is the part of each row's weight that is in the `total`.
     """
     weights = sample.weights * total / (counted @ sample.weights[:, 0])
-    scales = metric(hyperparameters.kernel)
-    nearest = NeighborSearch(sample.points * scales).nearest(centers * scales, 1)[:, 0]
+    scaled = metric(hyperparameters.kernel).scaled
+    nearest = NeighborSearch(scaled(sample.points)).nearest(scaled(centers), 1)[:, 0]
     light = np.full((len(centers), weights.shape[1]), 0.2 * (counted[:, None] * weights).mean())
     extra = Rows(centers, _tail(hyperparameters, centers), sample.values[nearest], light)
     return Rows(*(np.concatenate(pair) for pair in zip(sample._replace(weights=weights), extra, strict=True)))

@@ -39,6 +39,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
         of the profiles along each input.
     additive : whether an additive term, with widths of its own, joins the main one.
     warp : whether each input may be warped along a logarithm, as suits skewed inputs.
+    metric : "diagonal" for a width along each input, or "full" to learn oblique directions as well.
     target_transform : "log" or None. With "log", `predict` is still the mean in the target's units.
     target_range : (low, high) that predictions, intervals and paths keep, with None for an open end; a list
         of such for several outputs; or None. "auto" infers 0, and 1 or 100 for shares, if rows press on them.
@@ -76,6 +77,7 @@ class RBFRegressor(NumericTargets, BaseRBF):
     stabilizer: str = "auto"
     additive: bool | str = "auto"
     warp: bool | str = "auto"
+    metric: str = "auto"
     target_transform: str | None = "auto"
     target_range: Any = "auto"
     outliers: Any = "auto"

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from sinapsa.compute.arrays import Array, root_mean_square, sample_rows
 from sinapsa.compute.progress import stage
-from sinapsa.compute.threads import parallel_map, serial_blas
+from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.condition import solver_for
 from sinapsa.rbf.hyperparameters import Hyperparameters, Selection
@@ -17,20 +16,18 @@ from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.prior import Values
 from sinapsa.rbf.tuning.candidate import Candidate, Start
+from sinapsa.rbf.tuning.extensions import extended
 from sinapsa.rbf.tuning.focus import Focus, broad_roles
 from sinapsa.rbf.tuning.likelihood import Likelihood
 from sinapsa.rbf.tuning.price import Price
+from sinapsa.rbf.tuning.race import pick, race
 from sinapsa.rbf.tuning.starts import Starts
 from sinapsa.rbf.tuning.structure import SCALES
 from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
 from sinapsa.solvers.dense import DENSE_ROWS
 
-# A step is not worth taking if it would gain less than so many nats a row, within these limits.
-_SETTLED_PER_ROW, _SETTLED_LIMITS = 0.003, (0.3, 1.5)
 # For the race and for the finalists: the most rows taken whole, else the size and number of subsets.
 _RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 8), (1400, 1000, 4)
-# Below this, a step is mostly Python, and threads would only contend for it.
-_LEAST_ROWS_FOR_THREADS = 150
 _MOST_SCREENINGS = 4
 _NO_NOISE = {NUGGET: np.full(1, -30.0)}
 # A move of `rescale` multiplies the inverse length scales or the smoothing by these, or divides them.
@@ -66,17 +63,17 @@ def select(observations: Observations, options: Options, like: Observations | No
             return Selection(_hyperparameters(untuned, _NO_NOISE))
         if data.complete and (exact := starts.polynomial(data)):
             return Selection(_hyperparameters(Likelihood(data, exact), _NO_NOISE))
-        candidates = _race(data, first, [], rounds=3)
-        leader = _pick(candidates)
+        candidates = race(data, first, [], rounds=3)
+        leader = pick(candidates)
         if not np.isfinite(leader.score):
             # The fixed options cannot meet the samples. The fit itself will say by how much.
             return Selection(_hyperparameters(untuned, first[0].values))
         if (focus := Focus(data)).applies and (roles := focus.opening(leader)):
             candidates = _focused(focus, starts.first(data, roles), candidates)
-            leader = _pick(candidates)
+            leader = pick(candidates)
         if fine := starts.fine(leader, data):
             # A kernel so narrow can also pose as the noise, so it has to predict better too.
-            raced = _race(data, fine, candidates, rounds=3)
+            raced = race(data, fine, candidates, rounds=3)
             if raced[0] not in candidates and raced[0].error < 0.95 * leader.error:
                 candidates, leader = raced, raced[0]
         show(0.2)
@@ -85,12 +82,15 @@ def select(observations: Observations, options: Options, like: Observations | No
             data, candidates = tuning_set(leader.inverse_widths, *_RACE_SUBSETS), []
             focus = Focus(data)
         candidates = _explore(starts, focus, leader, candidates)
-        leader = _pick(candidates) if np.isfinite(candidates[0].score) else leader
+        leader = pick(candidates) if np.isfinite(candidates[0].score) else leader
         show(0.6)
         costly = _costly(every, focus, leader, price) if iterated and leader in candidates else []
         show(0.8)
 
         challenger = price.best(leader, _best_of_each_cost(costly))
+        if leader in candidates:
+            plain, leader = leader, extended(leader, candidates, price if iterated else None)
+            challenger = leader if challenger is plain else extended(challenger, costly, price)
         if in_subsets:
             data = tuning_set(leader.inverse_widths, *_FINAL_SUBSETS)
             leader, challenger = _finals(data, leader, challenger, candidates)
@@ -98,6 +98,7 @@ def select(observations: Observations, options: Options, like: Observations | No
             leader = price.settle(leader, challenger)
         candidates = sorted(candidates + costly, key=lambda c: c.score)
         others = [c for c in candidates if c is not leader and np.isfinite(c.score)]
+        others = [] if options.metric == "full" else others
         return replace(selection_of(leader), candidates=(leader, *others))
 
 
@@ -132,43 +133,20 @@ def rescale(
     return list(tried.values())
 
 
-def _race(data: TuningSet, starts: list[Start], earlier: list[Candidate], rounds: int) -> list[Candidate]:
-    """All candidates, best first. One rests once its steps cannot close the gap to the leader."""
-    threaded = len(data.rows) >= _LEAST_ROWS_FOR_THREADS
-    candidates = earlier + parallel_map(partial(Candidate, data), starts, threaded)
-    settled = float(np.clip(_SETTLED_PER_ROW * len(data.rows), *_SETTLED_LIMITS))
-    for done in range(rounds):
-        best, steps_left = min(c.score for c in candidates), 12 / (2 + done)
-        running = [c for c in candidates if c.predicted_decrease > settled]
-        running = [c for c in running if c.score - steps_left * c.predicted_decrease < best + 3]
-        running = sorted(running, key=lambda c: c.score - c.predicted_decrease)[
-            : max(2, len(candidates) - done)
-        ]
-        # The untransformed structure runs on while it may yet have the lower error: see `_pick`.
-        within_reach = (1 + 4 / (1 + 2 * done)) * min(c.error for c in candidates)
-        for plain in _untransformed(candidates)[:1]:
-            if plain not in running and plain.predicted_decrease > 1 and plain.error < within_reach:
-                running.append(plain)
-        if not running:
-            break
-        parallel_map(partial(Candidate.advance, settled=settled), running, threaded)
-    return sorted(candidates, key=lambda c: c.score)
-
-
 def _explore(starts: Starts, focus: Focus, leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
     """Every kernel from where the leader stands, and then variations of the best."""
     data = focus.data
     scouted = {c.structure for c in candidates if c.structure.additive and not starts.options.additive}
     kernels = [start for start in starts.kernels(leader, data) if start.structure not in scouted]
-    candidates = _race(data, kernels, candidates, rounds=6)
+    candidates = race(data, kernels, candidates, rounds=6)
     if not np.isfinite(candidates[0].score):
         return candidates
     if focus.applies:
-        candidates = _promoted(focus, _pick(candidates), candidates)
-    varied = starts.variations(leader := _pick(candidates), data)
+        candidates = _promoted(focus, pick(candidates), candidates)
+    varied = starts.variations(leader := pick(candidates), data)
     if focus.applies:
         varied += focus.widened(leader) + focus.curved(leader, starts.with_additive(leader.structure))
-    return _race(data, varied, candidates, rounds=6)
+    return race(data, varied, candidates, rounds=6)
 
 
 def _costly(starts: Starts, focus: Focus, leader: Candidate, price: Price) -> list[Candidate]:
@@ -176,7 +154,7 @@ def _costly(starts: Starts, focus: Focus, leader: Candidate, price: Price) -> li
     scouts = starts.scouts(leader)
     if focus.applies:
         scouts += focus.curved(leader, starts.with_additive(leader.structure))
-    raced = _race(focus.data, scouts, [], rounds=2) if scouts else []
+    raced = race(focus.data, scouts, [], rounds=2) if scouts else []
     best = price.best(leader, raced)
     return raced if best is leader else _explore(starts, focus, best, raced)
 
@@ -186,19 +164,19 @@ def _best_of_each_cost(candidates: list[Candidate]) -> list[Candidate]:
     for c in candidates:
         if np.isfinite(c.score):
             kinds.setdefault(c.structure.terms, []).append(c)
-    return [_pick(alike) for alike in kinds.values()]
+    return [pick(alike) for alike in kinds.values()]
 
 
 def _focused(focus: Focus, openings: list[Start], candidates: list[Candidate]) -> list[Candidate]:
     """With the inputs that screening finds, alone and then among the others. They race apart from the
     candidates on all inputs, whose steps cost far more."""
-    few = _race(focus.data, openings, [], rounds=3)
+    few = race(focus.data, openings, [], rounds=3)
     if not np.isfinite(few[0].score):
         return candidates
-    few = _promoted(focus, _pick(few), few)
+    few = _promoted(focus, pick(few), few)
     if candidates[0].structure.roles:
         # Among so many inputs, nothing else gives a few strong ones their due beside many weak ones.
-        few = _race(focus.data, focus.widened(_pick(few)), few, rounds=3)
+        few = race(focus.data, focus.widened(pick(few)), few, rounds=3)
     return sorted(candidates + few, key=lambda c: c.score)
 
 
@@ -207,7 +185,7 @@ def _promoted(focus: Focus, leader: Candidate, candidates: list[Candidate]) -> l
     for _ in range(_MOST_SCREENINGS):
         if not (starts := focus.promoted(leader)):
             break
-        best = _race(focus.data, starts, [leader], rounds=3)[0]
+        best = race(focus.data, starts, [leader], rounds=3)[0]
         if best is leader:
             break
         candidates, leader = [*candidates, best], best
@@ -220,7 +198,7 @@ def _finals(
     """The leader and its costlier challenger, which may be itself, on larger subsets."""
 
     def final(finalists: list[Candidate]) -> Candidate:
-        return _pick(_race(data, [c.start_for(c.structure) for c in finalists], [], rounds=2))
+        return pick(race(data, [c.start_for(c.structure) for c in finalists], [], rounds=2))
 
     best = final([leader, *(_runner_up(leader, candidates) if challenger is leader else [])])
     if not np.isfinite(best.score):
@@ -246,37 +224,3 @@ def _hyperparameters(likelihood: Likelihood, values: Values) -> Hyperparameters:
         scales = values[SCALES]
         values = values | {SCALES: np.where(tuned, (scales + scales[tuned].mean()) / 2, scales)}
     return likelihood.hyperparameters(values)
-
-
-def _untransformed(candidates: list[Candidate]) -> list[Candidate]:
-    return [c for c in candidates if not c.structure.log and not c.structure.warp]
-
-
-def _pick(candidates: list[Candidate]) -> Candidate:
-    """The best evidence, unless it was won at the cost of accuracy.
-
-    Warps and logarithms also gain evidence by evening out the noise, and smooth kernels by fitting near
-    twins closely. Either can raise the error in the target's own units.
-    """
-    plain = _untransformed(candidates) or [c for c in candidates if not c.structure.log] or candidates
-    best = next(c for c in candidates if c is plain[0] or c.error <= 1.05 * plain[0].error)
-    closer = [c for c in candidates if np.isfinite(c.score) and _clearly_closer(c, best)]
-    best = min(closer, key=lambda c: c.error * c.optimism, default=best)
-    return candidates[0] if _far_closer_when_dense(candidates[0], best) else best
-
-
-def _far_closer_when_dense(one: Candidate, other: Candidate) -> bool:
-    """Random subsets can be too sparse for any structure, and their errors then hide the neighbourhoods'."""
-    if one is other or one.likelihood.data.complete:
-        return False
-    dense = slice(len(one.residuals) // 2, None)
-    return bool(one.row_errors[dense].sum() < 0.25 * other.row_errors[dense].sum())
-
-
-def _clearly_closer(one: Candidate, other: Candidate) -> bool:
-    """Whether leave-one-out error is lower by 2% and by two standard errors, row for row."""
-    # With few rows for its hyperparameters, a leave-one-out error is too optimistic to overrule the evidence.
-    if one.optimism > 1.05 or not one.error * one.optimism < 0.98 * other.error * other.optimism:
-        return False
-    gains = other.row_errors * other.optimism**2 - one.row_errors * one.optimism**2
-    return bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)

@@ -23,10 +23,10 @@ _MOST_COMPONENTS, _MOST_NUMBERS = 1200, 2**25
 
 def main_part(system: System) -> System:
     """Without a bounded additive term that accompanies another. The system itself if there is none."""
-    main, *others = system.kernel.terms
-    if [(term.stabilizer, PROFILES[term.profile].min_degree) for term in others] != [("additive", -1)]:
+    *others, last = system.kernel.terms
+    if not others or (last.stabilizer, PROFILES[last.profile].min_degree) != ("additive", -1):
         return system
-    return replace(system, kernel=Kernel((main,)))
+    return replace(system, kernel=Kernel(tuple(others)))
 
 
 def component_memory(rows: int) -> float:

@@ -53,11 +53,19 @@ def fill_kernel(
     kernel: tuple, points: Array, count: int, diagonal: int, scaled: Array, packs: Array, out: Array
 ) -> None:
     """out = K among the first `count` points, for a `stacked` kernel; `diagonal` is as in `matrix_loop`."""
-    keys, scales, amplitudes = kernel
+    keys, scales, amplitudes, directions, mixings = kernel
     for term in range(len(keys)):
         for j in range(count):
             for k in range(points.shape[1]):
-                scaled[j, k] = packs[j // LANES, k, j % LANES] = points[j, k] * scales[term, k]
+                scaled[j, k] = points[j, k] * scales[term, k]
+            for rank in range(mixings.shape[1]):
+                along = 0.0
+                for k in range(points.shape[1]):
+                    along += points[j, k] * directions[term, rank, k]
+                for k in range(points.shape[1]):
+                    scaled[j, k] += along * mixings[term, rank, k]
+            for k in range(points.shape[1]):
+                packs[j // LANES, k, j % LANES] = scaled[j, k]
         used = packs[: -(-count // LANES)]
         matrix_loop(
             keys[term, 0], keys[term, 1], amplitudes[term], scaled[:count], used, diagonal, term > 0, out
@@ -114,13 +122,20 @@ def _workspace(size: int, powers: Indices, right_sides: int) -> tuple:
     )
 
 
-def stacked(kernel: Kernel) -> tuple[Indices, Array, Array]:
+def stacked(kernel: Kernel) -> tuple[Indices, Array, Array, Array, Array]:
     """A kernel's terms as arrays, for compiled code."""
     terms = kernel.terms
+    directions, mixings = np.zeros((2, len(terms), max(len(t.mixing) for t in terms), kernel.inputs))
+    for index, term in enumerate(terms):
+        if term.directions is not None:
+            directions[index, : len(term.mixing)] = term.directions.T
+            mixings[index, : len(term.mixing)] = term.mixing
     return (
         np.array([t.key for t in terms], np.intp),
         np.array([t.inverse_length_scales for t in terms]),
         np.array([t.amplitudes for t in terms]),
+        directions,
+        mixings,
     )
 
 

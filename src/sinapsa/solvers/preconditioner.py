@@ -53,7 +53,7 @@ class Preconditioner:
     def __init__(self, system: System, powers: Indices) -> None:
         kernel, needed = system.kernel, powers.sum(axis=1) <= system.kernel.min_degree
         self.anchors = anchors = anchor_rows(system.tail[:, needed])
-        scaled = system.points * metric(kernel)
+        scaled = metric(kernel).scaled(system.points)
         order = coarse_to_fine(scaled)
         order = order[~np.isin(order, anchors)]
         levels = _levels(len(order))

@@ -26,11 +26,11 @@ class LocalVariance:
         self.needed = needed = powers.sum(axis=1) <= max(0, system.kernel.min_degree)
         self.system, self.powers = system, np.ascontiguousarray(powers[needed])
         self.main = main_part(system)
-        self.scales = metric(self.main.kernel)
+        self.scaled = metric(self.main.kernel).scaled
         # Neighbours may all lie on one line. The anchors, added to every set, determine the tail regardless.
         self.anchors = anchor_rows(system.tail[:, needed]) if needed.sum() > 1 else np.zeros(0, np.intp)
         others = np.delete(np.arange(len(system)), self.anchors)
-        self.others, self.search = np.append(others, -1), NeighborSearch(system.points[others] * self.scales)
+        self.others, self.search = np.append(others, -1), NeighborSearch(self.scaled(system.points[others]))
         self.additive = None
         if self.main is not system:
             self.additive = AdditiveVariance(system, system.smoothing + self.typical())
@@ -41,7 +41,7 @@ class LocalVariance:
         return float(np.median(self._local(points, skip=1)))
 
     def _neighbors(self, points: Array, skip: int = 0) -> Indices:
-        near = self.search.nearest(points * self.scales, _NEIGHBORS)[:, skip:]
+        near = self.search.nearest(self.scaled(points), _NEIGHBORS)[:, skip:]
         anchors = np.broadcast_to(self.anchors, (len(near), len(self.anchors)))
         return np.concatenate([anchors, self.others[near]], axis=1, dtype=np.intp)
 

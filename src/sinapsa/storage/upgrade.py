@@ -7,9 +7,11 @@ State = dict[str, Any]
 # Attributes that some files of format 1 lack, with the values that their models behaved as having.
 _ON_CPU = {"device": "cpu"}
 _ABSENT_FROM_1: dict[str, State] = {
-    "RBFRegressor": _ON_CPU | {"periodic": None, "sphere": None, "outliers": "auto", "target_range": "auto"},
-    "RBFClassifier": _ON_CPU | {"periodic": None, "sphere": None, "outliers": "auto"},
+    "RBFRegressor": _ON_CPU
+    | {"periodic": None, "sphere": None, "metric": "auto", "outliers": "auto", "target_range": "auto"},
+    "RBFClassifier": _ON_CPU | {"periodic": None, "sphere": None, "metric": "auto", "outliers": "auto"},
     "RBFInterpolator": _ON_CPU,
+    "KernelTerm": {"directions": None},
     "MLPRegressor": _ON_CPU,
     "MLPClassifier": _ON_CPU,
     "SOM": _ON_CPU,

@@ -59,7 +59,7 @@ class Multipole:
                 out[:, output] += self._far(basis_for(inputs, order), weights[:, output].copy(), gradient)
         result = np.empty_like(out)
         result[tree.target_order] = out
-        return result * self.term.inverse_length_scales if gradient else result
+        return self.term.pull_back(result) if gradient else result
 
     def _far(self, basis: Basis, weights: Array, gradient: bool) -> Array:
         tree = self.tree

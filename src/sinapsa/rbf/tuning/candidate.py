@@ -66,7 +66,7 @@ class Candidate:
 
     @property
     def inverse_widths(self) -> Array:
-        return self.kernel.terms[0].inverse_length_scales / self.likelihood.data.box.span
+        return self.kernel.terms[0].sharpness / self.likelihood.data.box.span
 
     def start_for(self, structure: Structure, changes: Values | None = None) -> Start:
         """From where this candidate stands."""
@@ -101,6 +101,7 @@ class Candidate:
         self.values, self.cost = evaluation.values, evaluation.cost
         self.gradient: Array = gradient
         self.kernel, self.variance = evaluation.parts.kernel, float(evaluation.variances.mean())
+        self.parts, self.weights = evaluation.parts, evaluation.weights
         self.noise_level = evaluation.parts.noise.level
         self.row_errors = self.likelihood.row_errors(self.residuals)
         self.error = float(np.sqrt(self.row_errors.mean()))

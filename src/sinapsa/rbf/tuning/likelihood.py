@@ -15,13 +15,14 @@ from sinapsa.compute.matrices import diagonal_of, symmetric_product
 from sinapsa.compute.threads import parallel_map
 from sinapsa.kernels.derivatives import kernel_derivatives
 from sinapsa.kernels.kernel import Kernel
+from sinapsa.kernels.metric_derivatives import metric_derivatives, variance_derivative
 from sinapsa.rbf.hyperparameters import Hyperparameters
 from sinapsa.rbf.input_map import WARP, InputMap, Warp
 from sinapsa.rbf.noise import NUGGET, Noise
 from sinapsa.rbf.prior import Values, Variables
 from sinapsa.rbf.target_map import TargetMap
 from sinapsa.rbf.tuning.roles import SparseKernel, sparse_derivatives
-from sinapsa.rbf.tuning.structure import Structure
+from sinapsa.rbf.tuning.structure import DIRECTIONS, Structure
 from sinapsa.rbf.tuning.subsets import TuningSet
 from sinapsa.solvers.dense import Cholesky, left_out_residuals
 from sinapsa.solvers.system import System
@@ -94,6 +95,8 @@ class Likelihood:
             )
             if roles:
                 self.prior_means[block] = roles.means(block, data.inputs)
+        for block in DIRECTIONS[: structure.rank]:
+            labels[block] = np.where(structure.units, np.arange(data.inputs), -1)
         if structure.warp:
             labels[WARP] = np.where(data.tied, -1, labels[WARP])
         self.used = {block: (own >= 0).astype(float) for block, own in labels.items()}
@@ -174,8 +177,8 @@ class Likelihood:
         gradient, overlap, information = (reduce(np.add, part) for part in (traces, overlaps, informations))
         if self.total_repeats:
             within = (self.scatter / at.variances).mean(axis=1) / noise.variances(data.unit, np.ones(1))
-            still = np.zeros((data.inputs, len(data.rows)))
-            rates = self.variables.gather(dict.fromkeys(self.structure.blocks, still) | by_noise)
+            still = {block: np.zeros((len(own), len(data.rows))) for block, own in self.used.items()}
+            rates = self.variables.gather(still | by_noise)
             gradient, overlap = gradient + rates @ (self.repeats - within), overlap + rates @ within
             information = information + rates * within @ rates.T
         if outputs == 1:
@@ -197,7 +200,13 @@ class Likelihood:
         inverse, term_traces, term_products = factor.into_inverse(), [], []
         for term in system.kernel.terms:
             differentiate = sparse_derivatives if self.structure.roles else kernel_derivatives
-            found = differentiate(term, system.points, motion[rows], vector, inverse, update, shrink)
+            arguments = term, system.points, motion[rows], vector, inverse, update, shrink
+            if term.directions is None:
+                found = differentiate(*arguments)
+            else:
+                found = metric_derivatives(*arguments, self.structure.units / at.parts.deviations)
+            if self.structure.second and term is system.kernel.terms[1]:
+                found[0][2, 0], found[1][2, 0] = variance_derivative(*arguments)
             term_traces.append(found[0])
             term_products.append(found[1])
         traces, products = self.structure.derivatives(term_traces), self.structure.derivatives(term_products)

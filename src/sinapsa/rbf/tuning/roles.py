@@ -22,6 +22,7 @@ class Roles:
 
     def labels(self, block: Block, partners: Indices) -> Indices:
         """As `Variables` takes them."""
+        block = block.like or block
         if block in self.separate:
             return partners
         labels = np.full(len(partners), len(partners) if block in self.shared else -1)
@@ -57,4 +58,4 @@ def sparse_derivatives(term: Term, points: Array, motion: Array, *others: Array)
 def _narrowed(term: Term) -> tuple[Term, Indices]:
     """The term on the inputs that it uses, and those inputs."""
     used = np.flatnonzero(term.inverse_length_scales)
-    return Term(term.profile, term.stabilizer, term.inverse_length_scales[used], term.amplitudes[used]), used
+    return term.on_inputs(used), used

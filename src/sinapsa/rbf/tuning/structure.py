@@ -1,6 +1,6 @@
 """The discrete choices of a network, and the kernel that they make of the hyperparameter blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,11 @@ from sinapsa.rbf.tuning.roles import Roles
 SCALES = Block(lambda inputs: -0.5 * np.log(inputs) - 0.7, 2.0, entry_std_for_labels=0.15, stride=1.0)
 ADDITIVE_SCALES = Block(lambda inputs: -0.5, 1.5, entry_std=0.7, entry_std_for_labels=0.3)
 AMPLITUDES = Block(lambda inputs: -np.log(inputs) - 2, 3.0, entry_std=1.5, entry_std_for_labels=0.5)
+# The columns of the main term's directions, in the structure's `units`. Later ones should be fainter.
+DIRECTIONS = tuple(Block(lambda inputs: 0.0, 0.0, entry_std=0.6**k, stride=1.0) for k in range(8))
+# The second term's, and the logarithm of its variance over the main term's.
+SECOND_SCALES = replace(SCALES, like=SCALES)
+SECOND_VARIANCE = Block(lambda inputs: -1.0, common_std=3.0, per_input=False)
 
 
 @dataclass(frozen=True)
@@ -32,17 +37,25 @@ class Structure:
     """The inputs that the tail takes, or None for all."""
     roles: Roles | None = None
     """None if every input has its own entry in every block."""
+    rank: int = 0
+    """The number of oblique directions in the main term's norm."""
+    units: tuple[float, ...] = ()
+    """For each input, the size of its entries in those directions, or 0 if it has none."""
+    second: tuple[str, str] | None = None
+    """The profile and stabiliser of another term in all the inputs, with length scales of its own."""
 
     @property
     def blocks(self) -> list[Block]:
         """Those of the kernel and the warp."""
         additive = [ADDITIVE_SCALES, AMPLITUDES] * bool(self.additive)
-        return [SCALES] * bool(self.profile) + [WARP] * self.warp + additive
+        main = [SCALES, *DIRECTIONS[: self.rank]] * bool(self.profile)
+        return main + [WARP] * self.warp + [SECOND_SCALES, SECOND_VARIANCE] * bool(self.second) + additive
 
     @property
     def terms(self) -> tuple[str, ...]:
         """Their stabilisers, which set what the kernel costs."""
-        return (self.stabilizer,) * bool(self.profile) + ("additive",) * bool(self.additive)
+        second = self.second[1:] if self.second else ()
+        return (self.stabilizer,) * bool(self.profile) + second + ("additive",) * bool(self.additive)
 
     @property
     def width_block(self) -> Block:
@@ -57,9 +70,15 @@ class Structure:
                 return fixed_scales
             return np.exp(values[block]) * used[block] / deviations
 
-        terms = []
+        terms, ones, directions = [], np.ones(len(deviations)), None
+        if self.rank:
+            directions = np.transpose(
+                [values[b] for b in DIRECTIONS[: self.rank]] * (self.units / deviations)
+            )
         if self.profile:
-            terms.append(Term(self.profile, self.stabilizer, scales(SCALES), np.ones(len(deviations))))
+            terms.append(Term(self.profile, self.stabilizer, scales(SCALES), ones, directions))
+        if self.second:
+            terms.append(Term(*self.second, scales(SECOND_SCALES), np.exp(values[SECOND_VARIANCE]) * ones))
         if self.additive:
             amplitudes = np.exp(values[AMPLITUDES]) * used[AMPLITUDES]
             terms.append(Term(self.additive, "additive", scales(ADDITIVE_SCALES), amplitudes))
@@ -67,10 +86,9 @@ class Structure:
 
     def derivatives(self, by_term: list[Array]) -> Values:
         """Sorts what `kernel_derivatives` gives for each term into blocks."""
-        (by_scale, by_warp, _), (by_additive_scale, by_additive_warp, by_amplitude) = by_term[0], by_term[-1]
-        return {
-            SCALES: by_scale,
-            WARP: by_warp + by_additive_warp if len(by_term) == 2 else by_warp,
-            ADDITIVE_SCALES: by_additive_scale,
-            AMPLITUDES: by_amplitude,
-        }
+        main, additive = by_term[0], by_term[-1]
+        found = {SCALES: main[0], ADDITIVE_SCALES: additive[0], AMPLITUDES: additive[2]}
+        if self.second:
+            found |= {SECOND_SCALES: by_term[1][0], SECOND_VARIANCE: by_term[1][2, :1]}
+        found |= dict(zip(DIRECTIONS, main[3:], strict=False))
+        return found | {WARP: sum((one[1] for one in by_term[1:]), main[1])}
