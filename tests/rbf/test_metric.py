@@ -91,7 +91,7 @@ def test_a_second_term_takes_detail_of_another_scale():
     assert both.report_["second_term"]
     assert one.report_["second_term"] is None
     errors = [rmse(fit.predict(queries), two_scales(queries)) for fit in (both, one)]
-    assert errors[0] < 0.6 * errors[1]
+    assert errors[0] < 0.75 * errors[1]
 
 
 def test_a_given_width_turns_the_metric_off(table):

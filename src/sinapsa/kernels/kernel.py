@@ -78,7 +78,7 @@ class Term(Record):
         out = points * to_device_of(points, self.inverse_length_scales)
         if self.directions is not None:
             out += points @ to_device_of(points, self.directions) @ to_device_of(points, self.mixing)
-        return out.astype(float, order="C", copy=False)
+        return out if is_on_gpu(out) else np.ascontiguousarray(out)
 
     def pull_back(self, slopes: Array) -> Array:
         """From slopes along the `scaled` coordinates, on the last axis, to slopes along the points."""

@@ -75,7 +75,7 @@ def metric_derivatives(
     scale, pull, move, own = np.arange(4 * inputs).reshape(4, inputs)
     along = np.repeat(4 * inputs + np.arange(rank), inputs).reshape(rank, inputs)
     p, q = np.array([scale, pull, move, *along]), np.array([scale, move, move, *[own] * rank])
-    nonzero = columns.any(axis=0)
+    nonzero = np.count_nonzero(columns, axis=0) > 0
     wanted = nonzero[p] & nonzero[q] & (np.arange(3 + rank) != 2)[:, None]
     used, (p, q) = np.unique([p[wanted], q[wanted]], return_inverse=True)
     columns = np.vstack([columns[:, used].T, np.ones(size)])

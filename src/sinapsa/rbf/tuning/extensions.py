@@ -15,7 +15,8 @@ from sinapsa.rbf.tuning.structure import DIRECTIONS, SCALES, SECOND_SCALES, SECO
 
 # A step's time grows with the entries of the directions, and each needs some rows to be measured.
 _MOST_ENTRIES, _ROWS_PER_ENTRY = 160, 7
-_LEAST_ROWS_PER_INPUT = 5
+# With fewer rows an input, directions fit the held-out rows better than the optimism allows for.
+_LEAST_ROWS_PER_INPUT = 10
 # A second term needs so many rows an input, and in all.
 _SECOND_ROWS_PER_INPUT, _SECOND_ROWS = 20, 100
 # The fitted gradients overstate how much the directions differ, so their squares are taken to this power.

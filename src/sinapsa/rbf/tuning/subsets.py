@@ -15,6 +15,8 @@ from sinapsa.rbf.tuning.weights import capped, typical_weight
 
 # The inputs that a tail takes, or None for all.
 Slopes = tuple[int, ...] | None
+# A few large neighbourhoods would leave the tuning to the luck of where they fell.
+_PATCH_ROWS = 64
 
 
 class TuningSet:
@@ -87,23 +89,32 @@ def choose_subsets(
     """Up to `count` subsets of up to `size` rows. `scales` turn the points' gaps into comparable distances.
 
     A table that fits is split whole into neighbourhoods. Otherwise half the subsets are random rows, which
-    show the broad trend, and half are neighbourhoods, which show detail and noise at the table's full
-    density. Without `local` they are all random.
+    show the broad trend, and half are made of small neighbourhoods, which show detail and noise at the
+    table's full density. Without `local` they are all random.
     """
-    rng, total, low = np.random.default_rng(seed), len(observations), observations.bounds[:, 0]
+    rng, total = np.random.default_rng(seed), len(observations)
     if total <= size * count:
         return _split(observations.points() * scales, np.arange(total), -(-total // size))
     broad = count // 2 if local else count
     subsets = list(rng.choice(total, (broad, size), replace=False))
     if local:
-        seeds = (observations.points(rng.choice(total, count - broad)) - low) * scales
-        distances = np.empty((len(seeds), total))
-        for rows in row_blocks(total, 2**19 // len(scales)):
-            distances[:, rows] = cdist(seeds, (observations.points(rows) - low) * scales)
-        for row in distances:
-            subsets.append(np.argpartition(row, size)[:size])
-            distances[:, subsets[-1]] = np.inf
-    return [np.sort(subset) for subset in subsets]
+        each = max(1, size // _PATCH_ROWS)
+        patches = _nearest(observations, scales, rng.choice(total, (count - broad) * each), size // each)
+        subsets += list(patches.reshape(count - broad, -1))
+    return [np.unique(subset) for subset in subsets]
+
+
+def _nearest(observations: Observations, scales: Array, seeds: Indices, count: int) -> Indices:
+    """The `count` points nearest to each seed, in one pass over a table that may be a file."""
+    low = observations.bounds[:, 0]
+    centers = (observations.points(seeds) - low) * scales
+    distances, found = np.zeros((len(seeds), 0)), np.zeros((len(seeds), 0), np.intp)
+    for rows in row_blocks(len(observations), max(count, 2**19 // max(len(scales), len(seeds)))):
+        distances = np.hstack([distances, cdist(centers, (observations.points(rows) - low) * scales)])
+        found = np.hstack([found, np.tile(np.arange(*rows.indices(len(observations))), (len(seeds), 1))])
+        kept = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        distances, found = np.take_along_axis(distances, kept, 1), np.take_along_axis(found, kept, 1)
+    return found
 
 
 def _split(points: Array, rows: Indices, parts: int) -> list[Indices]:
