@@ -26,8 +26,10 @@ from sinapsa.rbf.tuning.structure import SCALES
 from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
 from sinapsa.solvers.dense import DENSE_ROWS
 
-# For the race and for the finalists: the most rows taken whole, else the size and number of subsets.
-_RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 8), (1400, 1000, 4)
+# For the race: the most rows taken whole, else the size and number of subsets.
+_RACE_SUBSETS = 400, 350, 8
+# The finalists' subsets hold more rows in all as the table grows, and shrink so that a step's work does not.
+_FINAL_WHOLE, _FINAL_SIZES, _FINAL_SUBSETS, _FINAL_WORK = 1400, (600, 1000), 16, 4e9
 _MOST_SCREENINGS = 4
 _NO_NOISE = {NUGGET: np.full(1, -30.0)}
 # A move of `rescale` multiplies the inverse length scales or the smoothing by these, or divides them.
@@ -92,7 +94,8 @@ def select(observations: Observations, options: Options, like: Observations | No
             plain, leader = leader, extended(leader, candidates, price if iterated else None)
             challenger = leader if challenger is plain else extended(challenger, costly, price)
         if in_subsets:
-            data = tuning_set(leader.inverse_widths, *_FINAL_SUBSETS)
+            final_size = int(np.clip((_FINAL_WORK / len(observations)) ** 0.5, *_FINAL_SIZES))
+            data = tuning_set(leader.inverse_widths, _FINAL_WHOLE, final_size, _FINAL_SUBSETS)
             leader, challenger = _finals(data, leader, challenger, candidates)
         if challenger is not leader:
             leader = price.settle(leader, challenger)

@@ -13,8 +13,8 @@ from sinapsa.rbf.tuning.price import Price
 from sinapsa.rbf.tuning.race import race
 from sinapsa.rbf.tuning.structure import DIRECTIONS, SCALES, SECOND_SCALES, SECOND_VARIANCE
 
-# A step's time grows with the entries of the directions, and each needs some rows to be measured.
-_MOST_ENTRIES, _ROWS_PER_ENTRY = 160, 7
+# A step's time grows with the entries of the directions.
+_MOST_ENTRIES = 160
 # With fewer rows an input, directions fit the held-out rows better than the optimism allows for.
 _LEAST_ROWS_PER_INPUT = 10
 # A second term needs so many rows an input, and in all.
@@ -69,8 +69,9 @@ def oblique(leader: Candidate) -> list[Start]:
         return []
     products = _gradient_products(leader)
     inputs = np.argsort(np.where(scales > 0, -products.diagonal(), 1), kind="stable")[:count]
-    affordable = min(_MOST_ENTRIES, len(data.rows) // _ROWS_PER_ENTRY)
-    rank = int(np.clip(affordable // count, 1, min(count - 1, len(DIRECTIONS))))
+    # Each further direction is fainter, and takes far more rows to measure.
+    measurable = round((len(data.rows) / count) ** (1 / 3))
+    rank = max(1, min(measurable, _MOST_ENTRIES // count, count - 1, len(DIRECTIONS)))
     sizes, vectors = np.linalg.eigh(products[np.ix_(inputs, inputs)])
     directions = (vectors * sizes.clip(1e-300) ** _TEMPERING)[:, : -rank - 1 : -1]
     # The directions and the length scales each begin with half of the squared distance.
