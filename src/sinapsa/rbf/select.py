@@ -215,7 +215,7 @@ def _runner_up(leader: Candidate, candidates: list[Candidate]) -> list[Candidate
     others = [
         c for c in candidates if c.structure.stabilizer != leader.structure.stabilizer and c.score < close
     ]
-    return [c for c in others if c.error < 1.05 * leader.error][:1]
+    return [c for c in others if c.expected_error < 1.05 * leader.expected_error][:1]
 
 
 def _hyperparameters(likelihood: Likelihood, values: Values) -> Hyperparameters:

@@ -65,6 +65,10 @@ class Candidate:
         return 1 / max(1 / 3, 1 - parameters / observations)
 
     @property
+    def expected_error(self) -> float:
+        return self.error * self.optimism
+
+    @property
     def inverse_widths(self) -> Array:
         return self.kernel.terms[0].sharpness / self.likelihood.data.box.span
 

@@ -39,7 +39,8 @@ def extended(leader: Candidate, candidates: list[Candidate], price: Price | None
     if radial and options.metric != "diagonal" and (starts := oblique(radial[0])):
         forced = options.metric == "full"
         raced = race(data, starts, [] if forced else [leader], rounds=6)
-        leader = raced[0] if forced and np.isfinite(raced[0].score) else _best(leader, raced)
+        # So many entries flatter the held-out error, so the evidence has to be for them too.
+        leader = raced[0] if forced and np.isfinite(raced[0].score) else _best(leader, raced[:1])
     if not options.stabilizer and options.additive is not False and (starts := second_terms(leader)):
         best = _best(leader, race(data, starts, [leader], rounds=4))
         leader = price.best(leader, [best]) if price else best
@@ -48,16 +49,14 @@ def extended(leader: Candidate, candidates: list[Candidate], price: Price | None
 
 def _best(leader: Candidate, extensions: list[Candidate]) -> Candidate:
     """The evidence a row and the held-out error both measure the error's logarithm, so they count alike."""
-    closer = [c for c in extensions if c.error < np.inf and _expected(c) < _expected(leader)]
+    closer = [c for c in extensions if np.isfinite(c.score) and c.expected_error < leader.expected_error]
 
     def loss(c: Candidate) -> float:
-        return (c.score + _TRIAL_COST * (c is not leader)) / c.residuals.size + np.log(_expected(c))
+        return (c.score + _TRIAL_COST * (c is not leader)) / c.residuals.size + np.log(
+            c.expected_error + 1e-300
+        )
 
     return min([leader, *closer], key=loss)
-
-
-def _expected(candidate: Candidate) -> float:
-    return candidate.error * candidate.optimism + 1e-300
 
 
 def oblique(leader: Candidate) -> list[Start]:

@@ -46,7 +46,7 @@ def pick(candidates: list[Candidate]) -> Candidate:
     plain = _untransformed(candidates) or [c for c in candidates if not c.structure.log] or candidates
     best = next(c for c in candidates if c is plain[0] or c.error <= 1.05 * plain[0].error)
     closer = [c for c in candidates if np.isfinite(c.score) and _clearly_closer(c, best)]
-    best = min(closer, key=lambda c: c.error * c.optimism, default=best)
+    best = min(closer, key=lambda c: c.expected_error, default=best)
     return candidates[0] if _far_closer_when_dense(candidates[0], best) else best
 
 
@@ -65,7 +65,7 @@ def _far_closer_when_dense(one: Candidate, other: Candidate) -> bool:
 def _clearly_closer(one: Candidate, other: Candidate) -> bool:
     """Whether leave-one-out error is lower by 2% and by two standard errors, row for row."""
     # With few rows for its hyperparameters, a leave-one-out error is too optimistic to overrule the evidence.
-    if one.optimism > 1.05 or not one.error * one.optimism < 0.98 * other.error * other.optimism:
+    if one.optimism > 1.05 or not one.expected_error < 0.98 * other.expected_error:
         return False
     gains = other.row_errors * other.optimism**2 - one.row_errors * one.optimism**2
     return bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)
