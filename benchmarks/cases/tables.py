@@ -12,9 +12,9 @@ import pyarrow.csv
 
 import sinapsa
 from benchmarks.harness import Row, Run, case, measure
-from sinapsa.tables import values
+from sinapsa.frames import values
+from sinapsa.frames.table import ReadOptions
 from sinapsa.tables.reader import read_table
-from sinapsa.tables.table import ReadOptions
 
 # Prints the seconds and the peak resident megabytes of a command. A small parent keeps its own out of it.
 _WATCH = """

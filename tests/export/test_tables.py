@@ -15,7 +15,7 @@ import sinapsa
 from sinapsa import Adaline, Perceptron, export
 from sinapsa.cli import main
 from sinapsa.exporting.c_file import _in_comment
-from sinapsa.tables.inputs import Input
+from sinapsa.frames.inputs import Input
 from sinapsa.tables.model import TableModel
 
 NEW = pd.DataFrame(

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sinapsa.frames.inputs import Input, Repairs
+from sinapsa.frames.table import ReadOptions
 from sinapsa.tables import decoding, delimited, rows
-from sinapsa.tables.inputs import Input, Repairs
 from sinapsa.tables.reader import read_blocks, read_table
 from sinapsa.tables.streaming import encode_blocks
-from sinapsa.tables.table import ReadOptions
 
 WHOLE = 10**6
 

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sinapsa.tables import decoding, delimited, shortcut, values, workbook
+from sinapsa.frames import values
+from sinapsa.frames.table import SAMPLE_ROWS, ReadOptions
+from sinapsa.tables import decoding, delimited, shortcut, workbook
 from sinapsa.tables.reader import read_table
-from sinapsa.tables.table import SAMPLE_ROWS, ReadOptions
 
 XY = [[1.5, 2.25], [3.0, -4.5], [1250.5, 6.0]]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sinapsa.tables.model import as_table
+from sinapsa.frames.reading import as_table
 from sinapsa.tables.training import structure_of, training_set
 
 

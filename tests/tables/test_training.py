@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 
+from sinapsa.frames.table import Table
 from sinapsa.tables.model import TableModel
-from sinapsa.tables.table import Table
 from sinapsa.tables.training import training_set
 from sinapsa.tables.writer import csv_text
 

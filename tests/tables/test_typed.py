@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sinapsa.tables import typed, values
+from sinapsa.frames import values
+from sinapsa.frames.table import ReadOptions
+from sinapsa.tables import typed
 from sinapsa.tables.reader import read_blocks, read_table
-from sinapsa.tables.table import ReadOptions
 from sinapsa.tables.writer import csv_text
 
 

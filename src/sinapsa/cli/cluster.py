@@ -15,10 +15,10 @@ from sinapsa.compute.threads import thread_count
 from sinapsa.distributed.chunks import Chunk
 from sinapsa.distributed.graphs import dask_module
 from sinapsa.distributed.survey import MOST_CLASSES
-from sinapsa.tables import values
+from sinapsa.frames import values
+from sinapsa.frames.inputs import Input, encode
+from sinapsa.frames.table import ReadOptions, Table, counted
 from sinapsa.tables.folder import ParquetFolder
-from sinapsa.tables.inputs import Input, encode
-from sinapsa.tables.table import ReadOptions, Table, counted
 from sinapsa.tables.training import TrainingSet
 
 _SAMPLE_ROWS, _CONNECTING_SECONDS = 20_000, 10

@@ -29,7 +29,7 @@ from sinapsa.cli.options import (
 from sinapsa.reports.text import json_text
 
 if TYPE_CHECKING:
-    from sinapsa.tables.table import ReadOptions
+    from sinapsa.frames.table import ReadOptions
 
 
 @reads_table

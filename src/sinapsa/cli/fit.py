@@ -31,7 +31,7 @@ from sinapsa.cli.options import (
 from sinapsa.networks import NetworkName
 
 if TYPE_CHECKING:
-    from sinapsa.tables.table import ReadOptions
+    from sinapsa.frames.table import ReadOptions
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xls", ".xlsx", ".ods", ".parquet", ".npy"}
 
@@ -84,6 +84,7 @@ def fit(
     from sinapsa.comparison.holdout import fit_and_test
     from sinapsa.comparison.structured import measure_structure
     from sinapsa.compute.progress import showing_progress
+    from sinapsa.frames.estimator import fixes_geometry
     from sinapsa.reports.summary import summary_text
     from sinapsa.tables.model import TableModel
     from sinapsa.tables.slips import dominant_row, odd_cells
@@ -98,12 +99,16 @@ def fit(
         check_outputs(map(str, job.folder.files), out=out)
         sample = job.sample([*(target or ()), *(categorical or ())])
     columns = {"target": target, "inputs": inputs, "ignore": ignore, "categorical": categorical}
-    table, training = read_training(data, reading, columns, classify, groups, sample)
+    learns = job is None and model in ("rbf", "compact", "mlp")
+    plain = not learns or fixes_geometry(choices)
+    table, training = read_training(data, reading, columns, classify, groups, sample, plain)
 
     choices |= wrapped_inputs(table, training, periodic, sphere) | {"verbose": not quiet}
     if device != "cpu":
         choices["device"] = device
     estimator = chosen_estimator(model, training.classify, choices)
+    if learns:
+        estimator.declare_inputs(training.inputs)
     held_out = subjects = timeline = None
     slips: dict[str, Any] = {}
     if job:

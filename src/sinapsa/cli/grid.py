@@ -114,8 +114,8 @@ def _advancing(plan: "Grid", advance: Callable[[float], None]) -> Iterator["np.n
 def _csv(model: "TableModel", plan: "Grid", blocks: Iterator["np.ndarray"]) -> Iterator[str]:
     import pandas as pd
 
+    from sinapsa.frames.values import date_text
     from sinapsa.tables.answers import answers
-    from sinapsa.tables.values import date_text
     from sinapsa.tables.writer import csv_text
 
     for i, points in enumerate(blocks):

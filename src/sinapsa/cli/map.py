@@ -24,8 +24,8 @@ from sinapsa.cli.options import (
 from sinapsa.cli.predict import BLOCK, unused_name
 
 if TYPE_CHECKING:
+    from sinapsa.frames.table import ReadOptions, Table
     from sinapsa.reports.mapping import TableMap
-    from sinapsa.tables.table import ReadOptions, Table
 
 MAX_UNITS, MAX_CLUSTERS = 10_000, 100
 

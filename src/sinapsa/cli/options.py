@@ -12,7 +12,7 @@ from typer import Argument, Option
 from sinapsa.cli.console import say
 
 if TYPE_CHECKING:
-    from sinapsa.tables.table import ReadOptions, Table
+    from sinapsa.frames.table import ReadOptions, Table
     from sinapsa.tables.training import TrainingSet
 
 Data = Annotated[
@@ -55,7 +55,7 @@ def _read_options(
     encoding: Annotated[str | None, Option(metavar="NAME", help="Text encoding, such as cp1252.")] = None,
     missing: Annotated[list[str] | None, Option(metavar="TEXT", help="A marker of gaps, like -999.")] = None,
 ) -> "ReadOptions":
-    from sinapsa.tables.table import ReadOptions
+    from sinapsa.frames.table import ReadOptions
 
     return ReadOptions(
         sheet=sheet,
@@ -114,13 +114,14 @@ def read_training(
     classify: bool,
     groups: str | None,
     table: "Table | None" = None,
+    plain: bool = True,
 ) -> tuple["Table", "TrainingSet"]:
     """Read a table, unless it is given; encode it, and say how.
 
-    `columns` are target, inputs, ignore and categorical.
+    `columns` are target, inputs, ignore and categorical. `plain` is as for `learn_input`.
     """
+    from sinapsa.frames.table import listed
     from sinapsa.tables.reader import read_table
-    from sinapsa.tables.table import listed
     from sinapsa.tables.training import training_set
 
     labels = [*(columns["categorical"] or ()), *(columns["target"] or ()) * classify, *filter(None, [groups])]
@@ -130,7 +131,7 @@ def read_training(
     if not (targets := found.pop("target")):
         raise ValueError(f"name the column to predict with --target: {listed(table.columns, 30)}")
     grouping = None if groups is None else table.find(groups)
-    training = training_set(table, targets, classify=classify, groups=grouping, **found)
+    training = training_set(table, targets, classify=classify, groups=grouping, plain=plain, **found)
     say(*table.notes)
     return table, training
 

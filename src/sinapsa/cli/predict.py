@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from sinapsa.tables.inputs import Filled
+    from sinapsa.frames.inputs import Filled
+    from sinapsa.frames.table import ReadOptions, Table
     from sinapsa.tables.model import TableModel
-    from sinapsa.tables.table import ReadOptions, Table
 
 BLOCK = 2**16
 _BLOCK_NUMBERS = 2**20
@@ -44,11 +44,11 @@ def predict(
     check_outputs([model_file, data], out=out)
 
     from sinapsa.cli.models import open_model, using_model
+    from sinapsa.frames.inputs import Repairs
+    from sinapsa.frames.table import counted
     from sinapsa.tables.answers import answers, check_offered
-    from sinapsa.tables.inputs import Repairs
     from sinapsa.tables.reader import read_blocks
     from sinapsa.tables.streaming import encode_blocks, in_parts
-    from sinapsa.tables.table import counted
     from sinapsa.tables.writer import csv_blocks
 
     model = open_model(model_file, device)
@@ -119,7 +119,7 @@ def _block_rows(model: "TableModel", gradient: bool) -> int:
 
 
 def _input_columns(model: "TableModel", table: "Table", inputs: list[str] | None) -> list[int]:
-    from sinapsa.tables.table import listed
+    from sinapsa.frames.table import listed
 
     names = list(model.feature_names_in_)
     if inputs:

@@ -19,7 +19,7 @@ from sinapsa.cli.options import Json, Quiet, Report, check_report, reads_table, 
 if TYPE_CHECKING:
     from sinapsa.active.checkpoint import Run
     from sinapsa.active.result import Approximation
-    from sinapsa.tables.table import ReadOptions
+    from sinapsa.frames.table import ReadOptions
 
 MAX_JOBS = 256
 _RUN_COLUMNS = "run_seconds", "run_error"
@@ -99,8 +99,8 @@ def sample(
     from sinapsa.active.result import with_names
     from sinapsa.active.runner import Campaign
     from sinapsa.active.sampler import ActiveSampler
+    from sinapsa.frames.table import counted
     from sinapsa.reports.summary import summary_text
-    from sinapsa.tables.table import counted
 
     sampler = ActiveSampler(axes, design=design, budget=budget, random_state=seed)
     program = Program(command, names, timeout)
@@ -194,9 +194,9 @@ def _read_start(
     import numpy as np
 
     from sinapsa.active.result import sample_key
+    from sinapsa.frames.table import listed
+    from sinapsa.frames.values import numbers
     from sinapsa.tables.reader import read_table
-    from sinapsa.tables.table import listed
-    from sinapsa.tables.values import numbers
 
     table = read_table(path, reading)
     say(table.reading)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from sinapsa.cli.options import Names
-from sinapsa.tables.inputs import spans
-from sinapsa.tables.table import Table
+from sinapsa.frames.inputs import spans
+from sinapsa.frames.table import Table
 from sinapsa.tables.training import TrainingSet
 
 

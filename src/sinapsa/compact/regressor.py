@@ -22,6 +22,8 @@ from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.region import Region
 from sinapsa.estimators.seeds import draw_seed
 from sinapsa.estimators.strays import trusted_weights
+from sinapsa.frames.answering import answers_by_column
+from sinapsa.frames.estimator import TakesFrames
 
 _WARNINGS = {
     "max_iter": "Training was still lowering the error when it reached max_iter; raise max_iter.",
@@ -30,8 +32,9 @@ _WARNINGS = {
 }
 
 
+@answers_by_column
 @parameters
-class CompactRBFRegressor(NumericTargets, NetworkEstimator):
+class CompactRBFRegressor(NumericTargets, TakesFrames, NetworkEstimator):
     """F(x) = b + sum_k v_k G_k(x), with G_k(x) = exp(-|(x - t_k) W|^2 / sigma_k^2) and few centres t_k.
 
     Choose it for a model that must be small or quick to evaluate; `RBFRegressor` is usually more accurate.
@@ -91,7 +94,13 @@ class CompactRBFRegressor(NumericTargets, NetworkEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """X is (rows, inputs), y is (rows,) or (rows, outputs). A weight of 2 counts a row twice."""
-        X, targets = self._training_data(X, y)
+        with self._fitting(X, y, sample_weight) as prepared:
+            self._fit(*self._training_data(prepared.X, y), sample_weight, prepared.arguments)
+        if (stopped := self.report_["stopped"]) in _WARNINGS:
+            warnings.warn(_WARNINGS[stopped], ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _fit(self, X: Array, targets: Array, sample_weight: Any, arguments: dict[str, Any]) -> None:
         weights = trusted_weights(self, X, targets, sample_weight)
         seed = draw_seed(self.random_state)
         # Repeats are merged, so that no row is vouched for by its twin in another fold.
@@ -105,7 +114,7 @@ class CompactRBFRegressor(NumericTargets, NetworkEstimator):
         level, sizes = _standardize(rows.targets, rows.weights, robust=False)
         scales, units = np.where(spreads > 0, spreads, 1.0), np.where(sizes > 0, sizes, 1.0)
 
-        recipe = read_recipe(self.get_params(deep=False), scales, units, seed)
+        recipe = read_recipe(arguments, scales, units, seed)
         with showing_progress(self.verbose), serial_blas():
             outcome = fit_compact(rows, recipe)
         self.network_ = _in_user_units(outcome.network, origin, spreads, level, sizes)
@@ -130,9 +139,6 @@ class CompactRBFRegressor(NumericTargets, NetworkEstimator):
             "error_method": outcome.error_method,
             "target_std": np.hypot(sizes, within_points).tolist(),
         }
-        if outcome.stopped in _WARNINGS:
-            warnings.warn(_WARNINGS[outcome.stopped], ConvergenceWarning, stacklevel=2)
-        return self
 
     def predict(self, X: ArrayLike) -> Array:
         queries = self._queries(X)

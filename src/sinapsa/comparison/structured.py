@@ -15,10 +15,10 @@ from sinapsa.comparison.holdout import by_target, rms
 from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.progress import stage
 from sinapsa.estimators.folds import FOLDS
+from sinapsa.frames.blanks import logged_targets
+from sinapsa.frames.table import counted
 from sinapsa.tables.novelty import Subjects, Timeline
 from sinapsa.tables.structure import Clue, Structure
-from sinapsa.tables.table import counted
-from sinapsa.tables.widening import logged_targets
 
 # A column that only might hold subjects must raise the error by this factor.
 TELLING_RATIO = 1.25
@@ -51,7 +51,8 @@ def subject_splits(X: Array, subject: Clue, quick: bool) -> list[Split]:
     for fold in range(min(folds, -(-enough * folds // max(count, 1)))):
         train, test = np.flatnonzero(fold_of != fold), _some(np.flatnonzero(fold_of == fold))
         queries = X[test]
-        if subject.kind == "category" and subject.place:  # an unseen label is a blend of the known ones
+        # An unseen label is a blend of the known ones. So is a coded one that training lacks.
+        if subject.kind == "category" and subject.place and not subject.coded:
             queries[:, subject.place] = X[train, subject.place].mean(axis=0)
         splits.append(Split(train, test, queries, np.zeros(len(test)), np.ones(len(test), bool)))
     return splits if all(len(split.train) >= _LEAST_TRAINED for split in splits) else []

@@ -28,12 +28,12 @@ from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.progress import stage
 from sinapsa.estimators.checks import check_groups
 from sinapsa.estimators.folds import FOLDS
-from sinapsa.tables.inputs import Input, encode
-from sinapsa.tables.model import as_table
+from sinapsa.frames.inputs import Input, encode
+from sinapsa.frames.learning import learn_input
+from sinapsa.frames.reading import as_table
+from sinapsa.frames.table import Table
 from sinapsa.tables.novelty import later_text
 from sinapsa.tables.structure import Structure, find_structure
-from sinapsa.tables.table import Table
-from sinapsa.tables.training import learn_input
 
 
 def compare_on_table(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from sinapsa import __version__
-from sinapsa.compute.expression import Axis, Expr, apply, table, vector, where, wrap
+from sinapsa.compute.expression import Axis, Expr, where, wrap
+from sinapsa.exporting.columns import encoded, placed
 from sinapsa.exporting.program import Answer, Column, Program, first_largest
 from sinapsa.storage.tree import stored_name
 
@@ -29,6 +30,11 @@ _HOLD_A_MODEL = ("sinapsa.active.result", "sinapsa.active.sampler")
 def describe(model: Any) -> Program:
     if type(model).__module__ in _HOLD_A_MODEL:
         model = model.model
+    if hasattr(model, "frame_"):
+        from sinapsa.tables.model import named_model
+
+        _check_exportable(model)
+        model = named_model(model)
     tabular = stored_name(model) == "TableModel"
     estimator = model.estimator if tabular else model
     kind = _check_exportable(estimator)
@@ -41,7 +47,9 @@ def describe(model: Any) -> Program:
         columns = [Column(name, remark=_remark(estimator, bounds, k)) for k, name in enumerate(given)]
 
     x = Expr("input", axes=(Axis(len(columns)),), name="x")
-    x = _encoded(x, model.inputs) if tabular else x
+    x = encoded(x, model.inputs) if tabular else x
+    if coordinates := getattr(estimator, "coordinates_", None):
+        x = placed(x, coordinates)
     module, function = _DESCRIBERS[kind].split(".")
     answer: Answer = getattr(import_module(f"sinapsa.exporting.{module}"), function)(estimator, x)
     # Clipping and comparing would otherwise turn a NaN into a plausible answer.
@@ -103,8 +111,8 @@ def _remark(estimator: Any, bounds: np.ndarray, k: int) -> str:
 
 
 def _table_columns(model: Any, bounds: np.ndarray) -> list[Column]:
-    from sinapsa.tables.inputs import spans
-    from sinapsa.tables.values import date_text
+    from sinapsa.frames.inputs import spans
+    from sinapsa.frames.values import date_text
 
     columns = []
     for source, span in zip(model.inputs, spans(model.inputs), strict=True):
@@ -113,45 +121,3 @@ def _table_columns(model: Any, bounds: np.ndarray) -> list[Column]:
             remark = "a date, trained from {} to {}".format(*map(date_text, bounds[span.start]))
         columns.append(Column(source.name, source.kind, source.categories, source.missing, remark))
     return columns
-
-
-def _encoded(x: Expr, inputs: Any) -> Expr:
-    """Gaps are filled, and a category becomes one input for each label."""
-    widths = [len(source.fill) for source in inputs]
-    axis, cell = x.axis, x
-    if sum(widths) > len(widths):
-        axis = Axis(sum(widths))
-        cell = x.take("columns", np.repeat(range(len(inputs)), widths), axis).named("cell")
-    fill = vector("fill", np.concatenate([source.fill for source in inputs]), axis)
-
-    # A cell is usable if it equals `nearest`, which NaN never does.
-    value = nearest = cell
-    if any(source.categories for source in inputs):
-        last = table(
-            "last_code", np.repeat([len(source.categories) - 1.0 for source in inputs], widths), axis
-        )
-        codes = table("codes", np.concatenate([np.arange(float(width)) for width in widths]), axis)
-        nearest = where(last, "less", 0, cell, apply("floor", cell).clipped(0, last))
-        nearest.named("nearest", "a number itself, or the nearest code of a category")
-        value = where(last, "less", 0, cell, where(cell, "equal", codes, 1, 0))
-        value.named("value", "a number itself, or 1 for the label that applies")
-    value = where(cell, "equal", nearest, value, fill)
-    by_column = [_markers(source) for source in inputs]
-    for marker in sorted(set().union(*by_column)):
-        markers = [marker if marker in own else np.nan for own in by_column]
-        value = where(cell, "equal", table("markers", np.repeat(markers, widths), axis), fill, value)
-    return value.named("encoded", "typical values fill the gaps")
-
-
-def _markers(source: Any) -> list[float]:
-    """The numbers, such as -999, that marked a gap in training."""
-    import pandas as pd
-
-    if source.kind != "number" or not source.missing:
-        return []
-    return (
-        pd.to_numeric(pd.Series(source.missing, dtype=object), errors="coerce")
-        .dropna()
-        .astype(float)
-        .tolist()
-    )

@@ -170,9 +170,9 @@ def _inputs(graph: _Graph, program: Program) -> tuple[str, list[Any], list[str]]
             "LabelEncoder",
             graph.node("Gather", "categories", [place], axis=1),
             domain="ai.onnx.ml",
-            keys_strings=labels,
-            values_int64s=list(range(len(labels))),
-            default_int64=-1,
+            keys_strings=[*labels, ""],
+            values_floats=[*map(float, range(len(labels))), np.nan],
+            default_float=-1.0,
         )
         parts.append(graph.node("Cast", codes, to=TensorProto.DOUBLE))
     rows = graph.node("Gather", graph.node("Concat", *parts, axis=1), np.argsort(numeric + textual), axis=1)

@@ -11,6 +11,7 @@ from sinapsa.compute.expression import Axis, Expr, count_uses, joined, table, wh
 Quote = Callable[[str], str]
 # Python and ONNX take as many rows at a time as keep each intermediate array below this many numbers.
 _BLOCK_NUMBERS = 2**16
+_MOST_LISTED = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,13 @@ class Program:
         lines = []
         for place, k in enumerate(range(len(self.columns)) if positions is None else positions):
             column = self.columns[k]
-            labels = f"one of {', '.join(map(quote, column.categories))}" if column.categories else ""
+            labels = (
+                f"one of {', '.join(map(quote, column.categories[:_MOST_LISTED]))}"
+                if column.categories
+                else ""
+            )
+            if len(column.categories) > _MOST_LISTED:
+                labels += f" and {len(column.categories) - _MOST_LISTED:,} more"
             facts = [quote(column.name) if self.named else "", labels or column.remark]
             lines.append(f"  {place}: {', '.join(filter(None, facts))}")
         return lines

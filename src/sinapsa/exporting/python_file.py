@@ -102,7 +102,7 @@ def python_source(program: Program, stem: str) -> bytes:
 
 
 def _kinds(program: Program) -> str:
-    from sinapsa.tables.spelling import NO_LABEL, NO_NUMBER
+    from sinapsa.frames.spelling import NO_LABEL, NO_NUMBER
 
     absent = {"None", "<NA>", "NaT"}  # how Python and pandas print an empty cell
     lines = [

@@ -70,7 +70,7 @@ def _read(name: str, cells: np.ndarray, kind: Any, gaps: tuple) -> np.ndarray:
 
 def _read_cell(text: str, kind: Any, gaps: tuple) -> float:
     if isinstance(kind, tuple):
-        if sorted(map(str.lower, kind)) == ["false", "true"] and text not in gaps:
+        if len(kind) <= 2 and set(map(str.lower, kind)) <= {"false", "true"} and text not in gaps:
             text, kind = text.lower(), tuple(map(str.lower, kind))
         # An array may hold the label 4 as 4.0.
         code = next((kind.index(label) for label in (text, text.removesuffix(".0")) if label in kind), -1)

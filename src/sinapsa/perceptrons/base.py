@@ -1,5 +1,6 @@
 """What the estimators that train a `Network` share."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from sinapsa.estimators.checks import validate_data
 from sinapsa.estimators.rows import Examples, RowModel, is_plain, weighted_examples
 from sinapsa.estimators.seeds import draw_seed
 from sinapsa.estimators.strays import trusted_weights
+from sinapsa.frames.estimator import Prepared
 from sinapsa.optimize.problem import Memory
 from sinapsa.perceptrons.blending import PARTS
 from sinapsa.perceptrons.recipe import Recipe
@@ -33,6 +35,10 @@ class NetworkEstimator(RowModel):
 
     def _examples(self, X: Any, y: Any, sample_weight: ArrayLike | None, reset: bool) -> Examples:
         raise NotImplementedError
+
+    def _preparing(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> AbstractContextManager[Prepared]:
+        """A subclass may encode the rows."""
+        return nullcontext(Prepared(X, {}))
 
     def _trusted(self, X: Array, targets: Array, sample_weight: ArrayLike | None, reset: bool) -> Examples:
         """Without stray rows. `outliers_` lists those of the rows that fix the scaling."""
@@ -73,15 +79,20 @@ class NetworkEstimator(RowModel):
         if (X_val is None) != (y_val is None):
             raise ValueError("A validation set needs both X_val and y_val.")
         self._forget()
-        examples = self._examples(X, y, sample_weight, reset=True)
-        validation = None if X_val is None else self._examples(X_val, y_val, sample_weight_val, reset=False)
-        with showing_progress(recipe.verbose):
-            recipe, output = self._suited(recipe, examples, streaming=False), self._output(recipe)
-            training = train(recipe, examples, validation, output, self._scales_targets, self._generator(0))
-        self.loss_curve_, self.n_iter_ = [], 0
-        self._remember_region(examples.inputs)
-        self._keep(training, len(examples))
-        self.report_ |= self._scores(examples, training.validation)
+        with self._preparing(X, y, sample_weight) as prepared:
+            examples = self._examples(prepared.X, y, sample_weight, reset=True)
+            validation = None
+            if X_val is not None:
+                validation = self._examples(prepared.convert(X_val), y_val, sample_weight_val, reset=False)
+            with showing_progress(recipe.verbose):
+                recipe, output = self._suited(recipe, examples, streaming=False), self._output(recipe)
+                training = train(
+                    recipe, examples, validation, output, self._scales_targets, self._generator(0)
+                )
+            self.loss_curve_, self.n_iter_ = [], 0
+            self._remember_region(examples.inputs)
+            self._keep(training, len(examples))
+            self.report_ |= self._scores(examples, training.validation)
         level = 3 + hasattr(self, "device")  # `on_its_device` adds a frame
         warn_at_cap(self, f"The {training.rule.name} solver stopped before converging,", stacklevel=level)
         return self

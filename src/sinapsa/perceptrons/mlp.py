@@ -1,5 +1,7 @@
 """Multilayer perceptrons."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import KW_ONLY, fields
 from typing import Any, Self
 
@@ -16,6 +18,8 @@ from sinapsa.estimators.activations import Activation
 from sinapsa.estimators.base import Classifier, parameters
 from sinapsa.estimators.checks import validate_data
 from sinapsa.estimators.rows import Examples
+from sinapsa.frames.answering import answers_by_column
+from sinapsa.frames.estimator import Prepared, TakesFrames
 from sinapsa.optimize import rule_named
 from sinapsa.perceptrons.base import NetworkEstimator, NetworkRegressor
 from sinapsa.perceptrons.recipe import Recipe
@@ -31,7 +35,7 @@ def _learns_in_parts(model: Any) -> bool:
 
 
 @parameters
-class _Multilayer(NetworkEstimator):
+class _Multilayer(TakesFrames, NetworkEstimator):
     _default_loss = "squared"
 
     hidden_layer_sizes: Any = "auto"
@@ -61,8 +65,22 @@ class _Multilayer(NetworkEstimator):
         settings["loss"] = loss
         return Recipe(**settings)
 
+    def _preparing(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> AbstractContextManager[Prepared]:
+        return self._fitting(X, y, sample_weight)
+
+    @contextmanager
+    def _streaming(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Iterator[Any]:
+        """The first rows of a stream are too few to learn effects from, so its inputs are plain."""
+        if self.__sklearn_is_fitted__():
+            with self._continuing(X) as points:
+                yield points
+        else:
+            with self._fitting(X, y, sample_weight, plain=True) as prepared:
+                yield prepared.X
+
 
 @on_its_device("fit", "predict", "gradient", "outside", "score")
+@answers_by_column
 class MLPRegressor(_Multilayer, NetworkRegressor):
     """Layers of units y = f(w . x + b), with linear outputs. It scales inputs and targets itself.
 
@@ -115,10 +133,12 @@ class MLPRegressor(_Multilayer, NetworkRegressor):
 
         "auto" is Adam; after `fit`, with steps as small as the misfit, unless `learning_rate_init` is set.
         """
-        return self._partial_fit(X, y, sample_weight)
+        with self._streaming(X, y, sample_weight) as points:
+            return self._partial_fit(points, y, sample_weight)
 
 
 @on_its_device("fit", "predict", "predict_proba", "predict_log_proba", "gradient", "outside", "score")
+@answers_by_column
 class MLPClassifier(Classifier, _Multilayer):
     """A multilayer perceptron for classes, with the arguments and attributes of `MLPRegressor`.
 
@@ -180,7 +200,8 @@ class MLPClassifier(Classifier, _Multilayer):
             raise ValueError("classes must be passed on the first call to partial_fit.")
         if not first and classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
             raise ValueError(f"classes is not the same as before, {self.classes_.tolist()}.")
-        return self._update(self._examples(X, y, sample_weight, first, classes), first)
+        with self._streaming(X, y, sample_weight) as points:
+            return self._update(self._examples(points, y, sample_weight, first, classes), first)
 
     def _scores(self, examples: Examples, validation: Examples | None) -> dict[str, Any]:
         def truth(rows: Examples) -> Any:

@@ -1,7 +1,6 @@
 """What a fitted model makes of its inputs. `model` is an estimator, or what `sinapsa fit` saved."""
 
 from collections.abc import Sequence
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,8 @@ from matplotlib.axes import Axes
 
 from sinapsa.arguments import unmasked
 from sinapsa.compute.arrays import Array
+from sinapsa.frames.inputs import spans
+from sinapsa.frames.table import counted, find_name
 from sinapsa.plots import grid as draw
 from sinapsa.plots.angles import extent, period_of
 from sinapsa.plots.response import Response, with_band
@@ -17,9 +18,7 @@ from sinapsa.plots.text import name_axes, name_ticks, wrapped
 from sinapsa.rbf.relevance import overall
 from sinapsa.rbf.relevance import relevance as shares_by_output
 from sinapsa.tables.grid import Axis, Grid
-from sinapsa.tables.inputs import spans
-from sinapsa.tables.model import TableModel, numeric_model, output_names
-from sinapsa.tables.table import counted, find_name
+from sinapsa.tables.model import TableModel, named_model
 
 MOST_BARS, MOST_CATEGORIES = 15, 12
 
@@ -31,10 +30,7 @@ def _named(model: Any) -> TableModel:
         raise ValueError(
             f"This plot needs a fitted regressor or classifier, not this {type(model).__name__}."
         )
-    plain = copy(model)  # without the names, so that it takes arrays quietly
-    numbered = [f"x{k}" for k in range(1, plain.n_features_in_ + 1)]
-    names = list(vars(plain).pop("feature_names_in_", numbered))
-    return numeric_model(plain, names, output_names(plain.predict(plain.typical_[None]).size, names))
+    return named_model(model)
 
 
 def _position(wanted: int | str, names: Sequence[str]) -> int:
@@ -50,9 +46,7 @@ def typical_row(model: TableModel) -> Array:
     parts = zip(model.inputs, spans(model.inputs), strict=True)
     return np.concatenate(
         [
-            np.eye(1, len(source.fill), int(np.argmax(source.fill)))[0]
-            if source.categories
-            else model.estimator.typical_[place]
+            source.of_labels(source.commonest(1))[0] if source.categories else model.estimator.typical_[place]
             for source, place in parts
         ],
         dtype=float,
@@ -143,9 +137,9 @@ def effect(axes: Axes, model: Any, column: int | str, target: int | str = 0) -> 
 
 def _category_effect(axes: Axes, model: TableModel, column: int, index: int) -> None:
     source, estimator, target = model.inputs[column], model.estimator, model.targets[index]
-    shown = np.sort(np.argsort(-np.array(source.fill), kind="stable")[:MOST_CATEGORIES])
+    shown = np.sort(source.commonest(MOST_CATEGORIES))
     points, x = np.tile(typical_row(model), (len(shown), 1)), np.arange(len(shown))
-    points[:, spans(model.inputs)[column]] = shown[:, None] == np.arange(len(source.fill))
+    points[:, spans(model.inputs)[column]] = source.of_labels(shown)
     if hasattr(estimator, "classes_"):
         names = [wrapped(label, 20, 2) for label in estimator.classes_]
         draw.class_curves(axes, x, estimator.predict_proba(points), names, marker="o", linestyle="none")

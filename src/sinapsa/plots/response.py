@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sinapsa.frames.inputs import Input
 from sinapsa.plots import grid as draw
 from sinapsa.plots.text import name_axes, plain_log, wrapped
 from sinapsa.tables.grid import Grid
-from sinapsa.tables.inputs import Input
 from sinapsa.tables.model import TableModel
 
 

@@ -1,10 +1,12 @@
 """What the regressor and the classifier share: they check the data, call the core and keep its results."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import check_is_fitted
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.progress import showing_progress
@@ -12,16 +14,17 @@ from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import named_like, trial_row
 from sinapsa.estimators.checks import check_groups, check_sample_weight
 from sinapsa.estimators.interface import NetworkEstimator
+from sinapsa.frames.estimator import Prepared, TakesFrames
 from sinapsa.rbf.angles import Angles
 from sinapsa.rbf.fitting import Fitted, fit_network
 from sinapsa.rbf.groups import warn_of_lone_classes
 from sinapsa.rbf.hyperparameters import Hyperparameters, Selection, Selections
 from sinapsa.rbf.input_map import choose_encoders, encode
 from sinapsa.rbf.options import Options, read_options
-from sinapsa.rbf.relevance import overall
+from sinapsa.rbf.relevance import overall, relevance_of_columns
 
 
-class BaseRBF(NetworkEstimator):
+class BaseRBF(TakesFrames, NetworkEstimator):
     verbose: bool
     network_: Any
 
@@ -33,41 +36,67 @@ class BaseRBF(NetworkEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
-        self._queries(trial_row(X) if is_chunked(X) else X)
+        check_is_fitted(self)
+        if is_chunked(X):
+            self._queries(trial_row(X))
         networks = getattr(self.network_, "networks", [self.network_])
         outputs = getattr(self.network_, "outputs", [range(self.network_.posterior.weights.shape[1])])
         selections = [Selection(one.posterior.hyperparameters, self.report_["optimism"]) for one in networks]
         return clone(self).fit_selected(
-            list(zip(outputs, selections, strict=True)), X, y, sample_weight, groups
+            list(zip(outputs, selections, strict=True)), X, y, sample_weight, groups, like=self
         )
 
     def fit_selected(
-        self, given: Selections, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        given: Selections,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        like: Any = None,
     ) -> Self:
-        """As `fit`, for a caller that has selected the hyperparameters of each group of outputs itself."""
-        return self._fit(X, y, sample_weight, groups, given)
+        """As `fit`, for a caller that has selected the hyperparameters of each group of outputs itself.
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, given: Selections | None = None) -> Any:
+        X has the columns of the fitted model `like`, if there is one.
+        """
+        return self._fit(X, y, sample_weight, groups, given, like)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        given: Selections | None = None,
+        like: Any = None,
+    ) -> Any:
         # A fit that fails must not leave the old network behind the new number of inputs.
         for name in "network_", "loo_residuals_":
             self.__dict__.pop(name, None)
-        with showing_progress(self.verbose):
+        with showing_progress(self.verbose), self._fitting(X, y, sample_weight, groups, like) as prepared:
             if is_chunked(X):
-                fitted = self._fit_chunks(X, y, sample_weight, groups, given)
+                fitted = self._fit_chunks(prepared, y, sample_weight, groups, given)
             else:
-                X, targets = self._training_data(X, y)
+                X, targets = self._training_data(prepared.X, y)
                 weights = check_sample_weight(sample_weight, len(X))
                 codes = None if groups is None else check_groups(groups, len(X))
                 if codes is not None and is_classifier(self):
                     warn_of_lone_classes(targets[weights > 0], codes[weights > 0], self.classes_)
-                fitted = fit_network(X, targets, weights, codes, self._options(X, given), given)
+                fitted = fit_network(X, targets, weights, codes, self._options(X, given, prepared), given)
                 self.loo_residuals_ = self._residuals(targets, fitted.held_out)
-        self.region_, self.input_bounds_, self.typical_ = fitted.region, fitted.bounds, fitted.typical
-        self.network_, self.report_ = fitted.network, fitted.report
+            self.region_, self.input_bounds_, self.typical_ = fitted.region, fitted.bounds, fitted.typical
+            self.network_, self.report_ = fitted.network, fitted.report
+        if self._coordinates:
+            self._report_by_input()
         return self
 
+    def _report_by_input(self) -> None:
+        self.report_["width"] = [width if width < np.inf else None for width in self.width_.tolist()]
+        if "levels" in self.report_:
+            self.report_["levels"] = self._by_input.levels(self.report_["levels"])
+
     def _fit_chunks(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, given: Selections | None
+        self, prepared: Prepared, y: Any, sample_weight: Any, groups: Any, given: Selections | None
     ) -> Fitted:
         from sinapsa.rbf.chunked.excerpt import Excerpt, training_chunks
         from sinapsa.rbf.chunked.fitting import fit_chunks
@@ -76,18 +105,19 @@ class BaseRBF(NetworkEstimator):
             raise ValueError(
                 "groups does not work with a table in chunks. Fit a part of it in memory instead."
             )
-        chunks = training_chunks(self, X, y, sample_weight)
+        chunks = training_chunks(self, prepared.X, y, sample_weight)
         unencoded = read_options(self.get_params(deep=False) | {"width": "auto"}, 1, is_classifier(self), ())
         excerpt = Excerpt.draw(chunks, unencoded)
         sample, targets = self._training_data(named_like(chunks, excerpt.sample.X), excerpt.sample.y)
-        return fit_chunks(excerpt, targets, self._options(sample, given), given)
+        return fit_chunks(excerpt, targets, self._options(sample, given, prepared), given)
 
-    def _options(self, X: Array, given: Selections | None) -> Options:
-        arguments, names = self.get_params(deep=False), getattr(self, "feature_names_in_", ())
+    def _options(self, X: Array, given: Selections | None, prepared: Prepared) -> Options:
+        arguments, names = prepared.arguments, getattr(self, "feature_names_in_", ())
         encoders = (
             given[0][1].hyperparameters.input_map.encoders if given else choose_encoders(X, arguments, names)
         )
-        return read_options(arguments, X.shape[1], is_classifier(self), encoders)
+        options = read_options(arguments, X.shape[1], is_classifier(self), encoders)
+        return options if prepared.ties is None else replace(options, ties=prepared.ties[options.ties])
 
     def _score_chunks(self, X: Any, y: Any, sample_weight: Any) -> float:
         from sinapsa.rbf.chunked.excerpt import training_chunks
@@ -124,12 +154,14 @@ class BaseRBF(NetworkEstimator):
     @property
     def relevance_by_output_(self) -> Array:
         """The same for each output, shape (outputs, inputs)."""
-        return self.network_.relevance_by_output
+        if not self._coordinates:
+            return self.network_.relevance_by_output
+        return self._by_input.shares(relevance_of_columns(self.network_, self._coordinates.columns))
 
     @property
     def bounds_(self) -> Array:
         """The least and greatest training value of each input, shape (inputs, 2)."""
-        return self.input_bounds_
+        return self._by_input.bounds(self.input_bounds_)
 
     @property
     def kernel_(self) -> str:
@@ -138,7 +170,7 @@ class BaseRBF(NetworkEstimator):
     @property
     def width_(self) -> Array:
         """Each input's width in its own units; for a warped input, the mean over its range."""
-        return self.hyperparameters_.widths
+        return self._by_input.widths(self.hyperparameters_.widths)
 
     @property
     def smoothing_(self) -> float:

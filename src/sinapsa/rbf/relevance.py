@@ -1,6 +1,8 @@
 """How much each input of a fitted function matters, judged only on combinations of inputs that occur."""
 
 from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +22,15 @@ _TIED = 0.5
 _STEPS = 1.2207440846057596 ** -np.arange(1.0, 4.0)
 # Makes inputs that are nearly copies share their credit.
 _RIDGE = 0.05
+_MEASURED: WeakKeyDictionary[Any, Array] = WeakKeyDictionary()
 
 
-def relevance(function: Callable[[Array], Array], points: Array) -> Array:
+def relevance(function: Callable[[Array], Array], points: Array, columns: Indices | None = None) -> Array:
     """Each input's share of each output's variation, (outputs, inputs). A constant output has zeros.
 
     These are Sobol's total effects, scaled to sum to 1. Inputs that `points` show to be tied are redrawn
-    together, from one row, and divide their effect by how well each accounts for it.
+    together, from one row, and divide their effect by how well each accounts for it. So are those that
+    come from one of a table's `columns`.
     """
     low, span = points.min(axis=0), np.ptp(points, axis=0)
     varying = np.flatnonzero(span)
@@ -35,7 +39,7 @@ def relevance(function: Callable[[Array], Array], points: Array) -> Array:
     if not len(varying):
         return effects
     unit = (points[:, varying] - low[varying]) / span[varying]
-    blocks = tied_blocks(unit)
+    blocks = tied_blocks(unit, None if columns is None else columns[varying])
 
     def measure(block: Indices, pairs: int) -> None:
         columns, values = varying[block], unit[:, block]
@@ -61,6 +65,15 @@ def relevance(function: Callable[[Array], Array], points: Array) -> Array:
     return _shares(effects)
 
 
+def relevance_of_columns(network: Any, columns: Indices) -> Array:
+    """That of a fitted network, whose inputs come from these columns of a table."""
+    if network not in _MEASURED:
+        posteriors = [part.posterior for part in getattr(network, "networks", [network])]
+        parts = [relevance(one.mean, one.center_inputs, columns) for one in posteriors]
+        _MEASURED[network] = network.joined(parts, axis=0) if len(parts) > 1 else parts[0]
+    return _MEASURED[network]
+
+
 def overall(by_output: Array) -> Array:
     """One share for each input. Outputs have no common unit, so each gets an equal say."""
     return _shares(by_output.sum(axis=0))
@@ -74,10 +87,11 @@ def _standardized(columns: Array) -> Array:
     return (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-9)
 
 
-def tied_blocks(unit: Array) -> list[Indices]:
+def tied_blocks(unit: Array, columns: Indices | None = None) -> list[Indices]:
     """The columns of points in the unit box, in blocks that are nearly independent of each other."""
     ranks = _standardized(rankdata(unit[sample_rows(len(unit), 2000)], axis=0))
-    count, labels = connected_components(_exclusive(unit) | _correlated(ranks) | _determined(ranks))
+    together = _exclusive(unit) if columns is None else columns[:, None] == columns
+    count, labels = connected_components(together | _correlated(ranks) | _determined(ranks))
     return [np.flatnonzero(labels == label) for label in range(count)]
 
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from sinapsa import plots
+from sinapsa.frames.inputs import spans
 from sinapsa.plots.angles import folded
 from sinapsa.plots.errors import dots, thinned
 from sinapsa.plots.grid import class_colors
@@ -17,7 +18,6 @@ from sinapsa.plots.inputs import grid_over, typical_row
 from sinapsa.plots.response import Response, along_axis
 from sinapsa.plots.text import name_axes, plain_log
 from sinapsa.reports.page import Page
-from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
 
 MOST_EFFECTS, _MOST_CANDIDATES = 12, 50

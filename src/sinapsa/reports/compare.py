@@ -7,8 +7,8 @@ from typing import Any
 
 from sinapsa import plots
 from sinapsa.comparison.ranking import Comparison
+from sinapsa.frames.table import Table
 from sinapsa.reports.page import about_file, new_page
-from sinapsa.tables.table import Table
 
 
 def write_comparison_report(

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from sinapsa.comparison.holdout import HeldOut, held_out_predictions
+from sinapsa.frames.inputs import spans
+from sinapsa.frames.table import Table
 from sinapsa.plots.inputs import MOST_BARS, input_shares, share_bars, typical_row
 from sinapsa.reports import accuracy
 from sinapsa.reports.behavior import Behavior
@@ -22,10 +24,8 @@ from sinapsa.reports.summary import (
 )
 from sinapsa.reports.verdicts import GRADES, has_levels
 from sinapsa.tables.grid import value_text
-from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
 from sinapsa.tables.slips import odd_cells
-from sinapsa.tables.table import Table
 from sinapsa.tables.training import TrainingSet
 
 MOST_TARGETS_DRAWN, MOST_LISTED, _INPUTS_BESIDE_A_ROW = 6, 200, 5

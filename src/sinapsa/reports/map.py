@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.frames.table import Table
 from sinapsa.reports.mapping import TableMap, map_panels
 from sinapsa.reports.page import about_file, new_page
-from sinapsa.tables.table import Table
 
 _UNUSUAL_ROWS, _TRAITS = 10, 3
 _MOST_VECTOR_UNITS, _MOST_OUTLINED_UNITS = 150, 900

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sinapsa.frames import values
+from sinapsa.frames.inputs import Input
+from sinapsa.frames.learning import learn_input
+from sinapsa.frames.table import Table, counted, listed
 from sinapsa.selforganizing.som import SOM
-from sinapsa.tables import values
-from sinapsa.tables.inputs import Input
-from sinapsa.tables.table import Table, counted, listed
-from sinapsa.tables.training import learn_input
 
 MAX_PLANES = 12
 _MOST_NUMERIC_CLASSES = 20

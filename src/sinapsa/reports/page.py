@@ -19,10 +19,10 @@ from matplotlib.rcsetup import cycler
 
 from sinapsa import __version__
 from sinapsa.files import replacing
+from sinapsa.frames.table import Table, counted
 from sinapsa.plots.text import STYLE, without_glyph_warnings
 from sinapsa.reports.summary import rounded
 from sinapsa.reports.text import printable
-from sinapsa.tables.table import Table, counted
 
 _PICTURE_BYTES, _LONGEST_TEXT = 1_800_000, 600
 _LOOK = {

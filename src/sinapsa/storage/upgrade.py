@@ -13,7 +13,8 @@ _ABSENT_FROM_1: dict[str, State] = {
     "MLPRegressor": _ON_CPU,
     "MLPClassifier": _ON_CPU,
     "SOM": _ON_CPU,
-    "TableInput": {"missing": {"tuple": []}, "quantiles": {"tuple": []}, "gaps": 0.0},
+    "TableInput": {"missing": {"tuple": []}, "quantiles": {"tuple": []}, "gaps": 0.0}
+    | {"shares": {"tuple": []}, "mark": None},
     "TableModel": {"subjects": None, "timeline": None}
     | {key: {"tuple": []} for key in ("outlier_rows", "odd_cells", "dominant_rows")},
 }

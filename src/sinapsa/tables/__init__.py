@@ -1,1 +1,1 @@
-"""Users' tables: reading them, and turning their columns into a model's inputs."""
+"""Users' tables: reading and writing them, and the model that is fitted to one."""

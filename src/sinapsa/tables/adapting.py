@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sinapsa.tables.model import TableModel, numeric_model, output_names
+from sinapsa.tables.model import TableModel, named_model
 
 
 class Interpolation:
@@ -42,9 +42,7 @@ def as_table_model(model: Any, path: str) -> TableModel:
         )
     if interpolates:
         model = Interpolation(model)
-    # The table model matches the names. An estimator that kept them would warn about each plain array.
-    names = list(vars(model).pop("feature_names_in_", [f"x{i + 1}" for i in range(model.n_features_in_)]))
     count = (
         model.n_outputs_ if isinstance(model, Interpolation) else len(model.report_.get("target_std", [None]))
     )
-    return numeric_model(model, names, output_names(count, names))
+    return named_model(model, count)

@@ -4,7 +4,7 @@ import inspect
 
 import numpy as np
 
-from sinapsa.tables.inputs import spans
+from sinapsa.frames.inputs import spans
 from sinapsa.tables.model import TableModel
 from sinapsa.tables.novelty import Novelty
 

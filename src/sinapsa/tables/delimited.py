@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from sinapsa.frames.spelling import ANY_NUMBER
+from sinapsa.frames.table import TEXT
 from sinapsa.tables.decoding import MAX_ROW
-from sinapsa.tables.spelling import ANY_NUMBER
-from sinapsa.tables.table import TEXT
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
 _NO_DELIMITER = "\x1f"

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from sinapsa.compute.memory import require_memory
 from sinapsa.distributed.chunks import Chunks
-from sinapsa.tables.table import ReadOptions, Table, listed
+from sinapsa.frames.table import ReadOptions, Table, listed
 from sinapsa.tables.typed import ParquetSource, plain_cells
 
 # Row groups are joined into pieces of about this many cells.

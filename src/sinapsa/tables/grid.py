@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sinapsa.tables.inputs import Input, spans
+from sinapsa.frames.inputs import Input, spans
+from sinapsa.frames.table import Table, find_name, listed
+from sinapsa.frames.values import date_text
 from sinapsa.tables.model import TableModel
-from sinapsa.tables.table import Table, find_name, listed
-from sinapsa.tables.values import date_text
 
 BLOCK = 2**15
 
@@ -64,7 +64,7 @@ def plan_grid(
     base = np.array(model.estimator.typical_, dtype=float)
     for source, place in zip(model.inputs, places, strict=True):
         if source.categories:
-            base[place] = np.arange(len(source.fill)) == np.argmax(source.fill)
+            base[place] = source.of_labels(source.commonest(1))[0]
     fixed = [_setting(model, text) for text in held]
     for i, value in fixed:
         base[places[i]] = _parse(model.inputs[i], value, "--at NAME=VALUE")
@@ -88,7 +88,7 @@ def plan_grid(
 
 def value_text(source: Input, encoded: np.ndarray | list[float]) -> str:
     if source.categories:
-        return source.categories[np.argmax(encoded)]
+        return source.label(encoded)
     return date_text(encoded[0]) if source.kind == "date" else f"{encoded[0]:.7g}"
 
 

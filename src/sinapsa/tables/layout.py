@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from sinapsa.tables.spelling import NO_NUMBER, is_value, is_word
+from sinapsa.frames.spelling import NO_NUMBER, is_value, is_word
 
 Row = list[Any]  # text, or a workbook's numbers
 Rows = dict[int, Row]  # by row number; empty rows are left out

@@ -2,24 +2,25 @@
 
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from sinapsa.arguments import unmasked
-from sinapsa.tables.blanks import Blanks
-from sinapsa.tables.inputs import Filled, Input, encode
+from sinapsa.frames.answering import WIDENED
+from sinapsa.frames.blanks import Blanks
+from sinapsa.frames.inputs import Filled, Input, encode, numeric_inputs
+from sinapsa.frames.reading import as_table, locate
+from sinapsa.frames.table import Table, match_name
 from sinapsa.tables.novelty import Novelty, Subjects, Tested, Timeline
 from sinapsa.tables.slips import OddCell
 from sinapsa.tables.structure import read_column
-from sinapsa.tables.table import Table, counted, listed, match_name, unknown_name
 from sinapsa.tables.widening import Widened
 
 _TAKE_ROWS = {"gradient", "predict", "predict_interval", "predict_log_proba", "predict_proba", "score"}
 _TAKE_ROWS |= {"decision_function", "predict_quantiles", "sample_y"}
-_WIDENED = {"predict", "predict_interval", "predict_quantiles", "sample_y"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,8 @@ class TableModel:
 
     The methods take a data frame with the original columns, in any order and among others, or an array
     with one column for each of `feature_names_in_`. Results for each input, such as `gradient` and
-    `relevance_`, follow `encoded_names`, where a category has one entry for each label.
+    `relevance_`, follow `encoded_names`, where a category has one entry for each label, unless it has
+    so many that it is one input.
 
     If the table held subjects or was ordered in time, `subjects` and `timeline` hold the errors that were
     measured for new subjects and later dates, and such rows get error bars to match. The error bar of a
@@ -63,32 +65,11 @@ class TableModel:
 
     @property
     def encoded_names(self) -> list[str]:
-        return [
-            name
-            for source in self.inputs
-            for name in [f"{source.name}={label}" for label in source.categories] or [source.name]
-        ]
+        return [name for source in self.inputs for name in source.names]
 
     def locate(self, table: Table) -> list[int]:
         """Each input's column in `table`: by name, or by position if it has no header."""
-        names = list(self.feature_names_in_)
-        columns = table.columns
-        if table.header is None:
-            layouts = names, [name for name in self.columns if name not in self.targets], list(self.columns)
-            columns = next((layout for layout in layouts if len(layout) == len(table.columns)), [])
-            if not columns:
-                raise ValueError(
-                    f"{table.name} has {counted(len(table.columns), 'column')} and no names, "
-                    f"but the model takes {len(names)}: {listed(names, 12)}"
-                )
-        found = []
-        for name in names:
-            column = match_name(name, columns, table.name)
-            # With inputs "t" and "T", neither may stand in for the other.
-            if column is None or (columns[column] != name and columns[column] in self.columns):
-                raise unknown_name(name, columns, table.name)
-            found.append(column)
-        return found
+        return locate(table, list(self.feature_names_in_), self.columns, self.targets)
 
     def novelty(self, table: Table, columns: Sequence[int], filled: Filled) -> Novelty:
         """Which rows are of new subjects or later dates. `columns` are those of the inputs."""
@@ -121,7 +102,7 @@ class TableModel:
 
     def answer(self, method: str, X: np.ndarray, novelty: Novelty, *args: Any, **options: Any) -> Any:
         """An estimator's method on encoded rows, with wider error bars for new or incomplete ones."""
-        if method in _WIDENED and hasattr(self.estimator, "predict_interval") and novelty.blank.any():
+        if method in WIDENED and hasattr(self.estimator, "predict_interval") and novelty.blank.any():
             return getattr(self._blanks(X, novelty), method)(*args, **options)
         return self._as_filled(method, X, novelty, *args, **options)
 
@@ -131,10 +112,13 @@ class TableModel:
         return flagged | self._blanks(X, novelty).matter() if novelty.blank.any() else flagged
 
     def _blanks(self, X: np.ndarray, novelty: Novelty) -> Blanks:
-        return Blanks(self.estimator, self.inputs, X, novelty, self._as_filled)
+        def answer(method: str, points: np.ndarray, rows: np.ndarray, *args: Any) -> Any:
+            return self._as_filled(method, points, novelty.of(rows), *args)
+
+        return Blanks(self.estimator, self.inputs, X, novelty.blank, answer)
 
     def _as_filled(self, method: str, X: np.ndarray, novelty: Novelty, *args: Any, **options: Any) -> Any:
-        if method in _WIDENED and hasattr(self.estimator, "predict_interval") and novelty.new.any():
+        if method in WIDENED and hasattr(self.estimator, "predict_interval") and novelty.new.any():
             widened = Widened(self.estimator, X, novelty, self.subjects, self.timeline)
             return getattr(widened, method)(*args, **options)
         return getattr(self.estimator, method)(X, *args, **options)
@@ -179,8 +163,27 @@ class TableModel:
 
 def numeric_model(estimator: Any, names: Sequence[str], targets: Sequence[str]) -> TableModel:
     """An estimator that was fitted on plain numbers, under these names."""
-    inputs = [Input(name, "number", (float(x),)) for name, x in zip(names, estimator.typical_, strict=True)]
-    return TableModel(estimator, tuple(inputs), tuple(targets), (*names, *targets))
+    return TableModel(
+        estimator, numeric_inputs(names, estimator.typical_), tuple(targets), (*names, *targets)
+    )
+
+
+def named_model(estimator: Any, outputs: int | None = None) -> TableModel:
+    """An estimator that was fitted in Python, under its frame's names, or else x1, x2, ... and y."""
+    frame, numbered = (
+        getattr(estimator, "frame_", None),
+        [f"x{k + 1}" for k in range(estimator.n_features_in_)],
+    )
+    plain = estimator.of_matrix() if frame else copy(estimator)
+    # The table model matches the names. An estimator that kept them would warn about each plain array.
+    names = frame.names if frame else list(vars(plain).pop("feature_names_in_", numbered))
+    targets = output_names(outputs or plain.predict(plain.typical_[None]).size, names)
+    if hasattr(estimator, "device"):  # a copy is put on the processor
+        plain.device = estimator.device
+    if coordinates := getattr(estimator, "coordinates_", None):
+        names = frame.names if frame else [source.name for source in coordinates.inputs]
+        return TableModel(plain, coordinates.inputs, tuple(targets), (*names, *targets))
+    return numeric_model(plain, names, targets)
 
 
 def output_names(count: int, taken: Sequence[str]) -> list[str]:
@@ -188,14 +191,3 @@ def output_names(count: int, taken: Sequence[str]) -> list[str]:
     while set(names := [stem] if count == 1 else [f"{stem}{k + 1}" for k in range(count)]) & set(taken):
         stem = "output" if stem == "y" else f"{stem}_"
     return names
-
-
-def as_table(X: Any) -> Table:
-    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):  # Polars and the like
-        X = {name: np.asarray(X[name]) for name in X.columns}
-    if not isinstance(X, dict) and np.ndim(X) != 2:
-        raise ValueError(f"X must have one row for each point, but its shape is {np.shape(X)}")
-    frame = pd.DataFrame(X)
-    named = any(isinstance(name, str) for name in frame.columns)
-    cells = frame.reset_index(drop=True).set_axis(range(frame.shape[1]), axis=1)
-    return Table("X", cells, [str(name) for name in frame.columns] if named else None)

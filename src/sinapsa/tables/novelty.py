@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sinapsa.compute.arrays import Array, Indices, Record, check_shape
-from sinapsa.tables.values import Kind
+from sinapsa.frames.values import Kind
 
 _DAYS = {"year": 365.25, "month": 30.44, "day": 1, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
 

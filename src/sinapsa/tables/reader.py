@@ -11,9 +11,10 @@ from typing import IO
 
 import pandas as pd
 
-from sinapsa.tables import decoding, shortcut, values, workbook
+from sinapsa.frames import values
+from sinapsa.frames.table import ReadOptions, Source, Table, counted
+from sinapsa.tables import decoding, shortcut, workbook
 from sinapsa.tables.rows import SheetSource, TextSource
-from sinapsa.tables.table import ReadOptions, Source, Table, counted
 
 _PARQUET, _NPY = b"PAR1\x15", b"\x93NUMPY"
 

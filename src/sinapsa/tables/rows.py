@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
+from sinapsa.frames.spelling import NO_NUMBER, find_decimal_mark
+from sinapsa.frames.table import SAMPLE_ROWS, TEXT, ReadOptions, Source, counted, text_columns
+from sinapsa.frames.values import is_ascii
 from sinapsa.tables import delimited, shortcut
 from sinapsa.tables.decoding import MAX_ROW, Text
 from sinapsa.tables.layout import Row, Rows, find_layout, footer, is_comment
-from sinapsa.tables.spelling import NO_NUMBER, find_decimal_mark
-from sinapsa.tables.table import SAMPLE_ROWS, TEXT, ReadOptions, Source, counted, text_columns
-from sinapsa.tables.values import is_ascii
 
 
 class RowSource(Source):

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sinapsa.frames.spelling import is_value, is_word
+from sinapsa.frames.table import TEXT, text_columns
 from sinapsa.tables.layout import Layout, Row
-from sinapsa.tables.spelling import is_value, is_word
-from sinapsa.tables.table import TEXT, text_columns
 
 # Older versions count leading zeros among their 17 digits, and read 0.0000000000000000123 as 0.
 AVAILABLE = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.tables.inputs import Input, spans
-from sinapsa.tables.widening import logged_targets
+from sinapsa.frames.blanks import logged_targets
+from sinapsa.frames.inputs import Input, spans
 
 # A target is odd if it misses by this many times the worst trusted row, and by this share of their spread.
 _BEYOND_TAIL, _GROSS = 3.0, 0.2

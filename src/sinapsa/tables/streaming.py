@@ -8,9 +8,9 @@ from itertools import chain
 
 import numpy as np
 
-from sinapsa.tables.inputs import Filled, Input, Repairs, encode
-from sinapsa.tables.table import Table
-from sinapsa.tables.values import AmbiguousError
+from sinapsa.frames.inputs import Filled, Input, Repairs, encode
+from sinapsa.frames.table import Table
+from sinapsa.frames.values import AmbiguousError
 
 
 def in_parts(blocks: Iterable[Table], rows: int) -> Iterator[Table]:

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import special
 
 from sinapsa.compute.arrays import Array, Indices, sample_rows
-from sinapsa.tables import values
-from sinapsa.tables.inputs import Input, spans
-from sinapsa.tables.table import Table
+from sinapsa.frames import values
+from sinapsa.frames.inputs import Input, spans
+from sinapsa.frames.table import Table
 
 _SUBJECT = re.compile(
     r"(.* )?(ids?|uid|uuid|identifier|no|nr)|(.* )?(subj(ect)?|patient|participant|person|individual|user"
@@ -49,6 +49,7 @@ class Clue:
     """Where it lies among the estimator's inputs, if it is one."""
     certain: bool = True
     """False if only the targets suggest it. It then counts only if leaving it out raises the error."""
+    coded: bool = False
 
     @property
     def codes(self) -> Indices:
@@ -95,7 +96,10 @@ def find_structure(
             continue
         try:
             kind = inputs[column].kind if column in inputs else values.kind_of(quiet, column, "")
-            clues[column] = Clue(name, kind, read_column(quiet, column, kind), places.get(column))
+            coded = column in inputs and inputs[column].coded
+            clues[column] = Clue(
+                name, kind, read_column(quiet, column, kind), places.get(column), coded=coded
+            )
         except ValueError:  # a column that is not an input may hold anything
             continue
 

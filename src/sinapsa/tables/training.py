@@ -7,15 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sinapsa.tables import values
-from sinapsa.tables.inputs import LEVELS, Input, encode, spans
+from sinapsa.frames import values
+from sinapsa.frames.inputs import Input, encode, spans
+from sinapsa.frames.learning import learn_input
+from sinapsa.frames.table import Table, counted, listed, match_name
 from sinapsa.tables.structure import Structure, find_structure
-from sinapsa.tables.table import Table, counted, listed, match_name
-
-MAX_CATEGORIES = 50
-_IDENTIFIER = re.compile(
-    r"(?i:|#|id|index|idx|row|no\.?|nr\.?|unnamed: 0|.*[ _.-](id|no\.?|nr\.?))|.*[a-z]I[dD]"
-)
 
 
 @dataclass(frozen=True)
@@ -40,8 +36,12 @@ def training_set(
     categorical: Sequence[int] = (),
     classify: bool = False,
     groups: int | None = None,
+    plain: bool = True,
 ) -> TrainingSet:
-    """Encode a table, adding to its notes whatever was set aside, filled or left out."""
+    """Encode a table, adding to its notes whatever was set aside, filled or left out.
+
+    `plain` is as for `learn_input`.
+    """
     for column in targets:
         if column in (*inputs, *ignore):
             raise ValueError(f"{table.columns[column]!r} is a target, so it cannot be an input or be ignored")
@@ -60,7 +60,7 @@ def training_set(
     chosen = {}
     for column in inputs or range(len(table.columns)):
         if column not in (*targets, *ignore, groups):
-            source = learn_input(table, column, column in categorical, insisted=bool(inputs))
+            source = learn_input(table, column, column in categorical, insisted=bool(inputs), plain=plain)
             if isinstance(source, Input):
                 chosen[column] = replace(source, missing=table.options.missing)
             elif source:
@@ -133,40 +133,3 @@ def _targets(table: Table, columns: Sequence[int], classify: bool) -> tuple[np.n
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes)
     spelled = np.array([int(label or 0) for label in distinct]) if whole else distinct.to_numpy(object)
     return spelled[codes], known, True
-
-
-def learn_input(table: Table, column: int, categorical: bool, insisted: bool) -> Input | str:
-    """The column's encoding, or else why it is of no use: nothing for an unnamed, empty one."""
-    name = table.columns[column]
-    title = table.header[column].strip() if table.header else name
-    remedy = "give --categorical or --ignore for this column"
-    kind = "category" if categorical else values.kind_of(table, column, remedy)
-
-    if kind == "category":
-        labels = values.labels(table, column)
-        counts = labels[labels != ""].value_counts().sort_index()
-        rare = len(counts) == counts.sum() or len(counts) > min(MAX_CATEGORIES, max(10, counts.sum() / 2))
-        if len(counts) < 2:
-            return "it is the same in every row"
-        if rare and not categorical and not insisted:
-            return f"{len(counts):,} different labels look like identifiers; --categorical keeps it"
-        table.notes.append(f"{name!r} is a category: {listed(list(counts.index))}.")
-        shares, gaps = tuple((counts / counts.sum()).tolist()), float(1 - counts.sum() / len(labels))
-        return Input(name, kind, shares, tuple(counts.index), gaps=gaps)
-
-    column_values = (values.days if kind == "date" else values.numbers)(table, column, remedy)
-    present = column_values[~np.isnan(column_values)]
-    if not len(present):
-        return "it is empty" if title else ""
-    # Only with such a name: a column of years or steps also counts upward.
-    if not insisted and _IDENTIFIER.fullmatch(title) and _are_serial_numbers(present):
-        return "it looks like an identifier; --inputs keeps it"
-    if kind == "date":
-        table.notes.append(f"{name!r} holds dates, counted in days.")
-    quantiles = tuple(np.sort(present)[(LEVELS * len(present)).astype(int)].tolist())
-    gaps = 1 - len(present) / len(column_values)
-    return Input(name, kind, (float(np.median(present)),), quantiles=quantiles, gaps=gaps)
-
-
-def _are_serial_numbers(numbers: np.ndarray) -> bool:
-    return bool((numbers % 1 == 0).all()) and len(pd.unique(numbers)) == len(numbers)

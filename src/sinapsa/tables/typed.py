@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sinapsa.compute.memory import require_memory
-from sinapsa.tables.spelling import find_decimal_mark
-from sinapsa.tables.table import MAX_UNPACKED, SAMPLE_ROWS, TEXT, ReadOptions, Source, text_columns
+from sinapsa.frames.spelling import find_decimal_mark
+from sinapsa.frames.table import MAX_UNPACKED, SAMPLE_ROWS, TEXT, ReadOptions, Source, text_columns
 
 BLOCK_CELLS = 2**17
 MAX_COLUMNS = 2**16

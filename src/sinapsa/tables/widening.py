@@ -14,23 +14,10 @@ from scipy import special
 
 from sinapsa.compute.arrays import Array
 from sinapsa.estimators.seeds import generator
+from sinapsa.frames.blanks import logged_targets, moved
 from sinapsa.tables.novelty import Novelty, Subjects, Timeline
 
 _LARGEST_LOG_VARIANCE = 16
-
-
-def logged_targets(estimator: Any, count: int) -> np.ndarray:
-    return np.array(getattr(estimator, "report_", {}).get("log_target", [False] * count), bool)
-
-
-def moved(estimator: Any, values: Array, effects: Array) -> Array:
-    """Both are (rows, targets, any). The values keep the targets' range."""
-    logged = logged_targets(estimator, values.shape[1])[:, None]
-    values = np.where(logged, values * np.exp(effects * logged), values + effects)
-    for k, ends in enumerate(estimator.report_.get("target_range", [])):
-        low, high = ends or (None, None)
-        values[:, k] = values[:, k].clip(-np.inf if low is None else low, np.inf if high is None else high)
-    return values
 
 
 @dataclass(frozen=True, eq=False)

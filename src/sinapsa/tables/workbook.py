@@ -9,7 +9,7 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from sinapsa.files import check_unpacked_size
-from sinapsa.tables.table import MAX_UNPACKED, listed
+from sinapsa.frames.table import MAX_UNPACKED, listed
 
 SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_CELLS = 20_000_000

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sinapsa.tables.spelling import ANY_NUMBER
-from sinapsa.tables.table import TEXT
-from sinapsa.tables.values import spelled
+from sinapsa.frames.spelling import ANY_NUMBER
+from sinapsa.frames.table import TEXT
+from sinapsa.frames.values import spelled
 
 # A spreadsheet runs a cell that starts like a formula. A signed number or a lone sign is harmless.
 _SPACE = r"[\x00-\x20\x85\pZ]*"

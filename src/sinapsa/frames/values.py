@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sinapsa.tables import spelling
-from sinapsa.tables.table import TEXT, Table
+from sinapsa.frames import spelling
+from sinapsa.frames.table import TEXT, Table
 
 Kind = Literal["number", "date", "category"]
 _EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
@@ -38,6 +38,8 @@ def kind_of(table: Table, column: int, remedy: str) -> Kind:
     """What most of a column holds. The other cells are faults, which reading it will report."""
     if _is_numeric(table.cells[column]):
         return "number"
+    if table.cells[column].dtype.kind == "M":
+        return "date"
     text = _present(table, column)
     text = text.iloc[:: 1 + len(text) // 10_000]
     counts = text.value_counts()
@@ -106,6 +108,8 @@ def plain_numbers(cells: pd.Series) -> np.ndarray | None:
 
 def days(table: Table, column: int, remedy: str = "") -> np.ndarray:
     """Dates as days since 1970, and NaN where one is missing."""
+    if (cells := table.cells[column]).dtype.kind == "M":
+        return _as_days(pd.to_datetime(cells, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]"))
     text = _present(table, column)
 
     def read(order: str) -> pd.Series:
@@ -116,8 +120,10 @@ def days(table: Table, column: int, remedy: str = "") -> np.ndarray:
     if not text.str.match(r"\d\d?[-/.]\d").any():
         values = _checked(table, column, read(orders[0]), "date", remedy)
     else:
-        doubt = (
-            "could have the day or the month first; say which with --dates day-first or --dates month-first"
+        doubt = "could have the day or the month first; " + (
+            "convert the column to dates"
+            if table.in_memory
+            else "say which with --dates day-first or --dates month-first"
         )
         values = _only_reading(table, column, read, orders, "date", doubt, remedy)
     return values.reindex(table.cells.index).to_numpy(float)
@@ -182,7 +188,11 @@ def _read_days(text: pd.Series, order: str) -> pd.Series:
         clear = text.str.fullmatch(spelling.CLEAR_DATE) & ~text.str.match(spelling.IMPOSSIBLE_MONTH)
         parsed = pd.to_datetime(text.where(clear), format="mixed", errors="coerce", utc=True)
         moments = parsed.dt.tz_localize(None).to_numpy("datetime64[us]")
-    return pd.Series((moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"), text.index)
+    return pd.Series(_as_days(moments), text.index)
+
+
+def _as_days(moments: np.ndarray) -> np.ndarray:
+    return (moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
 
 
 def _parse_numbers(table: Table, column: int, text: pd.Series, remedy: str) -> pd.Series:
@@ -233,7 +243,8 @@ def _only_reading(
 def _checked(table: Table, column: int, values: pd.Series, noun: str, remedy: str) -> pd.Series:
     if not (wrong := values.isna()).any():
         return values
-    fix = "correct it, or name it with --missing if it marks a gap" + (remedy and f", or {remedy}")
+    gap = "empty it" if table.in_memory else "name it with --missing"
+    fix = f"correct it, or {gap} if it marks a gap" + (remedy and f", or {remedy}")
     if table.reading and not table.header and wrong.idxmax() == table.cells.index[0]:
         fix += "; if the row holds the names, give --header"
     raise table.fault(wrong.idxmax(), column, f"is not a {noun} like the others; {fix}")

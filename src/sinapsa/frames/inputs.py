@@ -8,16 +8,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from sinapsa.tables import values
-from sinapsa.tables.table import Table, counted, listed
+from sinapsa.frames import values
+from sinapsa.frames.table import Table, counted, listed
 
 # The quantiles of an input that stand for all that a blank could hide.
 LEVELS = (np.arange(32) + 0.5) / 32
+# Blanks in this share of the training rows are part of the data.
+USUAL_GAPS = 0.05
 
 
 @dataclass(frozen=True)
 class Input:
-    """A number or a date is one input. A category is one input for each label, 1 where it applies."""
+    """A number or a date is one input. A category is one input for each label, 1 where it applies.
+
+    A category with `shares` is `coded`: one input, which holds the label's position, or -1 for an unseen one.
+    """
 
     name: str
     kind: values.Kind
@@ -26,16 +31,48 @@ class Input:
     missing: tuple[str, ...] = ()  # what marked a gap in training, besides the usual markers
     quantiles: tuple[float, ...] = ()  # of a number or date in training, at `LEVELS`
     gaps: float = 0.0  # the share of the training rows in which it was blank
+    shares: tuple[float, ...] = ()  # of the rows, for each label of a coded category
+    # If the gaps are learnt from, what replaces the first of `fill` in one. No other row holds this value, so
+    # the matrix shows its gaps without NaN or further columns.
+    mark: float | None = None
 
     def __post_init__(self) -> None:
-        widths = {"number": 1, "date": 1, "category": len(self.categories)}
-        if len(self.fill) != widths.get(self.kind) or len(self.quantiles) not in (0, len(LEVELS)):
+        widths = {"number": 1, "date": 1, "category": 1 if self.coded else len(self.categories)}
+        sized = len(self.quantiles) in (0, len(LEVELS)) and len(self.shares) in (0, len(self.categories))
+        if len(self.fill) != widths.get(self.kind) or not sized:
             raise ValueError(f"the encoding of column {self.name!r} is inconsistent")
+
+    @property
+    def coded(self) -> bool:
+        return bool(self.shares)
+
+    @property
+    def names(self) -> list[str]:
+        """Of its inputs."""
+        by_label = self.categories and not self.coded
+        return [f"{self.name}={label}" for label in self.categories] if by_label else [self.name]
+
+    @property
+    def gap(self) -> tuple[float, ...]:
+        """The inputs of a row that lacks it."""
+        return self.fill if self.mark is None else (self.mark, *self.fill[1:])
+
+    def commonest(self, count: int) -> np.ndarray:
+        """The positions of so many labels."""
+        return np.argsort(-np.array(self.shares or self.fill), kind="stable")[:count]
+
+    def of_labels(self, positions: np.ndarray) -> np.ndarray:
+        """A row of inputs for each."""
+        column = positions[:, None]
+        return (column if self.coded else column == np.arange(len(self.fill))).astype(float)
+
+    def label(self, encoded: np.ndarray | list[float]) -> str:
+        return self.categories[int(encoded[0] if self.coded else np.argmax(encoded))]
 
     def likely(self, bounds: np.ndarray) -> np.ndarray:
         """Equally likely inputs, a row for each of `LEVELS`. Without quantiles, `bounds` must serve."""
         if self.categories:
-            return np.searchsorted(np.cumsum(self.fill), LEVELS)[:, None] == np.arange(len(self.fill))
+            return self.of_labels(np.searchsorted(np.cumsum(self.shares or self.fill), LEVELS))
         low, high = bounds[0]
         values = self.quantiles or np.interp(LEVELS, [0, 0.5, 1], [low, self.fill[0], high])
         return np.clip(values, low, high)[:, None]
@@ -51,12 +88,17 @@ class Input:
             return read(table, column)[:, None], np.zeros(len(table.cells), bool)
         labels = values.labels(table, column)
         known = pd.Index(self.categories)
-        if sorted(known.str.lower()) == ["false", "true"]:  # each program has its own way to spell these
+        # Each program has its own way to spell these.
+        if len(known) <= 2 and sorted(known.str.lower()) in (["false", "true"], ["false"], ["true"]):
             labels, known = labels.str.lower(), known.str.lower()
         rows, distinct = pd.factorize(labels)
         codes = known.get_indexer(distinct)[rows]
         unseen = (codes < 0) & (labels != "").to_numpy()
-        return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(self.fill))), unseen
+        return np.where(codes[:, None] < 0, np.nan, self.of_labels(codes)), unseen
+
+
+def numeric_inputs(names: Sequence[str], typical: np.ndarray) -> tuple[Input, ...]:
+    return tuple(Input(name, "number", (float(x),)) for name, x in zip(names, typical, strict=True))
 
 
 @dataclass
@@ -64,11 +106,13 @@ class Repairs:
     """The gaps that were filled and the labels that were new, over any number of blocks."""
 
     gaps: Counter[str] = field(default_factory=Counter)
+    marked: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
     examples: dict[str, dict[str, int]] = field(default_factory=dict)  # a few labels, each with its first row
 
-    def add(self, table: Table, column: int, name: str, empty: np.ndarray, unseen: np.ndarray) -> None:
-        self.gaps[name] += int((empty & ~unseen).sum())
+    def add(self, table: Table, column: int, source: Input, empty: np.ndarray, unseen: np.ndarray) -> None:
+        name = source.name
+        (self.gaps if source.mark is None else self.marked)[name] += int((empty & ~unseen).sum())
         self.unseen[name] += int(unseen.sum())
         if unseen.any():
             examples = self.examples.setdefault(name, {})
@@ -85,14 +129,15 @@ class Repairs:
                 f"first in row {row}: {listed(labels[:5])}{' and more' * (len(labels) > 5)}. "
                 "They count as a blend of the known ones."
             )
-        if gaps := ", ".join(f"{count:,} in {name!r}" for name, count in (+self.gaps).items()):
-            notes.append(f"Filled missing inputs with typical values: {gaps}.")
+        for counts, how in (self.gaps, "typical values"), (self.marked, "a mark that the model learns from"):
+            if gaps := ", ".join(f"{count:,} in {name!r}" for name, count in (+counts).items()):
+                notes.append(f"Filled missing inputs with {how}: {gaps}.")
         return notes
 
 
 class Filled(NamedTuple):
     unseen: np.ndarray  # whether each row holds a label that training never saw
-    blank: np.ndarray  # whether each cell was a gap, (rows, columns)
+    blank: np.ndarray  # whether each cell hides something that the model's own error bar leaves out
 
 
 def encode(
@@ -108,10 +153,11 @@ def encode(
     blank = []
     for source, column, place, (block, unseen) in zip(inputs, columns, spans(inputs), encoded, strict=True):
         empty = np.isnan(block[:, 0])
-        X[empty, place] = source.fill
+        X[empty, place], X[unseen, place] = source.gap, source.fill
         novel |= unseen
-        blank.append(empty & ~unseen)
-        counts.add(table, column, source.name, empty, unseen)
+        learnt = source.mark is not None and source.gaps >= USUAL_GAPS
+        blank.append(np.where(unseen, source.coded, empty & (not learnt)))
+        counts.add(table, column, source, empty, unseen)
     if repairs is None:
         table.notes += counts.notes()
     return X, Filled(novel, np.array(blank).T)

@@ -8,17 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.estimators.seeds import generator
-from sinapsa.tables.inputs import LEVELS, Input, spans
-from sinapsa.tables.novelty import Novelty
-from sinapsa.tables.widening import logged_targets, moved
+from sinapsa.frames.inputs import LEVELS, USUAL_GAPS, Input, spans
 
 _BLOCK_NUMBERS = 2**21
-# Blanks in this share of the training rows are part of the data.
-_USUAL_GAPS = 0.05
 # A blank matters if it moves the answer by this share of the expected error and of the target's standard
 # deviation, or moves a class's probability by this much.
 _OF_ERROR, _OF_SPREAD, _OF_PROBABILITY = 0.7, 0.01, 0.1
@@ -28,12 +25,15 @@ _SCORES = np.linspace(-4, 4, 81)
 
 @dataclass(frozen=True, eq=False)
 class Blanks:
-    """The answers for the rows X. `answer` gives those that take the filled values for true."""
+    """The answers for the rows X. `blank` says which inputs each lacks.
+
+    `answer(method, points, rows, ...)` takes the filled values for true. Each point stands for a row.
+    """
 
     estimator: Any
     inputs: Sequence[Input]
     X: Array
-    novelty: Novelty
+    blank: NDArray[np.bool_]
     answer: Callable[..., Any]
 
     def matter(self) -> np.ndarray:
@@ -44,7 +44,7 @@ class Blanks:
         else:
             error, spread = (np.array(report.get(key, 0), float) for key in ("expected_rmse", "target_std"))
             predict, least = self.estimator.predict, np.fmax(_OF_ERROR * error, _OF_SPREAD * spread)
-        for rows, completed, _ in self._completions(self._gaps < _USUAL_GAPS):
+        for rows, completed, _ in self._completions(self._gaps < USUAL_GAPS):
             shifts = _by_row(predict(completed)) - predict(self.X[rows]).reshape(len(rows), 1, -1)
             found[rows] = (_rms(shifts) > least).any(axis=1)
         return found
@@ -55,10 +55,10 @@ class Blanks:
             return answer
         means, own = answer[0].reshape(len(self.X), -1), answer[1]
         bars = own.reshape(-1, means.shape[1]).copy()
-        for rows, completed, novelty in self._completions():
-            others, stds = map(_by_row, self.answer("predict", completed, novelty, True, False, noise))
+        for rows, completed, origins in self._completions():
+            others, stds = map(_by_row, self.answer("predict", completed, origins, True, False, noise))
             # The gaps of training have already put their share of the spread into the noise.
-            counted = noise * np.where(self.novelty.blank[rows], self._gaps, 1).min(axis=1)
+            counted = noise * np.where(self.blank[rows], self._gaps, 1).min(axis=1)
             total = np.hypot(_rms(stds), _rms(others - means[rows, None]) * np.sqrt(1 - counted)[:, None])
             # What one row lacks says nothing of another, so of a covariance only the diagonal grows.
             at = rows if return_std else rows * (len(self.X) + 1)
@@ -94,11 +94,11 @@ class Blanks:
         return np.array([source.gaps for source in self.inputs])
 
     def _filled(self, method: str, *args: Any) -> Any:
-        return self.answer(method, self.X, self.novelty, *args)
+        return self.answer(method, self.X, np.arange(len(self.X)), *args)
 
-    def _completions(self, among: Any = True) -> Iterator[tuple[Indices, Array, Novelty]]:
+    def _completions(self, among: Any = True) -> Iterator[tuple[Indices, Array, Indices]]:
         """In blocks, the rows with a blank `among` the inputs, and a copy of each for every level."""
-        blank, places, count = self.novelty.blank, spans(self.inputs), len(LEVELS)
+        blank, places, count = self.blank, spans(self.inputs), len(LEVELS)
         wanted = np.flatnonzero((blank & among).any(axis=1))
         # Each input has an order of its own, so that several blanks form a Latin hypercube.
         values = {
@@ -112,13 +112,13 @@ class Blanks:
             completed = np.repeat(self.X[rows, None], count, axis=1)
             for k, likely in values.items():
                 completed[blank[rows, k], :, places[k]] = likely
-            yield rows, completed.reshape(-1, self.X.shape[1]), self.novelty.of(rows.repeat(count))
+            yield rows, completed.reshape(-1, self.X.shape[1]), rows.repeat(count)
 
     def _mixed(self, own: Array, probabilities: Array, noise: bool) -> Array:
         quantiles = own.reshape(len(self.X), -1, len(probabilities)).copy()
         weights = np.tile(special.softmax(-(_SCORES**2) / 2), len(LEVELS)) / len(LEVELS)
-        for rows, completed, novelty in self._completions():
-            members = self.answer("predict_quantiles", completed, novelty, special.ndtr(_SCORES), noise)
+        for rows, completed, origins in self._completions():
+            members = self.answer("predict_quantiles", completed, origins, special.ndtr(_SCORES), noise)
             members = members.reshape(len(rows), len(LEVELS), -1, len(_SCORES)).swapaxes(1, 2)
             pooled = members.reshape(len(rows), -1, len(weights))
             order = pooled.argsort(axis=-1)
@@ -128,6 +128,20 @@ class Blanks:
             outward = (mixed - quantiles[rows]) * (probabilities - 0.5) > 0
             quantiles[rows] = np.where(outward, mixed, quantiles[rows])
         return quantiles.reshape(own.shape)
+
+
+def logged_targets(estimator: Any, count: int) -> np.ndarray:
+    return np.array(getattr(estimator, "report_", {}).get("log_target", [False] * count), bool)
+
+
+def moved(estimator: Any, values: Array, effects: Array) -> Array:
+    """Both are (rows, targets, any). The values keep the targets' range."""
+    logged = logged_targets(estimator, values.shape[1])[:, None]
+    values = np.where(logged, values * np.exp(effects * logged), values + effects)
+    for k, ends in enumerate(estimator.report_.get("target_range", [])):
+        low, high = ends or (None, None)
+        values[:, k] = values[:, k].clip(-np.inf if low is None else low, np.inf if high is None else high)
+    return values
 
 
 def _by_row(values: Array) -> Array:

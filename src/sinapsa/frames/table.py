@@ -67,6 +67,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what was done to the data that the user should know
     formats: dict[int, str] = field(default_factory=dict)  # by column, once a cell has shown its format
     progress: float = 0.0  # for a block, the fraction of the file read
+    in_memory: bool = False  # a data frame, to which no option of the commands applies
 
     def __post_init__(self) -> None:
         header = self.header or [""] * self.cells.shape[1]

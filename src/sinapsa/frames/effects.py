@@ -1,0 +1,140 @@
+"""A few coordinates for each label of a category that has many: its level, and its slopes along other inputs.
+
+They are the random effects of a mixed model. A training row gets those that were fitted without its fold, so
+a network's held-out errors are those of new rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import skew
+
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.threads import serial_blas
+from sinapsa.frames.mixed import MixedModel, Term, fixed_basis
+
+_FOLDS, _MOST_EFFECTS, _MOST_OUTPUTS = 10, 4, 8
+# Standard scores at which labels are taken to differ in level, and in the best of many slopes.
+_LEVEL_SCORE, _SLOPE_SCORE = 2.5, 3.5
+# A label is known from none, 1 or 2, 3 to 6, ... rows; more than these are as good as any number.
+_WELL_KNOWN = 31
+# With more values than these in a column, equal rows are copies and not chance.
+_MANY_VALUES = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    targets: Array
+    """Shape (rows, outputs); classes as indicators."""
+    weights: Array
+    groups: Indices | None = None
+
+
+def label_tables(
+    others: Array,
+    codes: Sequence[Indices],
+    sizes: Sequence[int],
+    training: Training,
+    widths: list[int] | None,
+) -> tuple[list[Array], list[Array]]:
+    """For each coded column: coordinates for each of its `sizes` labels, and cross-fitted ones for each row.
+
+    A column that shows no effect gets one, of zeros. `widths` fix how many each gets.
+    """
+    used = training.weights > 0
+    weights = training.weights / training.weights[used].mean()
+    others = others[:, np.ptp(others[used], axis=0) > 0]
+    folds = _folds(others, codes, training)
+    with serial_blas():
+        model = _select(
+            _standardized(others, used), codes, sizes, _comparable(training.targets, used), weights
+        )
+        fits = [model.effects(weights * (folds != fold)) for fold in range(_FOLDS)]
+        whole = model.effects(weights)
+    tables, by_row = [], []
+    for column, (own, size) in enumerate(zip(codes, sizes, strict=True)):
+        terms = [k for k, term in enumerate(model.terms) if term.codes is own]
+        # The last layer is for new rows.
+        layers = np.array(
+            [np.hstack([np.zeros((size, 0)), *(fit[k] for k in terms)]) for fit in (*fits, whole)]
+        )
+        count = min(layers.shape[2], _MOST_EFFECTS) if widths is None else widths[column] - 1
+        layers = _leading(layers, own[used], count)
+        known = _familiarity(own, folds, used, size) if count else np.zeros((_FOLDS + 1, size))
+        layers = np.dstack([layers, known])
+        by_row.append(layers[folds, own])
+        tables.append(layers[-1].clip(by_row[-1][used].min(axis=0), by_row[-1][used].max(axis=0)))
+    return tables, by_row
+
+
+def _select(
+    others: Array, codes: Sequence[Indices], sizes: Sequence[int], targets: Array, weights: Array
+) -> MixedModel:
+    """With the levels and slopes in which the labels clearly differ."""
+    levels = [Term(own, size, np.ones(len(own))) for own, size in zip(codes, sizes, strict=True)]
+    model = MixedModel(fixed_basis(others), levels, targets, weights)
+    model = MixedModel(fixed_basis(others, model.unexplained_by_labels()), levels, targets, weights)
+    terms = []
+    for k, level in enumerate(levels):
+        if level.score(model.partial_residuals(k), weights) > _LEVEL_SCORE:
+            terms.append(level)
+        scores = np.array([level.along(z).score(model.residuals, weights) for z in others.T])
+        best = np.argsort(-scores)[: _MOST_EFFECTS - 1]
+        terms += [level.along(others[:, j]) for j in best[scores[best] > _SLOPE_SCORE]]
+    return model if terms == levels else MixedModel(model.basis, terms, targets, weights)
+
+
+def _standardized(columns: Array, used: np.ndarray) -> Array:
+    """Far values are drawn in, so that a slip cannot set a column's scale or a label's effect."""
+    low, high = np.quantile(columns[used], [0.01, 0.99], axis=0)
+    reach = np.where(high > low, (high - low) / 2, np.inf)
+    columns = columns.clip(low - reach, high + reach) - low
+    columns = columns / (np.ptp(columns[used], axis=0) + 1e-300)
+    return (columns - columns[used].mean(axis=0)) / np.maximum(columns[used].std(axis=0), 1e-9)
+
+
+def _comparable(targets: Array, used: np.ndarray) -> Array:
+    """Standardised, as logarithms if those are far less skewed, and no more than a few combinations."""
+    targets = np.where(used[:, None], targets, targets[used][0])
+    for column in targets.T:
+        if column.min() > 0 and np.ptp(column) > 1e-3 * column.max():
+            pair = _standardized(np.column_stack([column, np.log(column)]), used)[used]
+            if abs(skew(pair[:, 1])) < abs(skew(pair[:, 0])) - 0.3:
+                column[:] = np.log(column)
+    targets = _standardized(targets, used)
+    if targets.shape[1] > _MOST_OUTPUTS:
+        return targets @ np.linalg.eigh(targets[used].T @ targets[used])[1][:, -_MOST_OUTPUTS:]
+    return targets
+
+
+def _folds(others: Array, codes: Sequence[Indices], training: Training) -> Indices:
+    """A label's rows are dealt in turn, whatever their order. A group, or a row's copies, share a fold."""
+    if training.groups is not None:
+        return training.groups % _FOLDS
+    table = np.column_stack([*codes, others, training.targets])
+    order = np.lexsort(table.T[::-1])
+    ordered, folds = table[order], np.empty(len(table), np.intp)
+    varied = any(len(np.unique(column)) > _MANY_VALUES for column in table.T[len(codes) :])
+    folds[order] = np.cumsum(np.r_[False, (ordered[1:] != ordered[:-1]).any(axis=1) | (not varied)]) % _FOLDS
+    return folds
+
+
+def _leading(layers: Array, codes: Indices, count: int) -> Array:
+    """So many columns: the principal components if there are more, and zeros if there are fewer."""
+    if layers.shape[2] <= count:
+        return np.pad(layers, ((0, 0), (0, 0), (0, count - layers.shape[2])))
+    rows = layers[-1, codes]
+    return layers @ np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :count]
+
+
+def _familiarity(codes: Indices, folds: Indices, used: np.ndarray, size: int) -> Array:
+    """For each fold and then for new rows, a grade of how many rows each label's effects rest on.
+
+    Error bars can follow it. The grades are consecutive whole numbers, so that nothing lies between them.
+    """
+    in_fold = np.bincount(folds[used] * size + codes[used], minlength=_FOLDS * size).reshape(_FOLDS, size)
+    total = in_fold.sum(axis=0)
+    counts = np.vstack([total - in_fold, total - total // _FOLDS])
+    doublings = np.floor(np.log2(1 + counts.clip(max=_WELL_KNOWN)))
+    return np.searchsorted(np.unique(doublings[folds, codes][used]), doublings).astype(float)

@@ -1,0 +1,83 @@
+"""Effects of many labels are learnt from the target, and must not flatter the stated error."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sinapsa import RBFClassifier, RBFRegressor
+from sinapsa.frames.effects import Training, label_tables
+from sinapsa.frames.mixed import MixedModel, Term, fixed_basis
+
+pytestmark = pytest.mark.filterwarnings("ignore:Column 'shop' has categories")
+
+
+def shops(labels, level=1.0, slope=0.0, rows=1400):
+    rng = np.random.default_rng(0)
+    code, x, (levels, slopes) = (
+        rng.integers(labels, size=rows),
+        rng.random(rows),
+        rng.normal(size=(2, labels)),
+    )
+    y = np.sin(4 * x) + level * levels[code] + slope * slopes[code] * (x - 0.5) + rng.normal(0, 0.3, rows)
+    return pd.DataFrame({"x": x, "shop": [f"s{k}" for k in code]}), y, code
+
+
+def error(model, X, y):
+    return np.sqrt(np.mean((model.predict(X) - y) ** 2))
+
+
+def test_the_mixed_model_is_a_ridge_regression_that_finds_the_variances():
+    X, y, code = shops(200)
+    basis, ones = fixed_basis(X[["x"]].to_numpy()), np.ones(len(y))
+    model = MixedModel(basis, [Term(code, 200, ones)], y[:, None], ones)
+    design = np.hstack([basis, np.eye(200)[code]])
+    ridges = np.repeat(model._ridges, [basis.shape[1], 200])
+    exact = np.linalg.solve(design.T @ design + np.diag(ridges), design.T @ y)[-200:]
+    np.testing.assert_allclose(model.effects(ones)[0][:, 0], exact, atol=1e-3)
+    assert ridges[-1] == pytest.approx(0.3**2, rel=0.3)
+
+
+def test_a_rows_effect_ignores_its_own_target_and_its_copies():
+    X, y, code = shops(300, rows=600)
+    x, y, code = np.tile(X[["x"]].to_numpy(), (2, 1)), np.tile(y, 2), np.tile(code, 2)
+    rows = [
+        label_tables(x, [code], [302], Training(targets[:, None], np.ones(1200)), None)[1][0]
+        for targets in (y, y + 2 * (np.arange(1200) % 600 == 0))
+    ]
+    moved = np.abs(rows[0] - rows[1])[:, 0]
+    assert moved[[0, 600]].max() < 0.02 < 0.1 < moved[code == code[0]].max()
+
+
+@pytest.mark.parametrize(("labels", "slope", "most"), [(60, 0, 0.37), (60, 4, 0.5), (400, 0, 0.85)])
+def test_the_stated_error_is_honest(labels, slope, most):
+    X, y, _ = shops(labels, slope=slope)
+    model = RBFRegressor().fit(X[:500], y[:500])
+    assert len(model.coordinates_.owners) <= 6
+    assert (found := error(model, X[500:], y[500:])) < most
+    assert model.report_["expected_rmse"][0] == pytest.approx(found, rel=0.2)
+    low, high = model.predict_interval(X[500:800], 0.9)
+    assert 0.84 < np.mean((low < y[500:800]) & (y[500:800] < high)) < 0.97
+
+
+def test_identifiers_of_pure_noise_do_no_harm():
+    X, y, _ = shops(200, level=0)
+    model, without = (RBFRegressor().fit(rows[:400], y[:400]) for rows in (X, X[["x"]]))
+    assert error(model, X[400:], y[400:]) < 1.01 * error(without, X[["x"]][400:], y[400:])
+    assert model.relevance_[1] == 0
+
+
+def test_groups_keep_their_own_effects_out():
+    X, y, code = shops(70, rows=400)
+    assert RBFRegressor().fit(X, y, groups=code).report_["expected_rmse"][0] > 0.85
+
+
+def test_the_order_of_the_rows_does_not_matter():
+    X, y, _ = shops(70, rows=300)
+    forward, backward = (RBFRegressor().fit(X[::step], y[::step]).predict(X) for step in (1, -1))
+    np.testing.assert_allclose(forward, backward, atol=1e-3)
+
+
+def test_a_label_alone_decides_among_several_classes():
+    X, _, code = shops(80, rows=800)
+    model = RBFClassifier().fit(X[["shop"]][:500], code[:500] % 4)
+    assert model.score(X[["shop"]][500:], code[500:] % 4) > 0.95
