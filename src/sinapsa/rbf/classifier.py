@@ -15,11 +15,13 @@ from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators.base import Classifier, parameters
 from sinapsa.estimators.checks import validate_data
+from sinapsa.frames.answering import answers_by_column
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.predictive import all_classes, as_targets
 
 
 @on_its_device("fit", "refit", "predict", "predict_proba", "gradient", "outside", "score")
+@answers_by_column
 @parameters
 class RBFClassifier(Classifier, BaseRBF):
     """One network fitted to the indicator of each class, followed by a softmax.

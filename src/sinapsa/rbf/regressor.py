@@ -15,12 +15,14 @@ from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators.base import parameters
 from sinapsa.estimators.interface import NumericTargets
 from sinapsa.estimators.seeds import generator
+from sinapsa.frames.answering import answers_by_column
 from sinapsa.rbf.base import BaseRBF
 
 _ANSWERS = "predict", "predict_interval", "predict_quantiles", "sample_y", "gradient", "outside", "score"
 
 
 @on_its_device("fit", "refit", *_ANSWERS)
+@answers_by_column
 @parameters
 class RBFRegressor(NumericTargets, BaseRBF):
     """f(x) = sum_i w_i K(x, x_i) + p(x), with (K + smoothing I) w + P c = y and P' w = 0.

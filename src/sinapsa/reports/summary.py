@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from sinapsa.frames.inputs import spans
+from sinapsa.frames.table import counted, listed
 from sinapsa.reports.text import json_text
 from sinapsa.reports.verdicts import GRADES, estimated_by, verdicts
 from sinapsa.tables.answers import classes_of
 from sinapsa.tables.grid import value_text
-from sinapsa.tables.inputs import spans
 from sinapsa.tables.model import TableModel
 from sinapsa.tables.slips import OddCell, dominant_row
-from sinapsa.tables.table import counted, listed
 
 MOST_INPUTS_SHOWN, _MOST_ROWS_NAMED = 15, 10
 _MOST_TARGETS_APART, _FEW_TRIALS = 6, 30
