@@ -33,7 +33,7 @@ def test_the_mixed_model_is_a_ridge_regression_that_finds_the_variances():
     design = np.hstack([basis, np.eye(200)[code]])
     ridges = np.repeat(model._ridges, [basis.shape[1], 200])
     exact = np.linalg.solve(design.T @ design + np.diag(ridges), design.T @ y)[-200:]
-    np.testing.assert_allclose(model.effects(ones)[0][:, 0], exact, atol=1e-3)
+    np.testing.assert_allclose(model.refit(ones)[0][0][:, 0], exact, atol=1e-3)
     assert ridges[-1] == pytest.approx(0.3**2, rel=0.3)
 
 
@@ -81,3 +81,42 @@ def test_a_label_alone_decides_among_several_classes():
     X, _, code = shops(80, rows=800)
     model = RBFClassifier().fit(X[["shop"]][:500], code[:500] % 4)
     assert model.score(X[["shop"]][500:], code[500:] % 4) > 0.95
+
+
+def test_labels_may_differ_in_the_shape_of_a_curve():
+    X, y, code = shops(60, level=0)
+    y += np.sin(6 * X["x"] + code)
+    assert error(RBFRegressor().fit(X[:900], y[:900]), X[900:], y[900:]) < 0.45
+
+
+def test_two_columns_may_act_only_together():
+    (X, y, code), rng = shops(55, level=0), np.random.default_rng(1)
+    item, factors = rng.integers(55, size=len(y)), rng.normal(size=(2, 55))
+    X, y = X.assign(item=[f"i{k}" for k in item]), y + factors[0, code] * factors[1, item]
+    model = RBFRegressor().fit(X[:1000], y[:1000])
+    assert (found := error(model, X[1000:], y[1000:])) < 0.45
+    assert model.report_["expected_rmse"][0] == pytest.approx(found, rel=0.2)
+
+
+def test_rows_of_no_weight_have_no_effect():
+    X, y, _ = shops(60, rows=300)
+    weights = np.arange(300) % 10 > 0
+    one, other = (RBFRegressor().fit(X, targets, weights) for targets in (y, np.where(weights, y, 1e6)))
+    np.testing.assert_allclose(one.predict(X), other.predict(X), atol=0.03)
+
+
+def test_several_outputs_of_which_one_is_constant():
+    X, y, code = shops(60, rows=400)
+    targets = np.column_stack([y, np.cos(code), np.ones(400)])
+    model = RBFRegressor().fit(X[:340], targets[:340])
+    assert (np.abs(model.predict(X[340:]) - targets[340:]).mean(axis=0) < [0.35, 0.1, 1e-9]).all()
+    assert (model.gradient(X).shape, model.relevance_by_output_.shape) == ((400, 3, 2), (3, 2))
+    np.testing.assert_allclose(RBFRegressor().fit(X, np.ones(400)).predict(X), 1)
+
+
+def test_a_rare_label_among_gaps_is_no_stray():
+    x = np.linspace(0, 1, 300)
+    metal = np.array(["tin", "zinc"] * 150, object)
+    metal[[50, 120]], metal[[10, 200, 250]] = "lead", None
+    model = RBFRegressor().fit(pd.DataFrame({"x": x, "metal": metal}), x)
+    assert not len(model.outliers_)

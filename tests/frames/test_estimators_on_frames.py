@@ -254,3 +254,13 @@ def test_other_faults_are_named(fitted):
         RBFRegressor().fit(X.rename(columns={"wear": "load"}), y)
     with pytest.raises(ValueError, match=r"no column left.*'shop'"):
         RBFRegressor().fit(X[["shop"]], y)
+
+
+def test_the_command_keeps_a_width_for_each_label(tmp_path):
+    X, y = runs(100)
+    X.assign(y=y).to_csv(data := str(tmp_path / "runs.csv"), index=False)
+    with pytest.raises(SystemExit, match="0"):
+        main(["fit", data, "-t", "y", "--width", "1,2,3,40,5", "-o", str(tmp_path / "m.npz")])
+    saved = sinapsa.load(tmp_path / "m.npz")
+    assert saved.encoded_names == ["metal=tin", "metal=zinc", "load", "made", "wear"]
+    np.testing.assert_allclose(saved.width_, [1, 2, 3, 40, 5])

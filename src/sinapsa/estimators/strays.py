@@ -49,6 +49,9 @@ def far_values(X: Array, least_gap: float = _LEAST_GAP) -> list[tuple[int, Indic
     for k in np.flatnonzero(~(high - low <= least_gap * cores)):
         column = np.asarray(X[:, k], float)
         ordered = np.sort(column[column == column])
+        # A rare label is no slip, though its share, which fills the gaps, lies so much nearer to 0.
+        if low[k] == 0 and high[k] == 1 and np.count_nonzero(np.diff(ordered)) <= 2:
+            continue
         for sign, ascending in (1, ordered), (-1, -ordered[::-1]):
             if len(ordered) >= _LEAST_ROWS and (count := _stray_count(ascending, least_gap)):
                 found.append((int(k), np.flatnonzero(sign * column >= ascending[-count])))

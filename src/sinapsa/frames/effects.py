@@ -1,20 +1,28 @@
 """A few coordinates for each label of a category that has many: its level, and its slopes along other inputs.
 
-They are the random effects of a mixed model. A training row gets those that were fitted without its fold, so
-a network's held-out errors are those of new rows.
+They are the random effects of a mixed model, and factors that it shares with other such categories.
+A training row gets those that were fitted without its fold, so a network's held-out errors are honest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
+from itertools import combinations, islice
+from operator import itemgetter
 
 import numpy as np
-from scipy.stats import skew
+from scipy.special import eval_legendre
+from scipy.stats import rankdata, skew
 
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.threads import serial_blas
+from sinapsa.frames.factors import pair_factors
 from sinapsa.frames.mixed import MixedModel, Term, fixed_basis
 
 _FOLDS, _MOST_EFFECTS, _MOST_OUTPUTS = 10, 4, 8
+_MOST_SLOPES, _MOST_DEGREE, _MOST_PAIRS = 8, 4, 15
+# A label with this share of the rows can show how it changes the effects of another column.
+_COMMON_SHARE = 0.03
 # Standard scores at which labels are taken to differ in level, and in the best of many slopes.
 _LEVEL_SCORE, _SLOPE_SCORE = 2.5, 3.5
 # A label is known from none, 1 or 2, 3 to 6, ... rows; more than these are as good as any number.
@@ -46,43 +54,67 @@ def label_tables(
     weights = training.weights / training.weights[used].mean()
     others = others[:, np.ptp(others[used], axis=0) > 0]
     folds = _folds(others, codes, training)
+    levels = [Term(own, size, np.ones(len(own))) for own, size in zip(codes, sizes, strict=True)]
     with serial_blas():
-        model = _select(
-            _standardized(others, used), codes, sizes, _comparable(training.targets, used), weights
-        )
-        fits = [model.effects(weights * (folds != fold)) for fold in range(_FOLDS)]
-        whole = model.effects(weights)
+        model = _select(_standardized(others, used), levels, _comparable(training.targets, used), weights)
+        effects = _cross_fitted(model, levels, weights, folds)
     tables, by_row = [], []
-    for column, (own, size) in enumerate(zip(codes, sizes, strict=True)):
-        terms = [k for k, term in enumerate(model.terms) if term.codes is own]
-        # The last layer is for new rows.
-        layers = np.array(
-            [np.hstack([np.zeros((size, 0)), *(fit[k] for k in terms)]) for fit in (*fits, whole)]
-        )
+    for column, (layers, own, size) in enumerate(zip(effects, codes, sizes, strict=True)):
         count = min(layers.shape[2], _MOST_EFFECTS) if widths is None else widths[column] - 1
-        layers = _leading(layers, own[used], count)
         known = _familiarity(own, folds, used, size) if count else np.zeros((_FOLDS + 1, size))
-        layers = np.dstack([layers, known])
+        layers = np.dstack([_leading(layers, own[used], count), known])
         by_row.append(layers[folds, own])
         tables.append(layers[-1].clip(by_row[-1][used].min(axis=0), by_row[-1][used].max(axis=0)))
     return tables, by_row
 
 
-def _select(
-    others: Array, codes: Sequence[Indices], sizes: Sequence[int], targets: Array, weights: Array
-) -> MixedModel:
-    """With the levels and slopes in which the labels clearly differ."""
-    levels = [Term(own, size, np.ones(len(own))) for own, size in zip(codes, sizes, strict=True)]
+def _select(others: Array, levels: list[Term], targets: Array, weights: Array) -> MixedModel:
+    """With the levels, and the slopes along curves of the other inputs, in which labels clearly differ."""
     model = MixedModel(fixed_basis(others), levels, targets, weights)
     model = MixedModel(fixed_basis(others, model.unexplained_by_labels()), levels, targets, weights)
-    terms = []
-    for k, level in enumerate(levels):
-        if level.score(model.partial_residuals(k), weights) > _LEVEL_SCORE:
-            terms.append(level)
-        scores = np.array([level.along(z).score(model.residuals, weights) for z in others.T])
-        best = np.argsort(-scores)[: _MOST_EFFECTS - 1]
-        terms += [level.along(others[:, j]) for j in best[scores[best] > _SLOPE_SCORE]]
+    slopes: list[list[tuple[float, Term]]] = [[] for _ in levels]
+    for curve in _curves(others, levels):
+        for level, best in zip(levels, slopes, strict=True):
+            if (score := level.along(curve).score(model.residuals, weights)) > _SLOPE_SCORE:
+                best[:] = nlargest(_MOST_SLOPES, [*best, (score, level.along(curve))], itemgetter(0))
+    terms = [
+        one for k, one in enumerate(levels) if one.score(model.partial_residuals(k), weights) > _LEVEL_SCORE
+    ]
+    terms += [term for best in slopes for _, term in best]
     return model if terms == levels else MixedModel(model.basis, terms, targets, weights)
+
+
+def _curves(others: Array, levels: list[Term]) -> Iterator[Array]:
+    """Each input, and a few polynomials of its rank; and flags of the coded columns' commonest labels."""
+    for z in others.T:
+        yield z
+        ranks = 2 * rankdata(z) / (len(z) + 1) - 1
+        for degree in range(2, min(_MOST_DEGREE + 1, len(np.unique(z)))):
+            curve = eval_legendre(degree, ranks)
+            yield (curve - curve.mean()) / max(curve.std(), 1e-9)
+    for level in levels if len(levels) > 1 else ():
+        shares = level.sums(level.values) / len(level.codes)
+        for label in np.flatnonzero((shares > _COMMON_SHARE) & (shares < 1)):
+            yield ((level.codes == label) - shares[label]) / np.sqrt(shares[label] * (1 - shares[label]))
+
+
+def _cross_fitted(model: MixedModel, levels: list[Term], weights: Array, folds: Indices) -> list[Array]:
+    """For each column, (layers, labels, effects): a layer without each fold, and a last one for new rows."""
+    by_layer = weights * (folds != np.arange(_FOLDS + 1)[:, None])
+    fits, residuals = [], []
+    for kept in by_layer:
+        fit, left = model.refit(kept)
+        fits.append(fit)
+        residuals.append(left[:, model.residuals.var(axis=0).argmax()].copy())
+    found = {id(level.codes): [np.zeros((_FOLDS + 1, level.size, 0))] for level in levels}
+    for k, term in enumerate(model.terms):
+        found[id(term.codes)].append(np.array([fit[k] for fit in fits]))
+    for pair in islice(combinations(levels, 2), _MOST_PAIRS):
+        for level, factors in zip(
+            pair, pair_factors(pair, np.array(residuals), by_layer, folds), strict=True
+        ):
+            found[id(level.codes)].append(factors)
+    return [np.dstack(parts) for parts in found.values()]
 
 
 def _standardized(columns: Array, used: np.ndarray) -> Array:

@@ -85,9 +85,10 @@ class MixedModel:
             self.residuals = targets - self._values(self._solution)
             self._ridges = self._next_ridges(weights)
 
-    def effects(self, weights: Array) -> list[Array]:
-        """For each term, (labels, outputs). A label whose rows weigh nothing has none."""
-        return self._parts(self._solve(weights))[1:] if self.terms else []
+    def refit(self, weights: Array) -> tuple[list[Array], Array]:
+        """Each term's effects, (labels, outputs), and the residuals. Rows that weigh nothing take no part."""
+        solution = self._solve(weights)
+        return self._parts(solution)[1:], self.targets - self._values(solution)
 
     def partial_residuals(self, k: int) -> Array:
         """With one term's effects put back."""

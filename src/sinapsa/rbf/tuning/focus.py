@@ -31,7 +31,7 @@ def broad_roles(data: TuningSet) -> Roles | None:
     if data.inputs <= MOST_OWN_INPUTS:
         return None
     additive = bool(data.options.additive) or data.options.stabilizer == "additive"
-    separate = (SCALES,) * (data.inputs <= _MOST_SEPARATE_SCALES)
+    separate = (SCALES,) * (len(np.unique(data.partners)) <= _MOST_SEPARATE_SCALES)
     return Roles((), (SCALES, *_shared_warp(data), *_ADDITIVE * additive), separate)
 
 
