@@ -1,10 +1,14 @@
 """The weighted norm, and second terms."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import sinapsa
 from sinapsa import RBFRegressor
+from sinapsa.cli import main
 
 NOISE = 0.05
 AXES = np.linalg.qr(np.random.default_rng(0).normal(size=(8, 2)))[0]
@@ -102,3 +106,22 @@ def test_a_given_width_turns_the_metric_off(table):
 def test_a_metric_that_cannot_be_learnt_is_refused(table, arguments):
     with pytest.raises(ValueError, match="metric"):
         RBFRegressor(**{"metric": "full"} | arguments).fit(*table[:2])
+
+
+def test_the_directions_span_those_of_the_function(table, model):
+    assert model.direction_shares_[:2].sum() > 0.98
+    truth = np.linalg.qr(AXES * table[0].std(axis=0)[:, None])[0]
+    assert np.linalg.svd(model.directions_[:2] @ truth)[1].min() > 0.99
+
+
+def test_the_command_line_shows_the_directions(tmp_path, capsys):
+    X = np.random.default_rng(4).normal(size=(200, 3))
+    pd.DataFrame(X, columns=["a", "<b>", "c"]).assign(y=np.sin(2 * X[:, 0] - 3 * X[:, 1])).to_csv(
+        data := tmp_path / "data.csv", index=False
+    )
+    page = tmp_path / "fit.html"
+    assert not main(
+        ["fit", str(data), "--target", "y", "--out", str(tmp_path / "m.npz"), "--report", str(page)]
+    )
+    assert re.search(r"Which directions matter\n  100%  0\.8\d <b> - 0\.5\d a\n", capsys.readouterr().out)
+    assert re.search(r"0\.8\d &lt;b&gt; - 0\.5\d a", page.read_text())

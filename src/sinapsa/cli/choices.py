@@ -29,6 +29,7 @@ def read_choices(
     stabilizer: Annotated[Literal["radial", "tensor", "additive"] | None, Option(help="Kernel form.")] = None,
     additive: Annotated[bool | None, Option(help="Add an effect for each input alone.")] = None,
     warp: Annotated[bool | None, Option(help="Stretch the inputs.")] = None,
+    metric: Annotated[Literal["diagonal", "full"] | None, Option(help="full learns directions.")] = None,
     log: Annotated[bool | None, Option(help="Fit the logarithm of the target.")] = None,
     target_range: Annotated[
         str | None, Option(metavar="LOW:HIGH", help="Bounds of the target, such as 0: or 0:100; or none.")

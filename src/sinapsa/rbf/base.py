@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from sinapsa.compute.arrays import Array, Indices
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.compute.progress import showing_progress
 from sinapsa.distributed.chunks import is_chunked
 from sinapsa.distributed.lazy import named_like, trial_row
@@ -16,12 +16,15 @@ from sinapsa.estimators.checks import check_groups, check_sample_weight
 from sinapsa.estimators.interface import NetworkEstimator
 from sinapsa.frames.estimator import Prepared, TakesFrames
 from sinapsa.rbf.angles import Angles
+from sinapsa.rbf.directions import principal_directions
 from sinapsa.rbf.fitting import Fitted, fit_network
 from sinapsa.rbf.groups import warn_of_lone_classes
 from sinapsa.rbf.hyperparameters import Hyperparameters, Selection, Selections
 from sinapsa.rbf.input_map import choose_encoders, encode
 from sinapsa.rbf.options import Options, read_options
 from sinapsa.rbf.relevance import overall, relevance_of_columns
+
+_DIRECTION_ROWS = 500
 
 
 class BaseRBF(TakesFrames, NetworkEstimator):
@@ -157,6 +160,21 @@ class BaseRBF(TakesFrames, NetworkEstimator):
         if not self._coordinates:
             return self.network_.relevance_by_output
         return self._by_input.shares(relevance_of_columns(self.network_, self._coordinates.columns))
+
+    @property
+    def directions_(self) -> Array:
+        """Unit vectors along which the output changes most, (up to 10, inputs), in standard deviations."""
+        return self._principal_directions()[0]
+
+    @property
+    def direction_shares_(self) -> Array:
+        """Each direction's share of the mean squared slope."""
+        return self._principal_directions()[1]
+
+    def _principal_directions(self) -> tuple[Array, Array]:
+        X = self.network_.posterior.center_inputs
+        X = X[sample_rows(len(X), _DIRECTION_ROWS)]
+        return principal_directions(self._by_input.slopes(self.network_.gradient(X) * X.std(axis=0)))
 
     @property
     def bounds_(self) -> Array:

@@ -11,6 +11,7 @@ from sinapsa.frames.table import Table
 from sinapsa.plots.inputs import MOST_BARS, input_shares, share_bars, typical_row
 from sinapsa.reports import accuracy
 from sinapsa.reports.behavior import Behavior
+from sinapsa.reports.directions import combination_text
 from sinapsa.reports.page import Page, about_file, cell_text, new_page
 from sinapsa.reports.summary import (
     choice_lines,
@@ -106,6 +107,7 @@ def model_facts(
         "inputs": [inputs[k] for k in ranked],
         "most_listed": MOST_LISTED,
         "bars": bars,
+        "directions": [(one["share"], combination_text(one["weights"])) for one in summary["directions"]],
         "has_intervals": hasattr(estimator, "predict_interval"),
         "grades": GRADES,
         "cautions": method_lines(targets) + level_lines(inputs),
