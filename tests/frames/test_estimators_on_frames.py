@@ -264,3 +264,14 @@ def test_the_command_keeps_a_width_for_each_label(tmp_path):
     saved = sinapsa.load(tmp_path / "m.npz")
     assert saved.encoded_names == ["metal=tin", "metal=zinc", "load", "made", "wear"]
     np.testing.assert_allclose(saved.width_, [1, 2, 3, 40, 5])
+
+
+def test_labels_of_a_wide_frame_share_one_width_and_leave_the_numbers_their_warp():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({f"c{k}": pd.Categorical(rng.permutation(200) % 40) for k in range(4)})
+    X["size"] = np.exp(6 * rng.random(200))
+    y = np.log(X["size"]) + EFFECTS[X["c0"].astype(int)] + rng.normal(0, 0.05, 200)
+    model = RBFRegressor().fit(X[:150], y[:150])
+    assert model.report_["warped"]
+    assert model.relevance_[1:4].max() < 0.01
+    assert len(np.unique(model.hyperparameters_.widths[:160].round(3))) <= 5

@@ -32,6 +32,9 @@ def broad_roles(data: TuningSet) -> Roles | None:
         return None
     additive = bool(data.options.additive) or data.options.stabilizer == "additive"
     separate = (SCALES,) * (len(np.unique(data.partners)) <= _MOST_SEPARATE_SCALES)
+    if separate and data.tied.any() and np.count_nonzero(~data.tied) <= MOST_OWN_INPUTS:
+        # Labels make the table wide, and have no use for a warp.
+        return Roles(tuple(np.flatnonzero(~data.tied).tolist()), (SCALES, *_ADDITIVE * additive), separate)
     return Roles((), (SCALES, *_shared_warp(data), *_ADDITIVE * additive), separate)
 
 
