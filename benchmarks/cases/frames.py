@@ -82,7 +82,7 @@ def error(answers, splits, classify):
     return -np.log(found[np.arange(len(y)), np.unique(y, return_inverse=True)[1]].clip(1e-15)).mean()
 
 
-def _row(name, splits, classify=False):
+def compared(name, splits, classify=False):
     mine, peer = (
         measure(lambda fit=fit: [fit(*split[:3], classify) for split in splits], repeats=0)
         for fit in (ours, catboost)
@@ -95,6 +95,6 @@ def _row(name, splits, classify=False):
 def frames(data):
     """Tables with categories and gaps. Goal: an RMSE of no more than 1.03 of default CatBoost's."""
     for labels, rows, kind in GENERATED:
-        yield _row(f"{labels:,} labels, {rows:,} rows, {kind}", generated(labels, rows, kind))
+        yield compared(f"{labels:,} labels, {rows:,} rows, {kind}", generated(labels, rows, kind))
     for name in (*REAL, *CLASSES) if data.folder else ():
-        yield _row(name, real(data.folder, name), name in CLASSES)
+        yield compared(name, real(data.folder, name), name in CLASSES)

@@ -120,8 +120,7 @@ def test_the_command_line_shows_the_directions(tmp_path, capsys):
         data := tmp_path / "data.csv", index=False
     )
     page = tmp_path / "fit.html"
-    assert not main(
-        ["fit", str(data), "--target", "y", "--out", str(tmp_path / "m.npz"), "--report", str(page)]
-    )
+    with pytest.raises(SystemExit, match="0"):
+        main(["fit", str(data), "--target", "y", "--out", str(tmp_path / "m.npz"), "--report", str(page)])
     assert re.search(r"Which directions matter\n  100%  0\.8\d <b> - 0\.5\d a\n", capsys.readouterr().out)
     assert re.search(r"0\.8\d &lt;b&gt; - 0\.5\d a", page.read_text())

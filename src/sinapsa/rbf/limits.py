@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from sinapsa.compute.arrays import Array, sample_rows
+from sinapsa.compute.arrays import Array
 from sinapsa.rbf.posterior import Posterior
 
 # A bound is inferred if a fit without it expects so many rows beyond it, where there are none. Fewer
@@ -50,7 +50,7 @@ def find_envelope(posterior: Posterior, values: Array, variances: Array) -> Arra
     # Half of the probes lie at or near the corners, where the network climbs fastest.
     unit = np.random.default_rng(0).random((_PROBES, len(box.low)))
     unit[::2] = (5 * unit[::2] - 2).clip(0, 1)
-    probes = box.inverse((1 + 2 * _MARGIN) * np.vstack([unit, _slips(posterior)]) - _MARGIN)
+    probes = box.inverse((1 + 2 * _MARGIN) * unit - _MARGIN)
     # Each end is measured outwards. A logarithm cannot fall below zero, so it has no lower one.
     sides, headroom = (
         np.array([-1, 1])[:, None, None],
@@ -67,12 +67,3 @@ def find_envelope(posterior: Posterior, values: Array, variances: Array) -> Arra
     ends = np.fmax(ends, np.fmax.reduce(sure, axis=1))
     ends[reached.max(axis=1) <= ends + 2 * headroom] = np.inf
     return np.vstack([-ends[0], ends[1], headroom + (headroom == 0)]) if np.isfinite(ends).any() else None
-
-
-def _slips(posterior: Posterior) -> Array:
-    """Centres with one input at an end of the box. Among many inputs, random points are all far from the
-    samples, where the network is flat; it climbs just beside them, where a mistyped row falls."""
-    rng, centers = np.random.default_rng(1), posterior.centers
-    unit = posterior.hyperparameters.input_map.warp.inverse(centers[sample_rows(len(centers), _PROBES)])
-    unit[np.arange(len(unit)), rng.integers(unit.shape[1], size=len(unit))] = rng.integers(2, size=len(unit))
-    return unit

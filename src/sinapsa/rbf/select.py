@@ -99,8 +99,6 @@ def select(observations: Observations, options: Options, like: Observations | No
             leader, challenger = _finals(data, leader, challenger, candidates)
         if challenger is not leader:
             leader = price.settle(leader, challenger)
-        if len(leader.likelihood.data.subsets) > 1 and options.log is None and leader.structure.log:
-            leader = _without_logarithm(leader)
         candidates = sorted(candidates + costly, key=lambda c: c.score)
         others = [c for c in candidates if c is not leader and np.isfinite(c.score)]
         others = [] if options.metric == "full" else others
@@ -209,13 +207,6 @@ def _finals(
     if not np.isfinite(best.score):
         return leader, challenger
     return best, best if challenger is leader else final([challenger])
-
-
-def _without_logarithm(leader: Candidate) -> Candidate:
-    """If that is closer in the target's units. So many rows can tell, and an exponential is a risk."""
-    start = leader.start_for(replace(leader.structure, log=False))
-    plain = race(leader.likelihood.data, [start], [], rounds=2)[0]
-    return plain if plain.error < leader.error else leader
 
 
 def _runner_up(leader: Candidate, candidates: list[Candidate]) -> list[Candidate]:
