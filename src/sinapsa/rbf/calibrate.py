@@ -8,14 +8,14 @@ import numpy as np
 from sinapsa.compute.arrays import Array, root_mean_square, sample_rows
 from sinapsa.compute.threads import row_blocks
 from sinapsa.estimators.observations import Observations
-from sinapsa.estimators.softmax import fit_softmax
 from sinapsa.rbf.calibration import Calibration
+from sinapsa.rbf.classes.calibration import calibrate_classes
 from sinapsa.rbf.coverage import swept_lines, untried_combinations
 from sinapsa.rbf.discrepancy import between_levels
 from sinapsa.rbf.limits import find_envelope, infer_range
 from sinapsa.rbf.local_scale import LocalScale, fit_local_scale
 from sinapsa.rbf.options import Options
-from sinapsa.rbf.predictive import Classification, Regression, all_classes
+from sinapsa.rbf.predictive import Classification, Regression
 from sinapsa.rbf.solve import Conditioned
 from sinapsa.rbf.target_map import TargetMap
 
@@ -32,7 +32,7 @@ def calibrate(
 ) -> tuple[Regression | Classification, dict[str, Any]]:
     """The network, and its entries for the report."""
     if options.labels:
-        return _calibrate_classes(conditioned, observations, conditioned.held_out(observations)[0])
+        return calibrate_classes(conditioned, observations, options.class_weight)
     residuals, posterior = _Residuals(conditioned, observations, options), conditioned.posterior
     calibration, between, envelope = residuals.calibration(), np.zeros(len(residuals.sizes)), None
     if not options.classical:
@@ -221,17 +221,3 @@ def _halves(scores: Array, counts: Array) -> tuple[Array, Array]:
         for part, at in ((np.abs(scores), levels), (-scores, (1 + levels) / 2), (scores, (1 + levels) / 2))
     )
     return even + share * (below - even), even + share * (above - even)
-
-
-def _calibrate_classes(
-    conditioned: Conditioned, observations: Observations, held_out: Array
-) -> tuple[Classification, dict[str, Any]]:
-    labels, weights = all_classes(observations.targets), observations.record_weights
-    network = Classification(conditioned.posterior, *fit_softmax(all_classes(held_out), labels, weights))
-    missed = network.means_of(held_out).argmax(axis=1) != labels.argmax(axis=1)
-    error, baseline = np.average(missed, weights=weights), (weights @ labels).max() / weights.sum()
-    return network, {
-        "expected_accuracy": float(1 - min(error * conditioned.optimism, max(error, 1 - baseline))),
-        "loo_accuracy": float(1 - error),
-        "baseline_accuracy": float(baseline),
-    }

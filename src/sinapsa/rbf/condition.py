@@ -7,6 +7,8 @@ import numpy as np
 from sinapsa.estimators.observations import Observations
 from sinapsa.kernels.kernel import Kernel
 from sinapsa.kernels.sums import has_multipole
+from sinapsa.rbf.classes.conditioning import condition_logits
+from sinapsa.rbf.classes.sites import LabelNoise
 from sinapsa.rbf.hyperparameters import Selection
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.reduction import Population, place_centers, solve_reduced, unexplained_variance
@@ -32,7 +34,9 @@ def condition(
     solver, count = solver_for(placed_among, options, hyperparameters.kernel)
     # Iterating far below the model's own error would change nothing but the time.
     tol = options.tol or min(max(0.02 * (selection.relative_error or 1e-4), 1e-6), 1e-2)
-    if solver == "dense":
+    if isinstance(hyperparameters.noise, LabelNoise):
+        conditioned = condition_logits(observations, hyperparameters, options, solver, count, population)
+    elif solver == "dense":
         conditioned = solve_dense(observations, hyperparameters)
     elif solver == "reduced":
         centers = place_centers(placed_among, hyperparameters, count, options.seed)

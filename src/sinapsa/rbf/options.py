@@ -42,6 +42,10 @@ class Options:
     outliers: bool = False
     classical: bool = False
     """Whether the kernel, the width and the smoothing were all given, so that nothing else is inferred."""
+    softmax: bool = False
+    """Whether labels are tuned to under the softmax likelihood, and not by least squares."""
+    class_weight: Array | str | None = None
+    """One for each class, or "balanced"."""
 
     @property
     def all_fixed(self) -> bool:
@@ -86,8 +90,6 @@ def read_options(
     if centers is not None and solver not in (None, "reduced"):
         raise ValueError(f"centers={centers} needs the reduced solver; solver={solver!r} uses every row.")
 
-    if labels:
-        additive, warp = bool(additive), bool(warp)
     if kernel:
         stabilizer = stabilizer or "radial"
     if width is not None:

@@ -88,7 +88,7 @@ def place_centers(
     return sums[sizes > 0] / sizes[sizes > 0, None], masses[sizes > 0]
 
 
-def _center_system(hyperparameters: Hyperparameters, centers: Array) -> System:
+def center_system(hyperparameters: Hyperparameters, centers: Array) -> System:
     """Without noise, and with only the tail that makes the kernel definite."""
     needed = hyperparameters.powers.sum(axis=1) <= hyperparameters.kernel.min_degree
     floor = np.full(len(centers), hyperparameters.kernel.least_smoothing(len(centers)))
@@ -104,7 +104,7 @@ def unexplained_variance(
 ) -> float:
     """The part of the kernel's variance at the rows that no network on these centres can express."""
     points, tail = hyperparameters.features(observations.points(sample_rows(len(observations), 1000, seed=3)))
-    system = _center_system(hyperparameters, centers)
+    system = center_system(hyperparameters, centers)
     return float(factor_with_jitter(system).variance(points, tail[:, : system.tail.shape[1]]).mean())
 
 
@@ -122,7 +122,7 @@ def solve_reduced(
         centers = np.concatenate([centers, hyperparameters.features(observations.points(population.rare))[0]])
         masses = np.append(masses * population.size / masses.sum(), np.ones(len(population.rare)))
     typical = typical_weight(observations)
-    hyperparameters = _supported(hyperparameters, centers, population.size if population else size, typical)
+    hyperparameters = supported(hyperparameters, centers, population.size if population else size, typical)
     values = observations.summarize_at(np.arange(size), hyperparameters.target_map)[0]
     # A very heavy row is no guide to the weight of those that a sample stands for, or to the tolerance.
     says = capped(observations.weights, typical, 1 + observations.repeats)
@@ -151,7 +151,7 @@ def solve_reduced(
         sampled, sample_weights = sample_rows(size, size if whole else enough, seed=5), row_weights
     sample = block(sampled, sample_weights)
     solver = ReducedSolver(
-        _center_system(hyperparameters, centers),
+        center_system(hyperparameters, centers),
         hyperparameters.noise.level,
         sample
         if whole
@@ -210,7 +210,7 @@ def solve_reduced(
     return Conditioned(posterior, values, misfits, residuals, variances, noise, report)
 
 
-def _supported(
+def supported(
     hyperparameters: Hyperparameters, centers: Array, rows: int, typical: float
 ) -> Hyperparameters:
     powers = determined_powers(

@@ -241,7 +241,8 @@ def _hyperparameters(likelihood: Likelihood, values: Values) -> Hyperparameters:
     roles, tuned = likelihood.structure.roles, likelihood.data.varies
     if roles and roles.own:
         tuned = np.isin(np.arange(len(tuned)), roles.own)
-    if likelihood.data.options.labels and SCALES in values and tuned.any():
+    options = likelihood.data.options
+    if options.labels and not options.softmax and SCALES in values and tuned.any():
         # The length scales that best fit indicators lie too far apart to classify best: halve their spread.
         scales = values[SCALES]
         values = values | {SCALES: np.where(tuned, (scales + scales[tuned].mean()) / 2, scales)}

@@ -101,7 +101,7 @@ class ReducedSolver:
                 add_square(normal, features)
                 right = right + product(features, roots * sample.values[rows])
                 show(rows.stop / len(sample.points))
-        self.normal = _cholesky_with_floor(normal, self.penalties[:, 0])
+        self.normal = cholesky_with_floor(normal, self.penalties[:, 0])
         self.start = self._precondition(right)
 
     def _precondition(self, residual: Array) -> Array:
@@ -154,7 +154,7 @@ class ReducedSolver:
         return Solution(self.whitener.unwhiten(unknowns[:size]), unknowns[size:], 0, report)
 
 
-def _cholesky_with_floor(normal: Array, penalties: Array) -> Array:
+def cholesky_with_floor(normal: Array, penalties: Array) -> Array:
     """Of normal + diag(penalties), with more added until rounding lets it be factored."""
     diagonal, extra = to_host(diagonal_of(normal)), 0.0
     floor = penalties + 10 * EPSILON * diagonal

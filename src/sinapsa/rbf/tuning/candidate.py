@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sinapsa.compute.arrays import Array
+from sinapsa.rbf.classes.evidence import Evidence
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.prior import Block, Prior, Values
 from sinapsa.rbf.tuning.likelihood import Evaluation, Likelihood
@@ -26,6 +27,8 @@ class Start(NamedTuple):
     structure: Structure
     values: Values
     entry_stds: dict[Block, float]
+    earlier: Likelihood | None = None
+    """That of the candidate that this one starts from."""
 
 
 class Candidate:
@@ -34,12 +37,17 @@ class Candidate:
     if no start could be factored."""
 
     def __init__(self, data: TuningSet, start: Start) -> None:
-        self.structure, self.likelihood = start.structure, Likelihood(data, start.structure)
+        self.structure = start.structure
+        self.likelihood = (
+            Evidence(data, start.structure, start.earlier)
+            if data.options.softmax
+            else Likelihood(data, start.structure)
+        )
         self.variables, self._inherited_stds = self.likelihood.variables, start.entry_stds
         blocks, block_of = self.variables.blocks, self.variables.block_of
         self._guesses = np.array([block.first_std(data.options.labels) for block in blocks])
         stds = [start.entry_stds.get(*pair) for pair in zip(blocks, self._guesses, strict=True)]
-        self.prior = Prior(block_of, np.array([block.common_std for block in blocks]), np.array(stds))
+        self.prior = Prior(block_of, np.array([self.likelihood.common_std(b) for b in blocks]), np.array(stds))
         self._means = self.variables.vector(self.likelihood.prior_means)
         self._strides = np.array([block.stride for block in blocks])[block_of]
         roles = start.structure.roles
@@ -71,7 +79,7 @@ class Candidate:
     def start_for(self, structure: Structure, changes: Values | None = None) -> Start:
         """From where this candidate stands."""
         stds = self._inherited_stds | dict(zip(self.variables.blocks, self.prior.entry_stds, strict=True))
-        return Start(structure, self.values | (changes or {}), stds)
+        return Start(structure, self.values | (changes or {}), stds, self.likelihood)
 
     def advance(self, settled: float) -> None:
         """Two steps, or one if the next would gain less than `settled`."""
@@ -95,10 +103,11 @@ class Candidate:
                 return
 
     def _accept(self, evaluation: Evaluation) -> None:
-        gradient, self.information, self.residuals = self.likelihood.derivatives(evaluation)
-        if self.steps:
+        gradient, self.information, self.residuals, self.cost = self.likelihood.derivatives(evaluation)
+        # Renewed sites change the gradient too, which is no curvature of the cost that judges a step.
+        if self.steps and not self.likelihood.data.options.softmax:
             self.history = [*self.history, (self.step, gradient - self.gradient)][-_REMEMBERED_STEPS:]
-        self.values, self.cost = evaluation.values, evaluation.cost
+        self.values = evaluation.values
         self.gradient: Array = gradient
         self.kernel, self.variance = evaluation.parts.kernel, float(evaluation.variances.mean())
         self.noise_level = evaluation.parts.noise.level

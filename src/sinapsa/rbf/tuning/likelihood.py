@@ -18,7 +18,7 @@ from sinapsa.kernels.kernel import Kernel
 from sinapsa.rbf.hyperparameters import Hyperparameters
 from sinapsa.rbf.input_map import WARP, InputMap, Warp
 from sinapsa.rbf.noise import NUGGET, Noise
-from sinapsa.rbf.prior import Values, Variables
+from sinapsa.rbf.prior import Block, Values, Variables
 from sinapsa.rbf.target_map import TargetMap
 from sinapsa.rbf.tuning.roles import SparseKernel, sparse_derivatives
 from sinapsa.rbf.tuning.structure import Structure
@@ -58,6 +58,8 @@ class LikelihoodDerivatives(NamedTuple):
     """The average information, which stands in for the Hessian at almost no cost beyond the gradient's."""
     residuals: Array
     """Leave-one-out, of the standardised values."""
+    cost: float
+    """The evaluation's, unless taking the derivatives refined it."""
 
 
 class Likelihood:
@@ -107,6 +109,9 @@ class Likelihood:
     def can_tune(self) -> bool:
         return bool(self.varying.any()) and self.freedom > 1
 
+    def common_std(self, block: Block) -> float:
+        return block.common_std
+
     def _parts(self, values: Values) -> Parts:
         data, structure, given = self.data, self.structure, self.data.options.smoothing
         warp = Warp(values[WARP] * self.used[WARP] if structure.warp else np.zeros(data.inputs))
@@ -116,7 +121,8 @@ class Likelihood:
         # The nugget and the floors are those of a typical row. A given smoothing is that of the mean weight.
         typical = data.typical_weight
         nugget = typical * float(np.exp(values[NUGGET][0])) if given is None else 0.0
-        floor = typical * _LEAST_LABEL_NOISE * data.options.labels if given is None else given
+        indicators = data.options.labels and not data.options.softmax
+        floor = typical * _LEAST_LABEL_NOISE * indicators if given is None else given
         level = max(floor, typical * kernel.least_smoothing(data.subsets[0].stop)) + nugget
         return Parts(warp, points, deviations, kernel, structure.noise.from_values(level, values), nugget)
 
@@ -130,17 +136,22 @@ class Likelihood:
         least = data.typical_weight * parts.kernel.least_smoothing(min(len(data.observations), 10_000))
         return found.with_smoothing(max(parts.noise.level, least)).supported_by(data.observations)
 
+    def _moderate(self, values: Values) -> bool:
+        sizes = np.abs(np.concatenate([3 * values[b] if b is WARP else values[b] for b in self.blocks]))
+        return bool(sizes.max() < 60)
+
+    def _system(self, parts: Parts, index: int, smoothing: Array) -> System:
+        kernel = SparseKernel(parts.kernel.terms) if self.structure.roles else parts.kernel
+        return System(kernel, parts.points[self.data.subsets[index]], smoothing, self.tails[index])
+
     def evaluate(self, values: Values) -> Evaluation | None:
         """None where the matrix cannot be factored, or misses samples that must be met."""
         data, outputs = self.data, len(self.spread)
-        sizes = np.abs(np.concatenate([3 * values[b] if b is WARP else values[b] for b in self.blocks]))
-        if not sizes.max() < 60:
+        if not self._moderate(values):
             return None
         parts = self._parts(values)
         noise = parts.noise.variances(data.unit, data.weights)
-        subsets = zip(data.subsets, self.tails, strict=True)
-        kernel = SparseKernel(parts.kernel.terms) if self.structure.roles else parts.kernel
-        systems = [System(kernel, parts.points[rows], noise[rows], tail) for rows, tail in subsets]
+        systems = [self._system(parts, index, noise[rows]) for index, rows in enumerate(data.subsets)]
         try:
             factors = parallel_map(Cholesky, systems)
         except LinAlgError:
@@ -182,36 +193,45 @@ class Likelihood:
             # The variance is solved for, which flattens the cost along any change of overall size.
             information = information - overlap * (overlap / self.freedom)[:, None]
         return LikelihoodDerivatives(
-            outputs / 2 * gradient, outputs / 2 * information, np.concatenate(residuals)
+            outputs / 2 * gradient, outputs / 2 * information, np.concatenate(residuals), at.cost
         )
 
     def _subset_derivatives(self, at: Evaluation, motion: Array, by_noise: Values, index: int) -> tuple:
         """For each derivative D of the subset's matrix, where B maps values to weights a:
         trace(B D) - a' D a, a' D a, and (D a)' B (D a) for each pair. Then the leave-one-out residuals."""
         factor, weights, rows = at.factors[index], at.weights[index], self.data.subsets[index]
-        system, scaled = factor.system, weights / np.sqrt(len(at.variances) * at.variances)
+        scaled = weights / np.sqrt(len(at.variances) * at.variances)
+        vector = scaled @ signs(len(at.variances))
+        changes = {block: rates[:, rows] * factor.system.smoothing for block, rates in by_noise.items()}
+        products = {block: change * vector for block, change in changes.items()}
+        traces, overlap, information, precisions = self._kernel_derivatives(
+            factor, scaled, motion[rows], products
+        )
+        traces |= {block: change @ (precisions - (scaled**2).sum(axis=1)) for block, change in changes.items()}
+        residuals = left_out_residuals(weights, precisions, self.targets[rows])
+        return self.variables.gather(traces), overlap, information, residuals
+
+    def _kernel_derivatives(
+        self, factor: Cholesky, scaled: Array, motion: Array, noise_products: Values
+    ) -> tuple[Values, Array, Array, Array]:
+        """The same with the traces by block, and for the kernel's blocks alone. Last, the diagonal of B."""
         # The outputs are draws from one distribution, so one mix of them estimates the curvature of all.
-        vector = scaled @ _signs(len(at.variances))
+        system, vector = factor.system, scaled @ signs(scaled.shape[1])
         update = np.concatenate([factor.basis.T / factor.filler**0.5, (scaled / factor.shrink).T])
         update, shrink = np.ascontiguousarray(update), factor.shrink[:, 0].copy()
         inverse, term_traces, term_products = factor.into_inverse(), [], []
         for term in system.kernel.terms:
             differentiate = sparse_derivatives if self.structure.roles else kernel_derivatives
-            found = differentiate(term, system.points, motion[rows], vector, inverse, update, shrink)
+            found = differentiate(term, system.points, motion, vector, inverse, update, shrink)
             term_traces.append(found[0])
             term_products.append(found[1])
-        traces, products = self.structure.derivatives(term_traces), self.structure.derivatives(term_products)
-        precisions = factor.precisions(to_host(diagonal_of(inverse)))
-        for block, rates in by_noise.items():
-            change = rates[:, rows] * system.smoothing
-            traces[block], products[block] = change @ (precisions - (scaled**2).sum(axis=1)), change * vector
-        images = self.variables.gather(products)
+        images = self.variables.gather(self.structure.derivatives(term_products) | noise_products)
         columns = factor.project(factor.shrink * images.T)
         return (
-            self.variables.gather(traces),
+            self.structure.derivatives(term_traces),
             images @ vector,
             columns.T @ symmetric_product(inverse, columns),
-            left_out_residuals(weights, precisions, self.targets[rows]),
+            factor.precisions(to_host(diagonal_of(inverse))),
         )
 
     def _motion(self, parts: Parts) -> Array:
@@ -231,5 +251,5 @@ class Likelihood:
 
 
 @cache
-def _signs(count: int) -> Array:
+def signs(count: int) -> Array:
     return np.random.default_rng(0).choice([-1.0, 1.0], count)

@@ -1,0 +1,1 @@
+"""Networks whose outputs are logits, tuned and fitted under the softmax likelihood."""

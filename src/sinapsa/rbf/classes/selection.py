@@ -1,0 +1,56 @@
+"""The choice of a classifier's likelihood, and the search for hyperparameters under it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sinapsa.estimators.observations import Observations
+from sinapsa.rbf.classes.calibration import held_out_loss
+from sinapsa.rbf.classes.conditioning import condition_densely
+from sinapsa.rbf.classes.sampling import for_tuning
+from sinapsa.rbf.classes.sites import LabelNoise
+from sinapsa.rbf.hyperparameters import Selection
+from sinapsa.rbf.options import Options
+from sinapsa.rbf.select import select
+from sinapsa.rbf.solve import solve_dense
+
+_TRIAL_ROWS, _TUNED_ROWS = (400, 700), (1000, 8000)
+# In the trial the softmax has neither a kernel of its own nor the additive part, so it gets this allowance.
+_CLEARLY_LOWER = 0.8
+_TRIAL_LEVEL = 0.01
+
+
+def select_classes(observations: Observations, options: Options) -> Selection:
+    """A given smoothing is that of least squares."""
+    if options.smoothing is not None or _suits_least_squares(observations, options):
+        return select(observations, for_least_squares(options))
+    rows = for_tuning(observations, *_TUNED_ROWS, options.seed)
+    return select(rows, replace(options, softmax=True)).supported_by(observations)
+
+
+def for_least_squares(options: Options) -> Options:
+    """Given more freedom, it fits the 0 and 1 of the indicators at the cost of the boundaries."""
+    return replace(options, additive=bool(options.additive), warp=bool(options.warp))
+
+
+def _suits_least_squares(observations: Observations, options: Options) -> bool:
+    """Whether least squares on the indicators has clearly the lower held-out log loss, in a quick trial.
+
+    It does where many classes lie cleanly apart. Rows far from any boundary then still show where their
+    class is, and the softmax ignores them.
+    """
+    rows = for_tuning(observations, *_TRIAL_ROWS, options.seed)
+    plain = replace(
+        for_least_squares(options),
+        kernel=options.kernel or "matern52",
+        stabilizer=options.stabilizer or "radial",
+        degree=options.degree if options.kernel else 0,
+        solver=None,
+        centers=None,
+    )
+    found = select(rows, plain).hyperparameters
+    squares = held_out_loss(solve_dense(rows, found), rows)
+    softmax = held_out_loss(condition_densely(rows, replace(found, noise=LabelNoise(_TRIAL_LEVEL)), quick=True), rows)
+    import os
+    if os.environ.get("V"): print("trial %.2f"%(squares/softmax))
+    return squares < _CLEARLY_LOWER * softmax
