@@ -57,10 +57,10 @@ class _Network(NamedTuple):
     unexplained: Any = 0.0
 
 
-def condition_densely(observations: Observations, hyperparameters: Hyperparameters, quick: bool) -> Conditioned:
-    """A `quick` fit does not check its held-out scores, which among many classes understates them."""
+def condition_densely(observations: Observations, hyperparameters: Hyperparameters, rounds: int, checked: bool) -> Conditioned:
+    """Among many classes, held-out scores that are not `checked` err on the poor side."""
     counts = softened(class_counts(observations, observations.record_weights))
-    network = _dense(observations, hyperparameters, counts, first_sites(counts), 3 if quick else _MOST_ROUNDS, not quick)
+    network = _dense(observations, hyperparameters, counts, first_sites(counts), rounds, checked)
     return _conditioned(observations, counts, network)
 
 
@@ -75,7 +75,7 @@ def condition_logits(
     """`solver` and `count` are those that a regression would take."""
     size, given = len(observations), options.solver or options.centers
     if solver == "dense" and size <= _ALWAYS_DENSE:
-        return condition_densely(observations, hyperparameters, quick=False)
+        return condition_densely(observations, hyperparameters, _MOST_ROUNDS, checked=True)
     table = _Table(observations, population, options.seed)
     counts, kernel = table.counts, hyperparameters.kernel
     network = table.reduced(hyperparameters, min(count, _PILOT_CENTERS), None)

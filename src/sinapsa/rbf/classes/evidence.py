@@ -19,6 +19,8 @@ from sinapsa.rbf.classes.regressions import Dense, keeping_matrix
 from sinapsa.rbf.classes.sites import (
     LabelNoise, Sites, cavity_variances, class_counts, first_sites, softened, temperature, tilt,
 )
+from sinapsa.rbf.classes.warps import evening_rates
+from sinapsa.rbf.input_map import WARP
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.prior import Block, Values
 from sinapsa.rbf.tuning.likelihood import Evaluation, Likelihood, LikelihoodDerivatives, Parts, signs
@@ -43,6 +45,9 @@ class Evidence(Likelihood):
         """The sites start from those of an `earlier` structure on the same rows."""
         super().__init__(data, structure)
         self.prior_means[NUGGET], self.losses = np.full(1, _LEVEL_MEAN), np.zeros(len(data.rows))
+        self.rates: Array = earlier.rates if isinstance(earlier, Evidence) else evening_rates(data)
+        if structure.warp:
+            self.prior_means[WARP] = self.rates
         self.subsets: list[_Subset]
         if isinstance(earlier, Evidence) and earlier.data is data:
             self.subsets, self.rounds = earlier.subsets, 1
@@ -108,7 +113,7 @@ class Evidence(Likelihood):
             motion[self.data.subsets[index]],
             {NUGGET: -share * np.sqrt(level / rank) * mixed[None]},
         )
-        freedom = len(counts) - factor.system.tail.shape[1] - factor.system.smoothing @ diagonal
+        freedom = len(counts) - factor.system.smoothing @ diagonal
         traces[NUGGET] = np.full(1, share * (energy / rank - freedom))
 
         variances = cavity_variances(counts, sites.precisions, regression.variances(diagonal))
@@ -121,7 +126,7 @@ class Evidence(Likelihood):
             rank / 2 * self.variables.gather(traces),
             rank / 2 * information,
             left_out.pulls / sizes[:, None],
-            losses.sum() + 0.5 * (energy + rank * _complexity(level, factor) - own),
+            losses.sum() + 0.5 * (energy + rank * _complexity(factor) - own),
         )
         return found, _Subset(counts, sites._replace(variances=variances), rank), losses, held
 
@@ -138,7 +143,7 @@ def _rank(counts: Array, sites: Sites, mode: Mode) -> float:
     sharper -= _disagreement(counts, sites.variances)
     sharper /= temperature(sites.variances, mode.scores.shape[1]) ** 2
     freedom = sites.precisions @ (sites.variances / (1 + sites.precisions * own))
-    gained = np.vdot(mode.pulls, mode.scores) - sharper.sum() + 1
+    gained = np.vdot(mode.pulls, mode.scores) - sharper.sum()
     return float(np.clip(gained / max(freedom, 1e-9), 0.5, counts.shape[1]))
 
 
@@ -149,11 +154,10 @@ def _disagreement(counts: Array, variances: Array) -> Array:
     return variances * scatter / temperature(variances, counts.shape[1] - binary) ** 2
 
 
-def _complexity(level: float, factor: Cholesky) -> float:
-    """The log determinant of I + K W, with the tail's part."""
-    smoothing, terms = factor.system.smoothing, factor.system.tail.shape[1]
-    return factor.log_determinant - np.log(smoothing).sum() + terms * np.log(level)
+def _complexity(factor: Cholesky) -> float:
+    """The log determinant of I + K W, where the tail's prior is flat and grows with the kernel."""
+    return factor.log_determinant - np.log(factor.system.smoothing).sum()
 
 
 def _held_cost(level: float, factor: Cholesky, subset: _Subset, weights: Array) -> float:
-    return 0.5 * float(level * np.vdot(weights, subset.sites.values) + subset.rank * _complexity(level, factor))
+    return 0.5 * float(level * np.vdot(weights, subset.sites.values) + subset.rank * _complexity(factor))

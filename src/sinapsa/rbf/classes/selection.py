@@ -8,6 +8,8 @@ from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.classes.calibration import held_out_loss
 from sinapsa.rbf.classes.conditioning import condition_densely
 from sinapsa.rbf.classes.sampling import for_tuning
+from sinapsa.rbf.classes.search import search
+from sinapsa.rbf.tuning.candidate import Candidate
 from sinapsa.rbf.classes.sites import LabelNoise
 from sinapsa.rbf.hyperparameters import Selection
 from sinapsa.rbf.options import Options
@@ -22,10 +24,11 @@ _TRIAL_LEVEL = 0.01
 
 def select_classes(observations: Observations, options: Options) -> Selection:
     """A given smoothing is that of least squares."""
-    if options.smoothing is not None or _suits_least_squares(observations, options):
-        return select(observations, for_least_squares(options))
-    rows = for_tuning(observations, *_TUNED_ROWS, options.seed)
-    return select(rows, replace(options, softmax=True)).supported_by(observations)
+    if options.smoothing is None and (scout := _scout(observations, options)):
+        rows = for_tuning(observations, *_TUNED_ROWS, options.seed)
+        if found := search(rows, options, scout):
+            return found
+    return select(observations, for_least_squares(options))
 
 
 def for_least_squares(options: Options) -> Options:
@@ -33,8 +36,8 @@ def for_least_squares(options: Options) -> Options:
     return replace(options, additive=bool(options.additive), warp=bool(options.warp))
 
 
-def _suits_least_squares(observations: Observations, options: Options) -> bool:
-    """Whether least squares on the indicators has clearly the lower held-out log loss, in a quick trial.
+def _scout(observations: Observations, options: Options) -> Candidate | None:
+    """A quick fit of the indicators by least squares. None if that has clearly the lower held-out log loss.
 
     It does where many classes lie cleanly apart. Rows far from any boundary then still show where their
     class is, and the softmax ignores them.
@@ -48,9 +51,11 @@ def _suits_least_squares(observations: Observations, options: Options) -> bool:
         solver=None,
         centers=None,
     )
-    found = select(rows, plain).hyperparameters
+    if not (trial := select(rows, plain)).candidates:
+        return None
+    found = trial.hyperparameters
     squares = held_out_loss(solve_dense(rows, found), rows)
-    softmax = held_out_loss(condition_densely(rows, replace(found, noise=LabelNoise(_TRIAL_LEVEL)), quick=True), rows)
+    softmax = held_out_loss(condition_densely(rows, replace(found, noise=LabelNoise(_TRIAL_LEVEL)), rounds=3, checked=False), rows)
     import os
     if os.environ.get("V"): print("trial %.2f"%(squares/softmax))
-    return squares < _CLEARLY_LOWER * softmax
+    return None if squares < _CLEARLY_LOWER * softmax else trial.candidates[0]

@@ -28,9 +28,6 @@ _KERNELS = (
     ("matern32", "radial"),
     ("matern12", "radial"),
 )
-_SOFTMAX_KERNELS = (("gaussian", "radial"), ("matern32", "tensor"), ("matern12", "tensor"))
-import os
-if "KS" in os.environ: _SOFTMAX_KERNELS=[_KERNELS[int(k)] for k in os.environ["KS"]]
 _SPLINES = (("thin_plate_spline", "radial"), ("cubic", "radial"))
 # A rougher profile needs a longer length scale, by about these logarithms, to describe the same data.
 _ROUGHNESS = {"gaussian": -0.3, "matern32": 0.3, "matern12": 1.3}
@@ -115,8 +112,8 @@ class Starts:
 
     def kernels(self, leader: Candidate, data: TuningSet) -> list[Start]:
         """Each profile and stabiliser, with an additive part."""
-        options, kinds = self.options, list(_SOFTMAX_KERNELS if self.options.softmax else _KERNELS)
-        takes_splines = not options.softmax and (options.degree is None or options.degree >= 1)
+        options, kinds = self.options, list(_KERNELS)
+        takes_splines = options.degree is None or options.degree >= 1
         if self.inputs <= 3 and takes_splines and options.stabilizer != "tensor" and not options.warp:
             # A spline cannot do without any slope of its tail.
             firm = data.firm_slopes(np.arange(self.inputs))
@@ -145,9 +142,9 @@ class Starts:
     ) -> list[Start]:
         log, roles = leader.structure.log, leader.structure.roles
         structures = dict.fromkeys(self.nearest(*kind, additive, log, roles) for kind in kinds)
-        return [leader.start_for(structure, self._adapted(leader, structure)) for structure in structures]
+        return [leader.start_for(structure, self.adapted(leader, structure)) for structure in structures]
 
-    def _adapted(self, leader: Candidate, structure: Structure) -> Values:
+    def adapted(self, leader: Candidate, structure: Structure) -> Values:
         scales, roles = leader.values.get(SCALES, SCALES.start(self.inputs)), structure.roles
         if (structure.profile, structure.stabilizer) == ("matern12", "tensor") and structure.additive:
             # The one start in the other basin: the additive part carries the trend, and the main term only
@@ -178,8 +175,7 @@ class Starts:
             found.append(replace(structure, log=not structure.log))
         if options.additive is None and structure.profile:
             found.append(replace(structure, additive=None))
-        if not options.softmax:
-            found.append(self._with_plane(structure, data))
+        found.append(self._with_plane(structure, data))
         if options.smoothing is None and not options.labels:
             found += [replace(structure, noise=resolve_name(path)) for path in NOISE_MODELS.values()]
         starts = [leader.start_for(other) for other in dict.fromkeys(found) if other != structure]

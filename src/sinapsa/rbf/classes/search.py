@@ -1,0 +1,87 @@
+"""The search for hyperparameters under the softmax likelihood.
+
+A step costs about twice that of a regression, so the search is short. It starts from the length scales that
+least squares found, and races a smooth, a middling and a rough kernel, each with a warp and an additive part.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sinapsa.compute.progress import stage
+from sinapsa.compute.threads import serial_blas
+from sinapsa.estimators.observations import Observations
+from sinapsa.rbf.classes.calibration import held_out_loss
+from sinapsa.rbf.classes.conditioning import condition_densely
+from sinapsa.rbf.hyperparameters import Selection
+from sinapsa.rbf.input_map import WARP
+from sinapsa.rbf.noise import NUGGET
+from sinapsa.rbf.options import Options
+from sinapsa.rbf.select import _race, selection_of
+from sinapsa.rbf.tuning.candidate import Candidate, Start
+from sinapsa.rbf.tuning.focus import Focus, broad_roles
+from sinapsa.rbf.tuning.starts import Starts
+from sinapsa.rbf.tuning.structure import SCALES
+from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
+
+import os
+_KERNELS = (("gaussian", "radial"), ("matern32", "tensor"), ("matern12", "tensor"),("matern32","radial"))
+_KERNELS=[_KERNELS[int(k)] for k in os.environ.get("KS","012")]
+# For the race and for its winner: the most rows taken whole, else the size and number of subsets.
+_RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, int(os.environ.get("RS",6))), (1200, int(os.environ.get("FS",1000)), 4)
+_COMPARED_ROWS = 1000
+
+
+def search(rows: Observations, options: Options, scout: Candidate) -> Selection | None:
+    """`scout` is a fit by least squares. None if no kernel could be factored."""
+    options = replace(options, softmax=True)
+
+    def tuning_set(leader: Candidate, whole: int, size: int, count: int) -> TuningSet:
+        size = len(rows) if len(rows) <= whole else size
+        return TuningSet(rows, choose_subsets(rows, leader.inverse_widths, size, count, options.seed, True), options)
+
+    with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
+        data = tuning_set(scout, *_RACE_SUBSETS)
+        raced = _race(data, _starts(data, scout), [], rounds=int(os.environ.get("RR",3)))
+        if not (candidates := [c for c in raced if np.isfinite(c.score)]):
+            return None
+        show(0.6)
+        if os.environ.get("V"):
+            for c in candidates: print('  ',c.structure.profile,c.structure.roles and (len(c.structure.roles.own),len(c.structure.roles.shared)),'score %.1f loo %.4f steps %d pd %.2f lev %.2g det %.1f'%(c.score,c.error**2,c.steps,c.predicted_decrease,c.noise_level,c.determined.sum()), _checked_loss(c))
+        many = rows.targets.shape[1] > 1 and len(candidates) > 1
+        leader = min(candidates, key=_checked_loss) if many else candidates[0]
+        if len(data.subsets) > 1:
+            data = tuning_set(leader, *_FINAL_SUBSETS)
+            final = _race(data, [leader.start_for(leader.structure)], [], rounds=int(os.environ.get("FR",2)))[0]
+            leader = final if np.isfinite(final.score) else leader
+        others = [c for c in candidates if c.structure != leader.structure]
+        return replace(selection_of(leader), candidates=(leader, *others))
+
+
+def _starts(data: TuningSet, scout: Candidate) -> list[Start]:
+    """On all the inputs, and on those that the scout singled out."""
+    options, few = data.options, scout.structure.roles
+    starts = Starts(options, data.inputs, loggable=False, iterated=options.solver == "iterative")
+    roles = few if broad_roles(data) else None
+    structures = [starts.nearest(*kind, True, False, roles) for kind in _KERNELS]
+    if few and not roles:
+        structures.append(starts.nearest(*_KERNELS[1], True, False, few))
+    found = []
+    for structure in dict.fromkeys(structures):
+        values = starts.adapted(scout, structure)
+        if len(values) == 2: del values[NUGGET]
+        if few and not structure.roles and not few.shared:
+            s=values[SCALES]; m=~np.isin(np.arange(data.inputs),few.own)
+            values[SCALES]=np.where(m,np.minimum(s,s[~m].mean()-1),s)
+        found.append(Start(structure, values, {}))
+    return found
+
+
+def _checked_loss(candidate: Candidate) -> float:
+    """Among many classes the shared precision understates the evidence of a local kernel. A held-out loss
+    that is checked does not, and each tuned hyperparameter is charged for as Akaike's criterion does."""
+    data = candidate.likelihood.data
+    rows = data.observations.at(np.sort(data.rows[-_COMPARED_ROWS:]))
+    hyperparameters = selection_of(candidate).hyperparameters.supported_by(rows)
+    loss = held_out_loss(condition_densely(rows, hyperparameters, rounds=3, checked=True), rows)
+    return loss + candidate.determined.sum() / len(data.rows)
