@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -36,6 +37,10 @@ def read_choices(
     keep_outliers: Annotated[
         bool | None, Option("--keep-outliers", help="Trust every row, however odd.")
     ] = None,
+    class_weight: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=WEIGHT", help="How much a class counts, such as spam=5; or balanced."),
+    ] = None,
     centers: Annotated[int | None, Option(min=1, help="Number of centres.")] = None,
     solver: Annotated[
         str | None, Option(metavar="NAME", help="dense, iterative or reduced; for mlp, lm, adam...")
@@ -59,9 +64,21 @@ def read_choices(
         choices["log"] = "log" if log else None
     if target_range is not None:
         choices["target_range"] = _range(target_range)
+    if class_weight:
+        choices["class_weight"] = _class_weight(class_weight)
     if keep_outliers:
         choices["keep_outliers"] = None
     return choices
+
+
+def _class_weight(texts: list[str]) -> str | dict[str, float]:
+    if texts == ["balanced"]:
+        return "balanced"
+    pairs = [text.rpartition("=") for text in texts]
+    with suppress(ValueError):
+        if all(label for label, _, _ in pairs):
+            return {label: float(weight) for label, _, weight in pairs}
+    raise ValueError(f"--class-weight takes balanced, or CLASS=WEIGHT once for each class; not {' '.join(texts)!r}")
 
 
 def _range(text: str) -> tuple[float | None, float | None] | None:

@@ -1,7 +1,8 @@
 """The self-tuning regularization network for classes."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -16,22 +17,33 @@ from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators.base import Classifier, parameters
 from sinapsa.estimators.checks import validate_data
 from sinapsa.rbf.base import BaseRBF
+from sinapsa.rbf.hyperparameters import Selections
+from sinapsa.rbf.options import Options
 from sinapsa.rbf.predictive import all_classes, as_targets
 
 
 @on_its_device("fit", "refit", "predict", "predict_proba", "gradient", "outside", "score")
 @parameters
 class RBFClassifier(Classifier, BaseRBF):
-    """One network fitted to the indicator of each class, followed by a softmax.
+    """One network whose outputs go through a softmax to give each class's probability.
 
-    The softmax is fitted to leave-one-out scores, so the probabilities are calibrated on rows that the
-    network did not see. The classes share one kernel and one factorisation. The arguments and the cost are
-    those of `RBFRegressor`.
+    It is fitted and tuned under the softmax likelihood, or by least squares on the class indicators where
+    that has clearly the lower held-out log loss. The softmax is then calibrated on leave-one-out scores. The
+    classes share one kernel and one factorisation. The other arguments are those of `RBFRegressor`.
+
+    Parameters
+    ----------
+    smoothing : float or "auto", default="auto"
+        A number asks for least squares on the indicators, with that smoothing.
+    class_weight : dict, "balanced" or None, default=None
+        How much a row of each class counts, as in scikit-learn; a class that is not named counts 1. The
+        probabilities are multiplied by the weights and scaled to sum to 1, which minimises the weighted loss.
 
     Attributes
     ----------
     loo_residuals_ : each row's class indicators minus its leave-one-out probabilities, (rows, classes).
-    report_ : what was chosen, how it was solved, and `expected_accuracy` on new rows.
+    report_ : what was chosen, how it was solved, `expected_accuracy` on new rows, and each class's held-out
+        `recall`, `precision` and `auc`.
 
     Examples
     --------
@@ -53,6 +65,7 @@ class RBFClassifier(Classifier, BaseRBF):
     outliers: Any = "auto"
     periodic: Mapping[Any, float] | None = None
     sphere: tuple[Any, Any] | None = None
+    class_weight: Mapping[Any, float] | str | None = None
     centers: int | str = "auto"
     solver: str = "auto"
     tol: float | None = None
@@ -83,6 +96,9 @@ class RBFClassifier(Classifier, BaseRBF):
         self.classes_ = classes
         return X, as_targets(y, classes)
 
+    def _options(self, X: Array, given: Selections | None) -> Options:
+        return replace(super()._options(X, given), class_weight=_class_weights(self.class_weight, self.classes_))
+
     def _residuals(self, targets: Array, held_out: Array) -> Array:
         return all_classes(targets) - held_out
 
@@ -106,3 +122,19 @@ class RBFClassifier(Classifier, BaseRBF):
         """The derivative of `predict_proba`, shape (rows, classes, inputs)."""
         queries = self._queries(X)
         return self.network_.gradient(queries)
+
+
+def _class_weights(given: Any, classes: NDArray[Any]) -> Array | str | None:
+    """In the order of the classes. "balanced" waits for the weights of all the rows."""
+    if given is None or (isinstance(given, str) and given == "balanced"):
+        return given
+    if not isinstance(given, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict from class to weight; got {given!r}.")
+    labels = classes.tolist()
+    # As in scikit-learn, a class that these rows lack may be named as long as all that they have are.
+    if (unknown := [key for key in given if key not in labels]) and not all(label in given for label in labels):
+        raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {labels[:10]}.")
+    weights = [given.get(label, 1.0) for label in labels]
+    if not all(isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in weights) or not any(weights):
+        raise ValueError(f"class_weight needs finite weights of at least 0, and not all 0; got {given!r}.")
+    return np.array(weights, float)

@@ -15,6 +15,9 @@ from sinapsa.compute.threads import parallel_map, serial_blas
 from sinapsa.estimators.folds import FOLDS, deal_folds
 from sinapsa.estimators.merging import merge_rows
 from sinapsa.estimators.observations import Observations
+from sinapsa.rbf.classes.calibration import held_out_loss
+from sinapsa.rbf.classes.selection import for_least_squares
+from sinapsa.rbf.classes.sites import LabelNoise
 from sinapsa.rbf.condition import condition
 from sinapsa.rbf.hyperparameters import Hyperparameters, Selection
 from sinapsa.rbf.options import Options
@@ -71,8 +74,15 @@ def condition_on_groups(
     merged: Observations, rows: Observations, options: Options, usual: Selection, search: bool
 ) -> Conditioned:
     """The posterior of all the rows. Its arrays are for `rows`, each with its whole group left out."""
-    finalists = _finalists(merged, rows, options, usual) if search else [usual]
+    plain, finalists = for_least_squares(options) if options.labels else options, [usual]
+    if search and isinstance(usual.hyperparameters.noise, LabelNoise):
+        # Rescaling takes many fits without each group, which only least squares gives in closed form.
+        finalists += _finalists(merged, rows, plain, select(merged, plain))
+    elif search:
+        finalists = _finalists(merged, rows, plain, usual)
     judged = [_judged(merged, rows, options, selection.supported_by(merged)) for selection in finalists]
+    if options.labels:
+        return min(judged, key=lambda one: held_out_loss(one, rows))
     return min(judged, key=lambda one: _losses(rows, one.residuals, one.posterior.hyperparameters).loss)
 
 
@@ -80,7 +90,8 @@ def _judged(merged: Observations, rows: Observations, options: Options, selectio
     whole = condition(merged, selection, options)
     hyperparameters, count = whole.posterior.hyperparameters, len(rows.members)
     folds, held_out = count, None
-    if whole.report["solver"] == "dense" and len(rows) <= min(DENSE_ROWS, 2 * len(merged) + 1000):
+    exact = whole.report["solver"] == "dense" and not isinstance(hyperparameters.noise, LabelNoise)
+    if exact and len(rows) <= min(DENSE_ROWS, 2 * len(merged) + 1000):
         with suppress(LinAlgError):
             held_out = _left_out_exactly(rows, hyperparameters)
     if held_out is None:
@@ -115,8 +126,9 @@ def _left_out_in_folds(
         part = merge_rows(rows.points(kept), rows.targets[kept], rows.weights[kept])[0]
         posterior = condition(part, selection.supported_by(part), options).posterior
         residuals[held] -= posterior.mean(rows.points(held))
-        checked = held[sample_rows(len(held), CHECKED_ROWS // folds)]
-        variances[checked] = posterior.variance(rows.points(checked))
+        if not options.labels:
+            checked = held[sample_rows(len(held), CHECKED_ROWS // folds)]
+            variances[checked] = posterior.variance(rows.points(checked))
     return residuals, variances
 
 

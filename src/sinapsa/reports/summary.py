@@ -31,6 +31,10 @@ _ABOUT_TARGETS = (
     "expected_accuracy",
     "baseline_accuracy",
 )
+_BY_CLASS = ("class_shares", "recall", "precision", "auc")
+_CLASS_FACTS = ("name", "share", "recall", "precision", "auc")
+# Classes are imbalanced if the commonest has so many times the rows of the rarest.
+_IMBALANCED = 3.0
 
 
 def summary_text(model: TableModel, as_json: bool) -> str:
@@ -45,6 +49,9 @@ def summarize(model: TableModel) -> dict[str, Any]:
         facts = {key: report[key] for key in _ABOUT_TARGETS if key in report}
         facts = {key: value[i] if isinstance(value, list) else value for key, value in facts.items()}
         target = {"name": name, **facts} | ({"classes": classes_of(model)} if classes_of(model) else {})
+        if "recall" in report:
+            columns = zip(target["classes"], *(report[key] for key in _BY_CLASS), strict=True)
+            target["by_class"] = [dict(zip(_CLASS_FACTS, facts, strict=True)) for facts in columns]
         if (row := dominant_row(estimator, i)) is not None:
             target["dominant_row"] = dict(enumerate(model.dominant_rows)).get(i) or row + 1
         targets.append(target | {"errors": verdicts(model, target, i)})
@@ -117,6 +124,7 @@ def in_words(summary: dict[str, Any]) -> str:
     sections = {
         "What it chose": choice_lines(report, targets),
         "Error to expect on new rows": errors,
+        "The classes are uneven, so accuracy alone can mislead": _class_lines(targets[0].get("by_class", [])),
         "Rows that it distrusts": _outlier_lines(summary),
         "Which inputs matter" if "relevance" in summary["inputs"][0] else "Inputs": _input_lines(summary),
     }
@@ -140,6 +148,8 @@ def choice_lines(report: dict[str, Any], targets: list[dict[str, Any]]) -> list[
         lines.append(
             f"{counted(report['prototypes'], 'prototype')}, up to {report['prototypes_per_class']} a class."
         )
+    if report.get("likelihood") == "least squares":
+        lines.append("It fits each class's 0 or 1 by least squares, and turns those into probabilities.")
     if report.get("additive") and report.get("stabilizer") != "additive":
         lines.append("Each input also has an effect of its own, added to their joint effect.")
     if report.get("warped"):
@@ -202,6 +212,30 @@ def _error_lines(target: dict[str, Any], where: str) -> list[str]:
     elif all(verdict["grade"] == "none" for verdict in target["errors"]) and "classes" not in target:
         lines.append(f"These inputs say almost nothing about {name}.")
     return lines
+
+
+def _class_lines(classes: list[dict[str, Any]]) -> list[str]:
+    """Held-out figures for each class, the rarest first, if they are imbalanced."""
+    ranked = sorted((entry for entry in classes if entry["share"]), key=lambda entry: entry["share"])
+    if not ranked or ranked[-1]["share"] < _IMBALANCED * ranked[0]["share"]:
+        return []
+
+    def cell(value: float | None, form: str, width: int) -> str:
+        return ("-" if value is None else format(value, form)).rjust(width)
+
+    lines = ["  Rows  Recall  Precision    AUC"] + [
+        f"{cell(entry['share'], '.1%', 6)}{cell(entry['recall'], '.0%', 8)}{cell(entry['precision'], '.0%', 11)}"
+        f"{cell(entry['auc'], '.3f', 7)}  {_flat(entry['name'])}"
+        for entry in ranked[:MOST_INPUTS_SHOWN]
+    ]
+    if rest := ranked[MOST_INPUTS_SHOWN:]:
+        lines.append(f"And {len(rest):,} more, none of them rarer.")
+    return [
+        *lines,
+        "Recall is the share of a class that is found; precision, how often naming it is right.",
+        "AUC is the area under the ROC curve: 0.5 by chance, 1 if the class always ranks first.",
+        "--class-weight trades precision for recall.",
+    ]
 
 
 def few_rows_lines(report: dict[str, Any]) -> list[str]:

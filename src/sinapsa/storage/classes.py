@@ -38,6 +38,7 @@ CLASSES = {
     "Region": "sinapsa.estimators.region.Region",
     "Posterior": "sinapsa.rbf.posterior.Posterior",
     "Calibration": "sinapsa.rbf.calibration.Calibration",
+    "LabelNoise": "sinapsa.rbf.classes.sites.LabelNoise",
     "LearntNoise": "sinapsa.rbf.noise.LearntNoise",
     "Levels": "sinapsa.rbf.discrepancy.Levels",
     "LocalScale": "sinapsa.rbf.local_scale.LocalScale",

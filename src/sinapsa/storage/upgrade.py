@@ -8,7 +8,7 @@ State = dict[str, Any]
 _ON_CPU = {"device": "cpu"}
 _ABSENT_FROM_1: dict[str, State] = {
     "RBFRegressor": _ON_CPU | {"periodic": None, "sphere": None, "outliers": "auto", "target_range": "auto"},
-    "RBFClassifier": _ON_CPU | {"periodic": None, "sphere": None, "outliers": "auto"},
+    "RBFClassifier": _ON_CPU | {"periodic": None, "sphere": None, "outliers": "auto", "class_weight": None},
     "RBFInterpolator": _ON_CPU,
     "MLPRegressor": _ON_CPU,
     "MLPClassifier": _ON_CPU,

@@ -15,6 +15,8 @@ from sinapsa.estimators.observations import Observations
 from sinapsa.estimators.region import Region
 from sinapsa.rbf.chunked.excerpt import Excerpt, Withheld
 from sinapsa.rbf.chunked.review import Review, review
+from sinapsa.rbf.classes.selection import select_classes
+from sinapsa.rbf.classes.sites import LabelNoise
 from sinapsa.rbf.condition import MANY_CENTERS, condition
 from sinapsa.rbf.fitting import Fitted, check_targets, encode_rows, finish, fit_network, typical_row
 from sinapsa.rbf.hyperparameters import Hyperparameters, Selections
@@ -95,8 +97,12 @@ def _fit_population(
 
         return one_pass
 
-    options = replace(_reduced_options(excerpt, merged, options, given), centers=count - len(rare))
-    outputs, selection = given[0] if given else (np.arange(targets.shape[1]), select(merged, options))
+    asked = _reduced_options(excerpt, merged, options, given)
+    options, search = replace(asked, centers=count - len(rare)), select_classes if options.labels else select
+    outputs, selection = given[0] if given else (np.arange(targets.shape[1]), search(merged, options))
+    if isinstance(selection.hyperparameters.noise, LabelNoise):
+        # That solver finds how many centres it needs, and sees to the rare classes itself.
+        options = asked
     population = Population(merged, distinct, shares, rare, summed)
     conditioned = condition(observations, selection.supported_by(merged), options, population)
     conditioned.report["passes"] = len(passes)

@@ -4,7 +4,6 @@ At converged sites its gradient is that of their regression, with the kernel's v
 smoothing. So a step is judged with the sites held, and they are renewed once it is taken.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 

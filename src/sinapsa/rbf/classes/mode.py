@@ -21,7 +21,8 @@ class Mode(NamedTuple):
     pulls: Array
     """The weights of the kernel at its full variance."""
     steps: int
-    converged: bool
+    left: float
+    """What a further step would gain, in nats."""
 
     def values(self, precisions: Array) -> Array:
         """Those whose regression has this solution."""
@@ -41,13 +42,13 @@ def find_mode(
         share = max(np.vdot(excess - before, newton[0]) / energy, 0.0)
         before, energy = excess, float(np.vdot(excess, newton[0]))
         if not energy > 2 * gain:
-            return Mode(scores, pulls, step, True)
+            return Mode(scores, pulls, step, max(energy / 2, 0.0))
         direction = newton[0] + share * direction[0], newton[1] + share * direction[1]
         if not np.vdot(excess, direction[0]) > 0:
             direction = newton
         length, wanted = _line_search(counts, sites.variances, scores, pulls, wanted, direction)
         scores, pulls = scores + length * direction[0], pulls + length * direction[1]
-    return Mode(scores, pulls, most, False)
+    return Mode(scores, pulls, most, energy / 2)
 
 
 def _line_search(

@@ -1,7 +1,7 @@
 """Rounds of expectation propagation, and the scores of each record with it left out."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from sinapsa.rbf.predictive import all_classes
 
 # Rounds stop when the leave-one-out loss moves by less than this share.
 _SETTLED = 0.02
-_GAIN_PER_POINT, _MOST_STEPS = 1e-5, 100
+_MOST_STEPS = 200
+# The root of the log likelihood that a further step may yet gain, for each point.
+TOL = 3e-3
 _MOST_CHECKED, _POINTS_PER_CHECKED = 500, 8
 
 
@@ -26,7 +28,7 @@ class Propagated(NamedTuple):
     """The variance of each point's scores with the point left out."""
     loo_ratio: float
     """How far the scores move when a point is left out, over what that variance says."""
-    steps: int
+    report: dict[str, Any]
 
 
 def renewed(counts: Array, sites: Sites, mode: Mode, without_point: Array) -> Sites:
@@ -39,11 +41,12 @@ def propagate(
     regression_for: Callable[[Array], Regression],
     rounds: int,
     checked: bool,
+    tol: float = TOL,
     start: Mode | None = None,
 ) -> Propagated:
     """Up to `rounds` regressions, each made for the sites' precisions. If the variances are only a guide,
     they are `checked` by a fit without some points."""
-    gain, mode, steps, ratio, loss, last = _GAIN_PER_POINT * len(counts), start, 0, 1.0, np.inf, False
+    gain, mode, steps, ratio, loss, last = tol**2 * len(counts), start, 0, 1.0, np.inf, False
     for done in range(1, rounds + 1):
         regression, last = regression_for(sites.precisions), last or done == rounds
         mode = find_mode(counts, sites, regression, gain * (1 if last else 10), _MOST_STEPS if last else 10, mode)
@@ -66,7 +69,14 @@ def propagate(
         pulls = mode.pulls[rows] / np.maximum(counts[rows].sum(axis=1, keepdims=True), 1)
         expected = np.vdot(without_point[rows, None] * mode.pulls[rows], pulls)
         ratio = float(np.clip(np.vdot(moves, pulls) / max(expected, 1e-300), 0.1, 2))
-    return Propagated(mode, sites, without_point, ratio, steps)
+    report = progress_report(steps, (mode.left / len(counts)) ** 0.5, tol)
+    return Propagated(mode, sites, without_point, ratio, report)
+
+
+def progress_report(steps: int, residual: float, tol: float) -> dict[str, Any]:
+    converged = bool(residual <= tol)
+    stopped = "reached tol" if converged else "iteration limit"
+    return {"iterations": steps, "tol": tol, "residual": residual, "converged": converged, "stopped": stopped}
 
 
 def typical_temperature(sites: Sites) -> float:

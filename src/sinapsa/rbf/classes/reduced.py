@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import optimize, special
@@ -13,15 +14,14 @@ from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import row_blocks, serial_blas
 from sinapsa.kernels.direct import direct_sum
 from sinapsa.kernels.kernel import Kernel
+from sinapsa.rbf.classes.propagation import progress_report
 from sinapsa.rbf.classes.sites import softened
 from sinapsa.rbf.predictive import all_classes
 from sinapsa.solvers.dense import factor_with_jitter
 from sinapsa.solvers.reduced import Rows, Summed, cholesky_with_floor
 from sinapsa.solvers.system import System
 
-_BLOCK_NUMBERS, _MOST_PASSES = 2**22, 60
-# Descent stops when a step would lower the loss by less than this share.
-_SETTLED = 2e-4
+_BLOCK_NUMBERS, _MOST_PASSES = 2**22, 150
 
 
 class Basis:
@@ -74,14 +74,14 @@ class Reduced:
 
 
 def descend(
-    regression: Reduced, start: Array, temperature: float, summed: Summed, total: float
-) -> tuple[Array, int, bool]:
-    """The unknowns of least penalised log loss on all rows, the passes taken, and whether they sufficed.
+    regression: Reduced, start: Array, temperature: float, summed: Summed, total: float, tol: float
+) -> tuple[Array, dict[str, Any]]:
+    """The unknowns of least penalised log loss on all rows, whose weights sum to `total`, and a report.
 
     So many rows leave little variance, and one temperature serves them all. The `regression` on a sample
     scales the unknowns so that the curvature is near the identity.
     """
-    basis, lower, losses = regression.basis, regression.normal, [np.inf, np.inf]
+    basis, lower, residuals = regression.basis, regression.normal, list[float]()
 
     def unknowns_at(step: Array) -> Array:
         return start + solve_lower(lower, step.reshape(start.shape), transposed=True)
@@ -90,14 +90,19 @@ def descend(
         unknowns, centers = unknowns_at(step), basis.centers
         sums = summed(partial(loss_sums, centers.kernel, centers.points, basis.plain(unknowns), temperature, total))
         slopes = np.concatenate([basis.whitener.whiten(sums[: basis.size]), sums[basis.size : -1]])
-        losses.append(sums[-1, 0] + 0.5 * basis.penalties @ (unknowns**2).sum(axis=1))
-        show(1 - 0.8 ** len(losses))
-        return losses[-1], solve_lower(lower, slopes + basis.penalties[:, None] * unknowns).ravel()
+        slope = solve_lower(lower, slopes + basis.penalties[:, None] * unknowns).ravel()
+        residuals.append(float(np.sqrt(slope @ slope / 2 / total)))
+        show(1 - 0.8 ** len(residuals))
+        return sums[-1, 0] + 0.5 * basis.penalties @ (unknowns**2).sum(axis=1), slope
 
-    limits = {"ftol": _SETTLED, "gtol": 0, "maxfun": _MOST_PASSES, "maxcor": 20}
+    def stop_if_settled(intermediate_result: Any) -> None:
+        if residuals[-1] <= tol:
+            raise StopIteration
+
+    limits = {"ftol": 0, "gtol": 0, "maxfun": _MOST_PASSES, "maxcor": 20}
     with serial_blas(), stage("Solving") as show:
-        found = optimize.minimize(partial(cost, show), 0 * start.ravel(), jac=True, method="L-BFGS-B", options=limits)
-    return unknowns_at(found.x), found.nfev, found.status != 1
+        found = optimize.minimize(partial(cost, show), 0 * start.ravel(), jac=True, method="L-BFGS-B", options=limits, callback=stop_if_settled)
+    return unknowns_at(found.x), progress_report(found.nfev, residuals[-1], tol)
 
 
 def loss_sums(kernel: Kernel, centers: Array, plain: Array, temperature: float, total: float, block: Rows) -> Array:

@@ -11,15 +11,13 @@ import numpy as np
 from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators.observations import Observations
-from sinapsa.rbf.classes.calibration import held_out_loss
-from sinapsa.rbf.classes.conditioning import condition_densely
+from sinapsa.rbf.classes.conditioning import quick_loss
 from sinapsa.rbf.hyperparameters import Selection
-from sinapsa.rbf.input_map import WARP
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.select import _race, selection_of
 from sinapsa.rbf.tuning.candidate import Candidate, Start
-from sinapsa.rbf.tuning.focus import Focus, broad_roles
+from sinapsa.rbf.tuning.focus import broad_roles
 from sinapsa.rbf.tuning.starts import Starts
 from sinapsa.rbf.tuning.structure import SCALES
 from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
@@ -83,5 +81,5 @@ def _checked_loss(candidate: Candidate) -> float:
     data = candidate.likelihood.data
     rows = data.observations.at(np.sort(data.rows[-_COMPARED_ROWS:]))
     hyperparameters = selection_of(candidate).hyperparameters.supported_by(rows)
-    loss = held_out_loss(condition_densely(rows, hyperparameters, rounds=3, checked=True), rows)
+    loss = quick_loss(rows, hyperparameters, checked=True)
     return loss + candidate.determined.sum() / len(data.rows)

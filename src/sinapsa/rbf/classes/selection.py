@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
 
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.classes.calibration import held_out_loss
-from sinapsa.rbf.classes.conditioning import condition_densely
+from sinapsa.rbf.classes.conditioning import quick_loss
 from sinapsa.rbf.classes.sampling import for_tuning
 from sinapsa.rbf.classes.search import search
 from sinapsa.rbf.tuning.candidate import Candidate
@@ -55,7 +54,7 @@ def _scout(observations: Observations, options: Options) -> Candidate | None:
         return None
     found = trial.hyperparameters
     squares = held_out_loss(solve_dense(rows, found), rows)
-    softmax = held_out_loss(condition_densely(rows, replace(found, noise=LabelNoise(_TRIAL_LEVEL)), rounds=3, checked=False), rows)
+    softmax = quick_loss(rows, replace(found, noise=LabelNoise(_TRIAL_LEVEL)), checked=False)
     import os
     if os.environ.get("V"): print("trial %.2f"%(squares/softmax))
     return None if squares < _CLEARLY_LOWER * softmax else trial.candidates[0]
