@@ -78,7 +78,9 @@ def _class_weight(texts: list[str]) -> str | dict[str, float]:
     with suppress(ValueError):
         if all(label for label, _, _ in pairs):
             return {label: float(weight) for label, _, weight in pairs}
-    raise ValueError(f"--class-weight takes balanced, or CLASS=WEIGHT once for each class; not {' '.join(texts)!r}")
+    raise ValueError(
+        f"--class-weight takes balanced, or CLASS=WEIGHT once for each class; not {' '.join(texts)!r}"
+    )
 
 
 def _range(text: str) -> tuple[float | None, float | None] | None:

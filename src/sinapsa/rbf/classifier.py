@@ -97,7 +97,9 @@ class RBFClassifier(Classifier, BaseRBF):
         return X, as_targets(y, classes)
 
     def _options(self, X: Array, given: Selections | None) -> Options:
-        return replace(super()._options(X, given), class_weight=_class_weights(self.class_weight, self.classes_))
+        return replace(
+            super()._options(X, given), class_weight=_class_weights(self.class_weight, self.classes_)
+        )
 
     def _residuals(self, targets: Array, held_out: Array) -> Array:
         return all_classes(targets) - held_out
@@ -129,12 +131,18 @@ def _class_weights(given: Any, classes: NDArray[Any]) -> Array | str | None:
     if given is None or (isinstance(given, str) and given == "balanced"):
         return given
     if not isinstance(given, Mapping):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict from class to weight; got {given!r}.")
+        raise ValueError(
+            f"class_weight must be None, 'balanced' or a dict from class to weight; got {given!r}."
+        )
     labels = classes.tolist()
     # As in scikit-learn, a class that these rows lack may be named as long as all that they have are.
-    if (unknown := [key for key in given if key not in labels]) and not all(label in given for label in labels):
+    if (unknown := [key for key in given if key not in labels]) and not all(
+        label in given for label in labels
+    ):
         raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {labels[:10]}.")
     weights = [given.get(label, 1.0) for label in labels]
-    if not all(isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in weights) or not any(weights):
+    if not all(isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in weights) or not any(
+        weights
+    ):
         raise ValueError(f"class_weight needs finite weights of at least 0, and not all 0; got {given!r}.")
     return np.array(weights, float)

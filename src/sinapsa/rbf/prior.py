@@ -33,10 +33,6 @@ class Block:
         return np.full(inputs if self.per_input else 1, self.mean(inputs))
 
     def first_std(self, labels: bool) -> float:
-        import os
-        if labels==2:
-            e=eval(os.environ.get("ES",".5,.3,.5,.5"))
-            return {2.0:e[0],1.5:e[1],3.0:e[2],0.3:e[3]}.get(self.common_std,1)
         return self.entry_std_for_labels if labels else self.entry_std
 
 

@@ -210,9 +210,7 @@ def solve_reduced(
     return Conditioned(posterior, values, misfits, residuals, variances, noise, report)
 
 
-def supported(
-    hyperparameters: Hyperparameters, centers: Array, rows: int, typical: float
-) -> Hyperparameters:
+def supported(hyperparameters: Hyperparameters, centers: Array, rows: int, typical: float) -> Hyperparameters:
     powers = determined_powers(
         2 * hyperparameters.input_map.warp.inverse(centers) - 1, hyperparameters.powers
     )

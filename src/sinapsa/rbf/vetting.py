@@ -6,7 +6,7 @@ import numpy as np
 
 from sinapsa.compute.arrays import Array, root_mean_square
 from sinapsa.estimators.observations import Observations
-from sinapsa.rbf.classes.selection import select_classes
+from sinapsa.rbf.classes.selection import fit_classes
 from sinapsa.rbf.condition import condition
 from sinapsa.rbf.coverage import Coverage
 from sinapsa.rbf.discrepancy import between_levels
@@ -62,8 +62,11 @@ def select_and_condition(observations: Observations, options: Options) -> tuple[
 
 def _vetted(observations: Observations, options: Options) -> tuple[Selection, Conditioned]:
     """With narrower options or another candidate, where the solve shows what the search could not see."""
-    selection = (select_classes if options.labels else select)(observations, options)
-    fit = condition(observations, selection, options)
+    if options.labels:
+        selection, fit = fit_classes(observations, options)
+    else:
+        selection = select(observations, options)
+        fit = condition(observations, selection, options)
     if options.solver == "iterative" and not (fit.report["converged"] or options.kernel):
         return _vetted(observations, replace(options, kernel="matern32"))
     if options.labels or not selection.candidates or len(observations) > _MOST_ROWS:

@@ -22,7 +22,10 @@ def _calibrated(conditioned: Conditioned, observations: Observations, scores: Ar
     rows, stands_for = draw(rarity(labels * weights[:, None]), _JUDGED_ROWS, 0)
     logits = isinstance(conditioned.posterior.hyperparameters.noise, LabelNoise)
     slope, offsets = fit_softmax(
-        all_classes(scores[rows], total=not logits), labels[rows], weights[rows] * stands_for, 1.0 if logits else 4.0
+        all_classes(scores[rows], total=not logits),
+        labels[rows],
+        weights[rows] * stands_for,
+        1.0 if logits else 4.0,
     )
     if logits and scores.shape[1] == 1:
         # The network scores the first of two classes as 1 less the second.
@@ -46,11 +49,16 @@ def calibrate_classes(
 ) -> tuple[Classification, dict[str, Any]]:
     """The network, and its entries for the report."""
     scores, weights = conditioned.held_out(observations)[0], observations.record_weights
-    network, counts = _calibrated(conditioned, observations, scores), all_classes(observations.targets) * weights[:, None]
+    network, counts = (
+        _calibrated(conditioned, observations, scores),
+        all_classes(observations.targets) * weights[:, None],
+    )
     shares = counts.sum(axis=0) / weights.sum()
     if class_weight is not None:
         # The probabilities that minimise a weighted log loss are the plain ones times the weights.
-        factors = (shares > 0) / shares.clip(_LEAST_PROBABILITY) if isinstance(class_weight, str) else class_weight
+        factors = (
+            (shares > 0) / shares.clip(_LEAST_PROBABILITY) if isinstance(class_weight, str) else class_weight
+        )
         shifts = np.log((factors / factors.max()).clip(_LEAST_PROBABILITY))
         network = Classification(network.posterior, network.slope, network.offsets + shifts)
     probabilities = network.means_of(scores)
@@ -58,7 +66,9 @@ def calibrate_classes(
     right = (counts * named).sum(axis=0)
     error, baseline = max(1 - right.sum() / weights.sum(), 0.0), shares.max()
     return network, {
-        "likelihood": "softmax" if isinstance(network.posterior.hyperparameters.noise, LabelNoise) else "least squares",
+        "likelihood": "softmax"
+        if isinstance(network.posterior.hyperparameters.noise, LabelNoise)
+        else "least squares",
         "expected_accuracy": float(1 - min(error * conditioned.optimism, max(error, 1 - baseline))),
         "loo_accuracy": float(1 - error),
         "baseline_accuracy": float(baseline),
@@ -71,7 +81,9 @@ def calibrate_classes(
 
 
 def _ratios(parts: Array, wholes: Array) -> list[float | None]:
-    return [min(float(part / whole), 1.0) if whole else None for part, whole in zip(parts, wholes, strict=True)]
+    return [
+        min(float(part / whole), 1.0) if whole else None for part, whole in zip(parts, wholes, strict=True)
+    ]
 
 
 def _areas(counts: Array, probabilities: Array) -> list[float | None]:

@@ -32,13 +32,14 @@ _CHEAP_DENSE = 3500
 _MOST_ROUNDS, _LEAST_CENTERS, _MOST_CENTERS = 10, 500, 3000
 # A centre at every row is worth its work if fewer may lose this share of the log loss.
 _NEGLIGIBLE = 0.02
-# The most work in one product of the iterative solver, in radial kernel values.
-_MOST_PRODUCT_WORK = 5e9
 
 
 @dataclass(frozen=True, eq=False)
 class ConditionedLogits(Conditioned):
     """Its `values` are the class indicators, and its `residuals` those less each record's held-out logits."""
+
+    lost_to_centers: float = 0.0
+    """Roughly, the share of the log loss that a centre at every point would save."""
 
     def held_out(self, observations: Observations) -> tuple[Array, Array]:
         return self.values - self.residuals, self.variances
@@ -49,7 +50,9 @@ def quick_loss(observations: Observations, hyperparameters: Hyperparameters, che
     return held_out_loss(_condition_densely(observations, hyperparameters, 3, checked, 4 * TOL), observations)
 
 
-def _condition_densely(observations: Observations, hyperparameters: Hyperparameters, rounds: int, checked: bool, tol: float) -> Conditioned:
+def _condition_densely(
+    observations: Observations, hyperparameters: Hyperparameters, rounds: int, checked: bool, tol: float
+) -> Conditioned:
     counts = softened(class_counts(observations, observations.record_weights))
     network = _dense(observations, hyperparameters, counts, first_sites(counts), rounds, checked, tol)
     return _conditioned(observations, counts, network)
@@ -71,34 +74,34 @@ def condition_logits(
     table = Table(observations, population, options.seed)
     counts, kernel = table.counts, hyperparameters.kernel
     network = table.fit(hyperparameters, min(count, _PILOT_CENTERS))
-    if solver == "reduced" or (not given and size > _CHEAP_DENSE):
+    if solver == "reduced" or not (given or (solver == "dense" and size <= _CHEAP_DENSE)):
         if not options.centers:
             # A costly kernel gets fewer centres, for the same work a row.
             affordable = _MOST_CENTERS * min(1, 2 * (1 + 0.08 * kernel.inputs) / kernel.cost)
             count = min(count, int(max(_LEAST_CENTERS, min(table.size // 8, affordable))))
-            count = min(count, _LEAST_CENTERS) if _suffices(counts, network) else count
+            count = min(count, _LEAST_CENTERS) if _lost_to_centers(counts, network) < _NEGLIGIBLE else count
         network = table.fit(hyperparameters, count, network, tol)
-        too_long = solver == "iterative" and size**2 / 2 * kernel.cost > _MOST_PRODUCT_WORK
-        if solver == "reduced" or too_long or _suffices(counts, network):
+        # Iteration takes many times as long for logits as for a regression, so it is only done on request.
+        if solver != "dense" or _lost_to_centers(counts, network) < _NEGLIGIBLE:
             return _conditioned(observations, counts, network)
     found = network.found
-    sites = sites_at(counts, found.mode.scores, found.sites.variances, found.mode.pulls)
+    sites = sites_at(counts, found.mode.scores, found.sites.variances + network.unexplained, found.mode.pulls)
     if solver == "dense":
-        network = _dense(observations, hyperparameters, counts, sites, 3 if size <= _CHEAP_DENSE else 2, True, tol)
+        rounds = 2 if given or size <= _CHEAP_DENSE else 1
+        network = _dense(observations, hyperparameters, counts, sites, rounds, True, tol)
     else:
         network = _iterative(observations, hyperparameters, counts, sites, tol)
     return _conditioned(observations, counts, network)
 
 
-def _suffices(counts: Array, network: Logits) -> bool:
-    """To first order, variance that the centres miss only flattens the softmax. The second order is lost."""
+def _lost_to_centers(counts: Array, network: Logits) -> float:
+    """As a share of the log loss. To first order, variance that the centres miss only flattens the softmax,
+    so this is the second order."""
     mode, sites = network.found[:2]
     missed = sites.precisions / np.maximum(counts.sum(axis=1), 1) * network.unexplained
     lost = (counts.shape[1] - 1) * (np.log1p(missed) - missed / (1 + missed)).sum() / 2
     loss = tilt(counts, mode.scores, sites.variances, mode.pulls).losses.sum()
-    import os
-    if os.environ.get("V"): print("lost %.3f"%(lost/loss), len(network.posterior.centers))
-    return bool(lost < _NEGLIGIBLE * loss)
+    return float(lost / loss)
 
 
 def _conditioned(observations: Observations, counts: Array, network: Logits) -> Conditioned:
@@ -107,18 +110,29 @@ def _conditioned(observations: Observations, counts: Array, network: Logits) -> 
     report = {"solver": network.solver, **found.report, "error_method": "leave-one-out, estimated"}
     targets, unknown = observations.targets, np.full(len(observations.targets), np.inf)
     return ConditionedLogits(
-        replace(posterior, weights=posterior.weights / temperature, coefficients=posterior.coefficients / temperature),
+        replace(
+            posterior,
+            weights=posterior.weights / temperature,
+            coefficients=posterior.coefficients / temperature,
+        ),
         targets,
         misfits=0 * targets,
         residuals=targets - held_out_scores(observations, counts, found) / temperature,
         variances=unknown,
         noise=unknown,
         report=report | {"estimates": {"loo_ratio": found.loo_ratio}},
+        lost_to_centers=_lost_to_centers(counts, network),
     )
 
 
 def _dense(
-    observations: Observations, hyperparameters: Hyperparameters, counts: Array, sites: Sites, rounds: int, check: bool, tol: float
+    observations: Observations,
+    hyperparameters: Hyperparameters,
+    counts: Array,
+    sites: Sites,
+    rounds: int,
+    check: bool,
+    tol: float,
 ) -> Logits:
     system = hyperparameters.system(observations.points(), observations.weights)
     regression = partial(Dense.of, keeping_matrix(system), hyperparameters.noise.level)
@@ -127,11 +141,18 @@ def _dense(
     return Logits(_on_every_point(hyperparameters, system, found), found, "dense")
 
 
-def _iterative(observations: Observations, hyperparameters: Hyperparameters, counts: Array, sites: Sites, tol: float) -> Logits:
-    system, level = hyperparameters.system(observations.points(), observations.weights), hyperparameters.noise.level
+def _iterative(
+    observations: Observations, hyperparameters: Hyperparameters, counts: Array, sites: Sites, tol: float
+) -> Logits:
+    system, level = (
+        hyperparameters.system(observations.points(), observations.weights),
+        hyperparameters.noise.level,
+    )
     regression = partial(Iterative, system, hyperparameters.powers, sites.values.shape[1], level)
     # Residuals are measured unweighted, so faint sites would take all the solver's attention.
-    precisions = np.maximum(sites.precisions, 0.1 * np.average(sites.precisions / observations.weights, weights=sites.precisions))
+    precisions = np.maximum(
+        sites.precisions, 0.1 * np.average(sites.precisions / observations.weights, weights=sites.precisions)
+    )
     flat = Mode(0 * sites.values, 0 * sites.values, 0, np.inf)
     found = propagate(counts, sites._replace(precisions=precisions), regression, 1, True, tol, flat)
     posterior = replace(_on_every_point(hyperparameters, system, found), local=True)

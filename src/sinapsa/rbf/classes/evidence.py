@@ -16,20 +16,29 @@ from sinapsa.rbf.classes.mode import Mode, find_mode
 from sinapsa.rbf.classes.propagation import renewed
 from sinapsa.rbf.classes.regressions import Dense, keeping_matrix
 from sinapsa.rbf.classes.sites import (
-    LabelNoise, Sites, cavity_variances, class_counts, first_sites, softened, temperature, tilt,
+    LabelNoise,
+    Sites,
+    cavity_variances,
+    class_counts,
+    first_sites,
+    softened,
+    temperature,
+    tilt,
 )
 from sinapsa.rbf.classes.warps import evening_rates
 from sinapsa.rbf.input_map import WARP
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.prior import Block, Values
 from sinapsa.rbf.tuning.likelihood import Evaluation, Likelihood, LikelihoodDerivatives, Parts, signs
-from sinapsa.rbf.tuning.structure import Structure
+from sinapsa.rbf.tuning.structure import SCALES, Structure
 from sinapsa.rbf.tuning.subsets import TuningSet
 from sinapsa.solvers.dense import Cholesky
 
 _FIRST_ROUNDS, _GAIN, _MOST_STEPS = 2, 0.05, 6
 # The prior of the smoothing's logarithm: logits that vary by a few units, give or take a factor of two.
 _LEVEL_MEAN, _LEVEL_STD = -3.0, 1.0
+# Length scales may lie further apart than for least squares on indicators, which rewards that too much.
+_SCALES_STD = 0.5
 
 
 class _Subset(NamedTuple):
@@ -49,12 +58,15 @@ class Evidence(Likelihood):
             self.prior_means[WARP] = self.rates
         self.subsets: list[_Subset]
         if isinstance(earlier, Evidence) and earlier.data is data:
-            self.subsets, self.rounds = earlier.subsets, 1
+            self.subsets, self.rounds = earlier.subsets, 0
         else:
             counts = class_counts(data.observations, data.observations.record_weights)[data.rows]
             parts = [softened(counts[rows]) for rows in data.subsets]
             self.subsets = [_Subset(part, first_sites(part), part.shape[1] - 1) for part in parts]
             self.rounds = _FIRST_ROUNDS
+
+    def first_std(self, block: Block) -> float:
+        return _SCALES_STD if block is SCALES else super().first_std(block)
 
     def common_std(self, block: Block) -> float:
         return _LEVEL_STD if block is NUGGET else block.common_std
@@ -71,21 +83,29 @@ class Evidence(Likelihood):
         level = parts.noise.level
 
         def factored(index: int) -> Cholesky:
-            return Cholesky(keeping_matrix(self._system(parts, index, level / self.subsets[index].sites.precisions)))
+            return Cholesky(
+                keeping_matrix(self._system(parts, index, level / self.subsets[index].sites.precisions))
+            )
 
         try:
             factors = parallel_map(factored, range(len(self.subsets)))
         except LinAlgError:
             return None
-        weights = [factor.solve(one.sites.values)[0] for factor, one in zip(factors, self.subsets, strict=True)]
+        weights = [
+            factor.solve(one.sites.values)[0] for factor, one in zip(factors, self.subsets, strict=True)
+        ]
         cost = sum(map(partial(_held_cost, level), factors, self.subsets, weights)) + self.offset
-        return Evaluation(values, cost, parts, factors, weights, np.full(1, 1 / level)) if np.isfinite(cost) else None
+        return (
+            Evaluation(values, cost, parts, factors, weights, np.full(1, 1 / level))
+            if np.isfinite(cost)
+            else None
+        )
 
     def derivatives(self, at: Evaluation) -> LikelihoodDerivatives:
         work = partial(self._renewed, at, self._motion(at.parts))
         found, subsets, losses, held = zip(*parallel_map(work, range(len(at.factors))), strict=True)
         gradients, informations, residuals, costs = zip(*found, strict=True)
-        self.subsets, self.losses, self.rounds = list(subsets), np.concatenate(losses), 1
+        self.subsets, self.losses, self.rounds = list(subsets), np.concatenate(losses), 0
         self.offset = sum(costs) - sum(held)
         return LikelihoodDerivatives(sum(gradients), sum(informations), np.concatenate(residuals), sum(costs))
 
@@ -100,9 +120,8 @@ class Evidence(Likelihood):
             sites = renewed(counts, sites, mode, regression.into_variances())
             regression = Dense.of(regression.factor.system, level, sites.precisions)
         mode, factor = find_mode(counts, sites, regression, _GAIN, _MOST_STEPS, mode), regression.factor
-        sites, weights = sites._replace(values=mode.values(sites.precisions)), mode.pulls / level
+        weights = mode.pulls / level
         rank, energy = _rank(counts, sites, mode), np.vdot(mode.pulls, mode.scores)
-        held = _held_cost(level, factor, _Subset(counts, sites, rank), weights)
 
         # Raising the smoothing shrinks the whole kernel.
         share, mixed = at.parts.nugget / level, mode.scores @ signs(weights.shape[1])
@@ -115,7 +134,8 @@ class Evidence(Likelihood):
         freedom = len(counts) - factor.system.smoothing @ diagonal
         traces[NUGGET] = np.full(1, share * (energy / rank - freedom))
 
-        variances = cavity_variances(counts, sites.precisions, regression.variances(diagonal))
+        without_point = regression.variances(diagonal)
+        variances = cavity_variances(counts, sites.precisions, without_point)
         sizes, left_out = np.maximum(counts.sum(axis=1), 1), tilt(counts, mode.scores, variances, mode.pulls)
         own = rank * sizes @ np.log1p(sites.precisions / sizes * variances)
         own += variances / sizes @ (left_out.pulls**2).sum(axis=1)
@@ -127,7 +147,9 @@ class Evidence(Likelihood):
             left_out.pulls / sizes[:, None],
             losses.sum() + 0.5 * (energy + rank * _complexity(factor) - own),
         )
-        return found, _Subset(counts, sites._replace(variances=variances), rank), losses, held
+        subset = _Subset(counts, renewed(counts, sites, mode, without_point), rank)
+        factor = Dense.of(factor.system, level, subset.sites.precisions).factor
+        return found, subset, losses, _held_cost(level, factor, subset, factor.solve(subset.sites.values)[0])
 
     def row_errors(self, residuals: Array) -> Array:
         """Each row's leave-one-out log loss."""

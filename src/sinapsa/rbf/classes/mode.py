@@ -52,7 +52,12 @@ def find_mode(
 
 
 def _line_search(
-    counts: Array, variances: Array, scores: Array, pulls: Array, wanted: Array, direction: tuple[Array, Array]
+    counts: Array,
+    variances: Array,
+    scores: Array,
+    pulls: Array,
+    wanted: Array,
+    direction: tuple[Array, Array],
 ) -> tuple[float, Array]:
     """A length at which the slope has mostly gone, and the labels' pulls there. The problem is convex."""
     first = float(np.vdot(wanted - pulls, direction[0]))

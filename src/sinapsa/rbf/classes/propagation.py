@@ -32,7 +32,9 @@ class Propagated(NamedTuple):
 
 
 def renewed(counts: Array, sites: Sites, mode: Mode, without_point: Array) -> Sites:
-    return sites_at(counts, mode.scores, cavity_variances(counts, sites.precisions, without_point), mode.pulls)
+    return sites_at(
+        counts, mode.scores, cavity_variances(counts, sites.precisions, without_point), mode.pulls
+    )
 
 
 def propagate(
@@ -49,13 +51,19 @@ def propagate(
     gain, mode, steps, ratio, loss, last = tol**2 * len(counts), start, 0, 1.0, np.inf, False
     for done in range(1, rounds + 1):
         regression, last = regression_for(sites.precisions), last or done == rounds
-        mode = find_mode(counts, sites, regression, gain * (1 if last else 10), _MOST_STEPS if last else 10, mode)
+        mode = find_mode(
+            counts, sites, regression, gain * (1 if last else 10), _MOST_STEPS if last else 10, mode
+        )
         steps += mode.steps
         if checked and last:
-            rows = sample_rows(len(counts), min(_MOST_CHECKED, len(counts) // _POINTS_PER_CHECKED + 1), seed=4)
+            rows = sample_rows(
+                len(counts), min(_MOST_CHECKED, len(counts) // _POINTS_PER_CHECKED + 1), seed=4
+            )
             fewer = counts.copy()
             fewer[rows] *= 1e-9
-            moves = (mode.scores - find_mode(fewer, sites, regression, gain, _MOST_STEPS // 3, mode).scores)[rows]
+            moves = (mode.scores - find_mode(fewer, sites, regression, gain, _MOST_STEPS // 3, mode).scores)[
+                rows
+            ]
         without_point = regression.into_variances()
         del regression
         sites = renewed(counts, sites, mode, without_point)
@@ -94,5 +102,7 @@ def held_out_scores(observations: Observations, counts: Array, found: Propagated
     sizes, outputs = counts.sum(axis=1, keepdims=True), scores.shape[1]
     cooling = (2 if outputs == 1 else 1) / temperature(found.sites.variances, outputs)[owners, None]
     unusual = (all_classes(observations.targets) - (counts / sizes)[owners])[:, -outputs:]
-    own = ((pulls / sizes)[owners] + cooling * unusual) * (observations.record_weights / observations.counts)[:, None]
+    own = ((pulls / sizes)[owners] + cooling * unusual) * (observations.record_weights / observations.counts)[
+        :, None
+    ]
     return scores[owners] - found.loo_ratio * found.sites.variances[owners, None] * own

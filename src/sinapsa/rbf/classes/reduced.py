@@ -41,7 +41,10 @@ class Basis:
         """The variance at each point that no network on these centres can express."""
         if self.centers.kernel.min_degree >= 0:
             return np.zeros(self.features.shape[1])
-        return np.maximum(self.centers.kernel.at_zero - column_squares(self.features[: self.size]), 0) / self.level
+        return (
+            np.maximum(self.centers.kernel.at_zero - column_squares(self.features[: self.size]), 0)
+            / self.level
+        )
 
     def plain(self, unknowns: Array) -> Array:
         """The network's weights over its coefficients."""
@@ -60,7 +63,9 @@ class Reduced:
 
     def unknowns(self, values: Array) -> Array:
         features = self.basis.features
-        return solve_factored(self.normal, to_host(features @ to_device_of(features, self.precisions * values)))
+        return solve_factored(
+            self.normal, to_host(features @ to_device_of(features, self.precisions * values))
+        )
 
     def __call__(self, values: Array) -> tuple[Array, Array]:
         features = self.basis.features
@@ -68,7 +73,10 @@ class Reduced:
         return scores, self.precisions * (values - scores)
 
     def into_variances(self) -> Array:
-        parts = [column_squares(solve_lower(self.normal, self.basis.features[:, rows])) for rows in self.basis.blocks]
+        parts = [
+            column_squares(solve_lower(self.normal, self.basis.features[:, rows]))
+            for rows in self.basis.blocks
+        ]
         variances = np.concatenate(parts)
         return variances / np.maximum(1 - self.precisions[:, 0] * variances, 1e-9)
 
@@ -88,7 +96,9 @@ def descend(
 
     def cost(show: Callable[[float], None], step: Array) -> tuple[float, Array]:
         unknowns, centers = unknowns_at(step), basis.centers
-        sums = summed(partial(loss_sums, centers.kernel, centers.points, basis.plain(unknowns), temperature, total))
+        sums = summed(
+            partial(loss_sums, centers.kernel, centers.points, basis.plain(unknowns), temperature, total)
+        )
         slopes = np.concatenate([basis.whitener.whiten(sums[: basis.size]), sums[basis.size : -1]])
         slope = solve_lower(lower, slopes + basis.penalties[:, None] * unknowns).ravel()
         residuals.append(float(np.sqrt(slope @ slope / 2 / total)))
@@ -101,11 +111,20 @@ def descend(
 
     limits = {"ftol": 0, "gtol": 0, "maxfun": _MOST_PASSES, "maxcor": 20}
     with serial_blas(), stage("Solving") as show:
-        found = optimize.minimize(partial(cost, show), 0 * start.ravel(), jac=True, method="L-BFGS-B", options=limits, callback=stop_if_settled)
+        found = optimize.minimize(
+            partial(cost, show),
+            0 * start.ravel(),
+            jac=True,
+            method="L-BFGS-B",
+            options=limits,
+            callback=stop_if_settled,
+        )
     return unknowns_at(found.x), progress_report(found.nfev, residuals[-1], tol)
 
 
-def loss_sums(kernel: Kernel, centers: Array, plain: Array, temperature: float, total: float, block: Rows) -> Array:
+def loss_sums(
+    kernel: Kernel, centers: Array, plain: Array, temperature: float, total: float, block: Rows
+) -> Array:
     """One block's part of the log loss: its slopes along the weights and the tail, then a row of its value."""
     outputs, size = plain.shape[1], len(centers)
     scores = direct_sum(kernel, centers, plain[:size])(block.points) + block.tail @ plain[size:]

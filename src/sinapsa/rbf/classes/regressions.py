@@ -39,7 +39,9 @@ def keeping_matrix(system: System) -> System:
     """For rounds in which only the diagonal changes."""
     if len(system) > _MOST_KEPT_ROWS:
         return system
-    return replace(system, kernel=_KeptKernel(system.kernel.terms, system.kernel.gram(to_device(system.points))))
+    return replace(
+        system, kernel=_KeptKernel(system.kernel.terms, system.kernel.gram(to_device(system.points)))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,9 @@ class Dense:
 
 
 class Iterative:
-    def __init__(self, system: System, powers: Indices, outputs: int, level: float, precisions: Array) -> None:
+    def __init__(
+        self, system: System, powers: Indices, outputs: int, level: float, precisions: Array
+    ) -> None:
         self.system, self.powers, self.level = replace(system, smoothing=level / precisions), powers, level
         self.solver = IterativeSolver(self.system, powers, outputs, _STEP_TOL)
 

@@ -19,15 +19,13 @@ from sinapsa.rbf.select import _race, selection_of
 from sinapsa.rbf.tuning.candidate import Candidate, Start
 from sinapsa.rbf.tuning.focus import broad_roles
 from sinapsa.rbf.tuning.starts import Starts
-from sinapsa.rbf.tuning.structure import SCALES
+from sinapsa.rbf.tuning.structure import AMPLITUDES, SCALES
 from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
 
-import os
-_KERNELS = (("gaussian", "radial"), ("matern32", "tensor"), ("matern12", "tensor"),("matern32","radial"))
-_KERNELS=[_KERNELS[int(k)] for k in os.environ.get("KS","012")]
+_KERNELS = (("gaussian", "radial"), ("matern32", "tensor"), ("matern12", "tensor"))
 # For the race and for its winner: the most rows taken whole, else the size and number of subsets.
-_RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, int(os.environ.get("RS",6))), (1200, int(os.environ.get("FS",1000)), 4)
-_COMPARED_ROWS = 1000
+_RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 6), (1200, 1000, 4)
+_COMPARED_ROWS = 700
 
 
 def search(rows: Observations, options: Options, scout: Candidate) -> Selection | None:
@@ -36,21 +34,21 @@ def search(rows: Observations, options: Options, scout: Candidate) -> Selection 
 
     def tuning_set(leader: Candidate, whole: int, size: int, count: int) -> TuningSet:
         size = len(rows) if len(rows) <= whole else size
-        return TuningSet(rows, choose_subsets(rows, leader.inverse_widths, size, count, options.seed, True), options)
+        return TuningSet(
+            rows, choose_subsets(rows, leader.inverse_widths, size, count, options.seed, True), options
+        )
 
     with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
         data = tuning_set(scout, *_RACE_SUBSETS)
-        raced = _race(data, _starts(data, scout), [], rounds=int(os.environ.get("RR",3)))
+        raced = _race(data, _starts(data, scout), [], rounds=3)
         if not (candidates := [c for c in raced if np.isfinite(c.score)]):
             return None
         show(0.6)
-        if os.environ.get("V"):
-            for c in candidates: print('  ',c.structure.profile,c.structure.roles and (len(c.structure.roles.own),len(c.structure.roles.shared)),'score %.1f loo %.4f steps %d pd %.2f lev %.2g det %.1f'%(c.score,c.error**2,c.steps,c.predicted_decrease,c.noise_level,c.determined.sum()), _checked_loss(c))
         many = rows.targets.shape[1] > 1 and len(candidates) > 1
         leader = min(candidates, key=_checked_loss) if many else candidates[0]
         if len(data.subsets) > 1:
             data = tuning_set(leader, *_FINAL_SUBSETS)
-            final = _race(data, [leader.start_for(leader.structure)], [], rounds=int(os.environ.get("FR",2)))[0]
+            final = _race(data, [leader.start_for(leader.structure)], [], rounds=2)[0]
             leader = final if np.isfinite(final.score) else leader
         others = [c for c in candidates if c.structure != leader.structure]
         return replace(selection_of(leader), candidates=(leader, *others))
@@ -60,6 +58,7 @@ def _starts(data: TuningSet, scout: Candidate) -> list[Start]:
     """On all the inputs, and on those that the scout singled out."""
     options, few = data.options, scout.structure.roles
     starts = Starts(options, data.inputs, loggable=False, iterated=options.solver == "iterative")
+    starts = starts.radial() if starts.iterated else starts
     roles = few if broad_roles(data) else None
     structures = [starts.nearest(*kind, True, False, roles) for kind in _KERNELS]
     if few and not roles:
@@ -67,10 +66,13 @@ def _starts(data: TuningSet, scout: Candidate) -> list[Start]:
     found = []
     for structure in dict.fromkeys(structures):
         values = starts.adapted(scout, structure)
-        if len(values) == 2: del values[NUGGET]
+        if AMPLITUDES not in values:
+            # The scout's smoothing is in the units of indicators.
+            del values[NUGGET]
         if few and not structure.roles and not few.shared:
-            s=values[SCALES]; m=~np.isin(np.arange(data.inputs),few.own)
-            values[SCALES]=np.where(m,np.minimum(s,s[~m].mean()-1),s)
+            # The inputs that the scout left out come back faint.
+            scales, own = values[SCALES], np.isin(np.arange(data.inputs), few.own)
+            values[SCALES] = np.where(own, scales, np.minimum(scales, scales[own].mean() - 1))
         found.append(Start(structure, values, {}))
     return found
 

@@ -128,6 +128,8 @@ def _tilt(
         for k in range(outputs):
             strength += (pulls[i, k] / size) ** 2
         # The mean over the directions in which logits can differ.
-        curvature = max(spread * cooling / temperatures[i], _LEAST_PRECISION_PER_PULL * strength) / (classes - 1)
+        curvature = max(spread * cooling / temperatures[i], _LEAST_PRECISION_PER_PULL * strength) / (
+            classes - 1
+        )
         curvature /= 1 - variances[i] * min(size, 1.0) * curvature
         precisions[i], losses[i] = size * max(curvature, _LEAST_PRECISION / temperatures[i] ** 2), loss

@@ -40,11 +40,16 @@ class Table:
         self.observations, self.population, self.seed = observations, population, seed
         self.size, weights = len(observations), observations.record_weights
         if population:
-            self.size, weights = population.size, population.shares * population.size / population.shares.sum()
+            self.size, weights = (
+                population.size,
+                population.shares * population.size / population.shares.sum(),
+            )
         self.plain_counts = class_counts(observations, weights)
         self.counts = softened(self.plain_counts)
 
-    def fit(self, hyperparameters: Hyperparameters, count: int, pilot: Logits | None = None, tol: float = TOL) -> Logits:
+    def fit(
+        self, hyperparameters: Hyperparameters, count: int, pilot: Logits | None = None, tol: float = TOL
+    ) -> Logits:
         """On `count` centres. Without a `pilot` this is one: rough, and fitted to a sample."""
         observations, importance = self.observations, rarity(self.plain_counts)
         if pilot:
@@ -52,11 +57,18 @@ class Table:
             importance = (1 - _BY_CLASS) * say / say.sum() + _BY_CLASS * importance / importance.sum()
         centers, masses = self._centers(hyperparameters, importance, count)
         hyperparameters = supported(hyperparameters, centers, self.size, 1.0)
-        rows, stands_for = draw(importance, max(_KEPT_NUMBERS // count, 4 * count) if pilot else _PILOT_ROWS, self.seed)
-        counts, whole = self.counts[rows] * stands_for[:, None], not self.population and len(rows) == self.size
+        rows, stands_for = draw(
+            importance, max(_KEPT_NUMBERS // count, 4 * count) if pilot else _PILOT_ROWS, self.seed
+        )
+        counts, whole = (
+            self.counts[rows] * stands_for[:, None],
+            not self.population and len(rows) == self.size,
+        )
         sites = first_sites(counts)
         if pilot:
-            sites = sites_at(counts, pilot.found.mode.scores[rows], pilot.found.sites.variances[rows], 0 * sites.values)
+            sites = sites_at(
+                counts, pilot.found.mode.scores[rows], pilot.found.sites.variances[rows], 0 * sites.values
+            )
         with stage("Solving"):
             points, tail = hyperparameters.features(observations.points(rows))
             basis = Basis(center_system(hyperparameters, centers), hyperparameters.noise.level, points, tail)
@@ -68,13 +80,17 @@ class Table:
             temperature, summed = typical_temperature(found.sites), self._summed(hyperparameters)
             unknowns, report = descend(regression, unknowns, temperature, summed, self.counts.sum(), tol)
             found = found._replace(report=report)
-        posterior = Posterior(hyperparameters, centers, masses, *np.split(basis.plain(unknowns), [len(centers)]))
+        posterior = Posterior(
+            hyperparameters, centers, masses, *np.split(basis.plain(unknowns), [len(centers)])
+        )
         if whole:
             return Logits(posterior, found, "reduced", basis.unexplained())
         unexplained = np.average(basis.unexplained(), weights=found.sites.precisions)
         return Logits(posterior, self._at_all_rows(posterior, found), "reduced", unexplained)
 
-    def _centers(self, hyperparameters: Hyperparameters, importance: Array, count: int) -> tuple[Array, Array]:
+    def _centers(
+        self, hyperparameters: Hyperparameters, importance: Array, count: int
+    ) -> tuple[Array, Array]:
         """Among the important rows, and one in each class that is too small to be sure of any."""
         members, observations = self.plain_counts > 0, self.observations
         sizes = members.sum(axis=0)
@@ -113,4 +129,6 @@ class Table:
         if self.population:
             # Each observation is one row of the population, however many it stands for.
             pulls = pulls * (observations.weights / self.counts.sum(axis=1))[:, None]
-        return found._replace(mode=found.mode._replace(scores=scores, pulls=pulls), sites=sites, without_point=variances)
+        return found._replace(
+            mode=found.mode._replace(scores=scores, pulls=pulls), sites=sites, without_point=variances
+        )

@@ -7,8 +7,7 @@ from sinapsa.compute.arrays import Array, sample_rows
 from sinapsa.rbf.input_map import Warp
 from sinapsa.rbf.tuning.subsets import TuningSet
 
-import os
-_RATES = np.array([r for r in [0, 1, -1, 2, -2, 3, -3, 4, -4, 6, -6,8,-8] if abs(r)<=float(os.environ.get("MR",6))], float)
+_RATES = np.array([0.0, 1, -1, 2, -2, 3, -3, 4, -4, 6, -6])
 # A warp has to raise the correlation by this much for each unit of its rate.
 _COST = 0.003
 

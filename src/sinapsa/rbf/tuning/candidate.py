@@ -45,9 +45,11 @@ class Candidate:
         )
         self.variables, self._inherited_stds = self.likelihood.variables, start.entry_stds
         blocks, block_of = self.variables.blocks, self.variables.block_of
-        self._guesses = np.array([block.first_std(data.options.labels+data.options.softmax) for block in blocks])
+        self._guesses = np.array([self.likelihood.first_std(block) for block in blocks])
         stds = [start.entry_stds.get(*pair) for pair in zip(blocks, self._guesses, strict=True)]
-        self.prior = Prior(block_of, np.array([self.likelihood.common_std(b) for b in blocks]), np.array(stds))
+        self.prior = Prior(
+            block_of, np.array([self.likelihood.common_std(b) for b in blocks]), np.array(stds)
+        )
         self._means = self.variables.vector(self.likelihood.prior_means)
         self._strides = np.array([block.stride for block in blocks])[block_of]
         roles = start.structure.roles

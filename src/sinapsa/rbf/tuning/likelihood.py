@@ -109,6 +109,9 @@ class Likelihood:
     def can_tune(self) -> bool:
         return bool(self.varying.any()) and self.freedom > 1
 
+    def first_std(self, block: Block) -> float:
+        return block.first_std(self.data.options.labels)
+
     def common_std(self, block: Block) -> float:
         return block.common_std
 
@@ -207,7 +210,9 @@ class Likelihood:
         traces, overlap, information, precisions = self._kernel_derivatives(
             factor, scaled, motion[rows], products
         )
-        traces |= {block: change @ (precisions - (scaled**2).sum(axis=1)) for block, change in changes.items()}
+        traces |= {
+            block: change @ (precisions - (scaled**2).sum(axis=1)) for block, change in changes.items()
+        }
         residuals = left_out_residuals(weights, precisions, self.targets[rows])
         return self.variables.gather(traces), overlap, information, residuals
 
