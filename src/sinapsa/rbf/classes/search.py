@@ -45,7 +45,7 @@ def search(rows: Observations, options: Options, scout: Candidate) -> Selection 
             return None
         show(0.6)
         many = rows.targets.shape[1] > 1 and len(candidates) > 1
-        leader = min(candidates, key=_checked_loss) if many else candidates[0]
+        leader = min(candidates, key=_checked_loss if many else _charged_loss)
         if len(data.subsets) > 1:
             data = tuning_set(leader, *_FINAL_SUBSETS)
             final = _race(data, [leader.start_for(leader.structure)], [], rounds=2)[0]
@@ -77,11 +77,15 @@ def _starts(data: TuningSet, scout: Candidate) -> list[Start]:
     return found
 
 
+def _charged_loss(candidate: Candidate, loss: float | None = None) -> float:
+    """The held-out log loss, with each tuned hyperparameter charged for as in Akaike's criterion."""
+    charge = (candidate.determined.sum() + candidate.choice_cost) / len(candidate.row_errors)
+    return (candidate.row_errors.mean() if loss is None else loss) + charge
+
+
 def _checked_loss(candidate: Candidate) -> float:
-    """Among many classes the shared precision understates the evidence of a local kernel. A held-out loss
-    that is checked does not, and each tuned hyperparameter is charged for as Akaike's criterion does."""
+    """The same among many classes, where the shared precision overstates the loss of a local kernel."""
     data = candidate.likelihood.data
     rows = data.observations.at(np.sort(data.rows[-_COMPARED_ROWS:]))
     hyperparameters = selection_of(candidate).hyperparameters.supported_by(rows)
-    loss = quick_loss(rows, hyperparameters, checked=True)
-    return loss + candidate.determined.sum() / len(data.rows)
+    return _charged_loss(candidate, quick_loss(rows, hyperparameters, checked=True))

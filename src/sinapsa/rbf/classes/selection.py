@@ -1,6 +1,12 @@
-"""The choice of a classifier's likelihood, and the search for hyperparameters under it."""
+"""The choice of a classifier's likelihood.
+
+The softmax is the rule. Least squares on the indicators does better where classes lie cleanly apart, above
+all if they are many: rows far from any boundary then still show where their class is, and the softmax
+ignores them. Held-out log loss decides.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.classes.calibration import held_out_loss
@@ -15,31 +21,40 @@ from sinapsa.rbf.select import select
 from sinapsa.rbf.solve import Conditioned, solve_dense
 from sinapsa.rbf.tuning.candidate import Candidate
 
+# The fewest and the most points.
 _TRIAL_ROWS, _TUNED_ROWS = (400, 700), (1000, 8000)
-# In the trial the softmax has neither a kernel of its own nor the additive part, so it gets this allowance.
-_CLEARLY_LOWER = 0.8
-_TRIAL_LEVEL, _SHORT_OF_CENTERS = 0.01, 0.1
+_TRIAL_LEVEL = 0.01
+# In the trial the softmax has neither a kernel of its own nor the additive part. So least squares wins
+# outright only below the first ratio of losses, and on a small table gets a full fit below the second.
+_CLEARLY_LOWER, _LOWER = 0.8, 0.92
+# It also gets one if the softmax may lose this share of its log loss for want of centres.
+_SHORT_OF_CENTERS = 0.1
+
+
+class _Trial(NamedTuple):
+    scout: Candidate | None
+    """A quick fit by least squares, from which the softmax starts."""
+    ratio: float
+    """Its held-out log loss over that of the softmax with the same kernel."""
 
 
 def fit_classes(observations: Observations, options: Options) -> tuple[Selection, Conditioned]:
-    """On a large table least squares can afford more centres. Where they are missed, the two compete."""
-    selection = select_classes(observations, options)
+    trial = _trial(observations, options)
+    selection = _selected(observations, options, trial)
     fit = condition(observations, selection, options)
-    short = isinstance(fit, ConditionedLogits) and fit.lost_to_centers > _SHORT_OF_CENTERS
-    if not short or options.centers:
+    if not isinstance(fit, ConditionedLogits):
+        return selection, fit
+    close = trial.ratio < _LOWER and len(observations) <= _TRIAL_ROWS[0]
+    if not (close or (fit.lost_to_centers > _SHORT_OF_CENTERS and not options.centers)):
         return selection, fit
     other = select(observations, for_least_squares(options))
     rivals = (selection, fit), (other, condition(observations, other, options))
-    return min(rivals, key=lambda pair: held_out_loss(pair[1], observations))
+    return min(rivals, key=lambda pair: held_out_loss(pair[1], observations) * pair[0].optimism)
 
 
 def select_classes(observations: Observations, options: Options) -> Selection:
-    """A given smoothing is that of least squares."""
-    if options.smoothing is None and (scout := _scout(observations, options)):
-        rows = for_tuning(observations, *_TUNED_ROWS, options.seed)
-        if found := search(rows, options, scout):
-            return found
-    return select(observations, for_least_squares(options))
+    """For a caller that can afford only one fit."""
+    return _selected(observations, options, _trial(observations, options))
 
 
 def for_least_squares(options: Options) -> Options:
@@ -47,12 +62,18 @@ def for_least_squares(options: Options) -> Options:
     return replace(options, additive=bool(options.additive), warp=bool(options.warp))
 
 
-def _scout(observations: Observations, options: Options) -> Candidate | None:
-    """A quick fit of the indicators by least squares. None if that has clearly the lower held-out log loss.
+def _selected(observations: Observations, options: Options, trial: _Trial) -> Selection:
+    if trial.scout and trial.ratio >= _CLEARLY_LOWER:
+        rows = for_tuning(observations, *_TUNED_ROWS, options.seed)
+        if found := search(rows, options, trial.scout):
+            return found.supported_by(observations)
+    return select(observations, for_least_squares(options))
 
-    It does where many classes lie cleanly apart. Rows far from any boundary then still show where their
-    class is, and the softmax ignores them.
-    """
+
+def _trial(observations: Observations, options: Options) -> _Trial:
+    if options.smoothing is not None:
+        # A given smoothing is that of least squares.
+        return _Trial(None, 0.0)
     rows = for_tuning(observations, *_TRIAL_ROWS, options.seed)
     plain = replace(
         for_least_squares(options),
@@ -62,9 +83,8 @@ def _scout(observations: Observations, options: Options) -> Candidate | None:
         solver=None,
         centers=None,
     )
-    if not (trial := select(rows, plain)).candidates:
-        return None
-    found = trial.hyperparameters
-    squares = held_out_loss(solve_dense(rows, found), rows)
-    softmax = quick_loss(rows, replace(found, noise=LabelNoise(_TRIAL_LEVEL)), checked=False)
-    return None if squares < _CLEARLY_LOWER * softmax else trial.candidates[0]
+    if not (found := select(rows, plain)).candidates:
+        return _Trial(None, 0.0)
+    squares = held_out_loss(solve_dense(rows, found.hyperparameters), rows)
+    softmax = quick_loss(rows, replace(found.hyperparameters, noise=LabelNoise(_TRIAL_LEVEL)), checked=False)
+    return _Trial(found.candidates[0], squares / max(softmax, 1e-300))
