@@ -24,6 +24,7 @@ from sinapsa.rbf.options import Options
 from sinapsa.rbf.posterior import Posterior
 from sinapsa.rbf.reduction import Population
 from sinapsa.rbf.solve import Conditioned
+from sinapsa.rbf.tuning.weights import typical_weight
 from sinapsa.solvers.system import System
 
 _ALWAYS_DENSE, _PILOT_CENTERS = 1200, 300
@@ -69,6 +70,8 @@ def condition_logits(
     """`solver` and `count` are those that a regression would take."""
     size, given = len(observations), options.solver or options.centers
     tol = options.tol or TOL
+    # As in tuning, a typical row counts as one observation, however heavy a few others are.
+    observations = replace(observations, record_weights=observations.record_weights / typical_weight(observations))
     if solver == "dense" and size <= _ALWAYS_DENSE:
         return _condition_densely(observations, hyperparameters, _MOST_ROUNDS, True, tol)
     table = Table(observations, population, options.seed)

@@ -41,6 +41,9 @@ def for_tuning(observations: Observations, least: int, most: int, seed: int) -> 
     commonest = np.count_nonzero(counts, axis=0).argmax()
     is_case = np.delete(counts, commonest, axis=1).any(axis=1)
     cases, controls = np.flatnonzero(is_case), np.flatnonzero(~is_case)
+    if not len(cases):
+        # Every other class has no weight.
+        cases, controls = controls, cases
     cases = cases[sample_rows(len(cases), most, seed)]
     wanted = max(_CONTROLS_PER_CASE * len(cases), least - len(cases))
     share = min(1.0, wanted / max(len(controls), 1) * is_case.sum() / max(len(cases), 1))

@@ -1,7 +1,7 @@
 """The search for hyperparameters under the softmax likelihood.
 
 A step costs about twice that of a regression, so the search is short. It starts from the length scales that
-least squares found, and races a smooth, a middling and a rough kernel, each with a warp and an additive part.
+least squares found, and races a plain smooth kernel and two rougher ones with a warp and an additive part.
 """
 
 from dataclasses import replace
@@ -25,7 +25,7 @@ from sinapsa.rbf.tuning.subsets import TuningSet, choose_subsets
 _KERNELS = (("gaussian", "radial"), ("matern32", "tensor"), ("matern12", "tensor"))
 # For the race and for its winner: the most rows taken whole, else the size and number of subsets.
 _RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 6), (1200, 1000, 4)
-_COMPARED_ROWS = 700
+_COMPARED_ROWS = 1000
 
 
 def search(rows: Observations, options: Options, scout: Candidate) -> Selection | None:
@@ -45,7 +45,7 @@ def search(rows: Observations, options: Options, scout: Candidate) -> Selection 
             return None
         show(0.6)
         many = rows.targets.shape[1] > 1 and len(candidates) > 1
-        leader = min(candidates, key=_checked_loss if many else _charged_loss)
+        leader = min(candidates, key=_checked_loss) if many else candidates[0]
         if len(data.subsets) > 1:
             data = tuning_set(leader, *_FINAL_SUBSETS)
             final = _race(data, [leader.start_for(leader.structure)], [], rounds=2)[0]
@@ -61,6 +61,8 @@ def _starts(data: TuningSet, scout: Candidate) -> list[Start]:
     starts = starts.radial() if starts.iterated else starts
     roles = few if broad_roles(data) else None
     structures = [starts.nearest(*kind, True, False, roles) for kind in _KERNELS]
+    # On few rows of many inputs, the warp and the additive part may cost more than they find.
+    structures[0] = replace(starts.nearest(*_KERNELS[0], False, False, roles), warp=bool(options.warp))
     if few and not roles:
         structures.append(starts.nearest(*_KERNELS[1], True, False, few))
     found = []
@@ -77,15 +79,10 @@ def _starts(data: TuningSet, scout: Candidate) -> list[Start]:
     return found
 
 
-def _charged_loss(candidate: Candidate, loss: float | None = None) -> float:
-    """The held-out log loss, with each tuned hyperparameter charged for as in Akaike's criterion."""
-    charge = (candidate.determined.sum() + candidate.choice_cost) / len(candidate.row_errors)
-    return (candidate.row_errors.mean() if loss is None else loss) + charge
-
-
 def _checked_loss(candidate: Candidate) -> float:
-    """The same among many classes, where the shared precision overstates the loss of a local kernel."""
+    """Among many classes the shared precision understates the evidence of a local kernel. A held-out loss
+    that is checked does not. Each tuned hyperparameter is charged for as in Akaike's criterion."""
     data = candidate.likelihood.data
     rows = data.observations.at(np.sort(data.rows[-_COMPARED_ROWS:]))
     hyperparameters = selection_of(candidate).hyperparameters.supported_by(rows)
-    return _charged_loss(candidate, quick_loss(rows, hyperparameters, checked=True))
+    return quick_loss(rows, hyperparameters, checked=True) + candidate.determined.sum() / len(data.rows)

@@ -26,7 +26,7 @@ _TRIAL_ROWS, _TUNED_ROWS = (400, 700), (1000, 8000)
 _TRIAL_LEVEL = 0.01
 # In the trial the softmax has neither a kernel of its own nor the additive part. So least squares wins
 # outright only below the first ratio of losses, and on a small table gets a full fit below the second.
-_CLEARLY_LOWER, _LOWER = 0.8, 0.92
+_CLEARLY_LOWER, _LOWER = 0.8, 1.05
 # It also gets one if the softmax may lose this share of its log loss for want of centres.
 _SHORT_OF_CENTERS = 0.1
 

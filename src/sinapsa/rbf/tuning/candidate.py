@@ -53,7 +53,7 @@ class Candidate:
         self._means = self.variables.vector(self.likelihood.prior_means)
         self._strides = np.array([block.stride for block in blocks])[block_of]
         roles = start.structure.roles
-        self.choice_cost = choice_cost(len(roles.own), int(data.varies.sum())) if roles else 0.0
+        self._choice_cost = choice_cost(len(roles.own), int(data.varies.sum())) if roles else 0.0
         self.radius, self.steps = 1.0, 0
         self.history: list[tuple[Array, Array]] = []
         self.score, self.predicted_decrease, self.error = np.inf, 0.0, np.inf
@@ -71,7 +71,7 @@ class Candidate:
         parameters, roles = self.determined.sum() + _STRUCTURE_PARAMETERS, self.structure.roles
         if roles and roles.shared:
             # Where the other inputs matter too, those singled out owe some of their fit to luck.
-            parameters += self.choice_cost
+            parameters += self._choice_cost
         return 1 / max(1 / 3, 1 - parameters / observations)
 
     @property
@@ -122,7 +122,7 @@ class Candidate:
             self.prior = self.prior.adapted(self.offsets, self.determined, self._guesses)
             lower = _factor(self.information + self.prior.precision)
         occam = np.log(lower.diagonal()).sum() + self.prior.log_volume
-        self.score = self.cost + self.prior.penalty(self.offsets) + occam + self.choice_cost
+        self.score = self.cost + self.prior.penalty(self.offsets) + occam + self._choice_cost
         self._plan()
 
     def _plan(self) -> None:
