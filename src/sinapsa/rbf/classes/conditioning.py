@@ -71,7 +71,9 @@ def condition_logits(
     size, given = len(observations), options.solver or options.centers
     tol = options.tol or TOL
     # As in tuning, a typical row counts as one observation, however heavy a few others are.
-    observations = replace(observations, record_weights=observations.record_weights / typical_weight(observations))
+    observations = replace(
+        observations, record_weights=observations.record_weights / typical_weight(observations)
+    )
     if solver == "dense" and size <= _ALWAYS_DENSE:
         return _condition_densely(observations, hyperparameters, _MOST_ROUNDS, True, tol)
     table = Table(observations, population, options.seed)

@@ -32,9 +32,10 @@ class Propagated(NamedTuple):
 
 
 def renewed(counts: Array, sites: Sites, mode: Mode, without_point: Array) -> Sites:
-    return sites_at(
-        counts, mode.scores, cavity_variances(counts, sites.precisions, without_point), mode.pulls
-    )
+    """New precisions, with the same solution: a full Newton step could overshoot by far."""
+    new = sites_at(counts, mode.scores, cavity_variances(counts, sites.precisions, without_point), mode.pulls)
+
+    return new._replace(values=mode.values(new.precisions))
 
 
 def propagate(

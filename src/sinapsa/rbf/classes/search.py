@@ -5,6 +5,7 @@ least squares found, and races a plain smooth kernel and two rougher ones with a
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sinapsa.compute.progress import stage
 from sinapsa.compute.threads import serial_blas
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.classes.conditioning import quick_loss
+from sinapsa.rbf.classes.sites import class_counts
 from sinapsa.rbf.hyperparameters import Selection
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
@@ -26,17 +28,20 @@ _KERNELS = (("gaussian", "radial"), ("matern32", "tensor"), ("matern12", "tensor
 # For the race and for its winner: the most rows taken whole, else the size and number of subsets.
 _RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 6), (1200, 1000, 4)
 _COMPARED_ROWS = 1000
+# A subset with fewer rows outside its commonest class says nothing of the kernel, and its logits drift.
+_LEAST_MIXED = 4
 
 
 def search(rows: Observations, options: Options, scout: Candidate) -> Selection | None:
     """`scout` is a fit by least squares. None if no kernel could be factored."""
-    options = replace(options, softmax=True)
+    options, counts = replace(options, softmax=True), class_counts(rows, rows.record_weights)
 
     def tuning_set(leader: Candidate, whole: int, size: int, count: int) -> TuningSet:
         size = len(rows) if len(rows) <= whole else size
-        return TuningSet(
-            rows, choose_subsets(rows, leader.inverse_widths, size, count, options.seed, True), options
-        )
+        subsets = choose_subsets(rows, leader.inverse_widths, size, count, options.seed, local=True)
+        totals = np.array([counts[subset].sum(axis=0) for subset in subsets])
+        mixed = totals.sum(axis=1) - totals.max(axis=1)
+        return TuningSet(rows, list(compress(subsets, mixed >= min(_LEAST_MIXED, mixed.max()))), options)
 
     with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
         data = tuning_set(scout, *_RACE_SUBSETS)
