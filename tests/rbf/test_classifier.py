@@ -92,7 +92,9 @@ def test_held_out_loss_is_that_of_fits_without_the_rows(classes):
     y = (3 * np.sin(X[:, :classes] * X[:, 4:]) + rng.gumbel(size=(450, classes))).argmax(axis=1)
     model, folds, predicted = RBFClassifier().fit(X, y), np.arange(450) % 15, np.empty((450, classes))
     for fold in range(15):
-        predicted[folds == fold] = model.refit(X[folds != fold], y[folds != fold]).predict_proba(X[folds == fold])
+        predicted[folds == fold] = model.refit(X[folds != fold], y[folds != fold]).predict_proba(
+            X[folds == fold]
+        )
     assert model.report_["likelihood"] == "softmax"
     assert model.report_["loo_log_loss"] == pytest.approx(log_loss(y, predicted), rel=0.07)
 
@@ -129,7 +131,9 @@ def test_class_weights_multiply_the_odds_and_trade_precision_for_recall():
     np.testing.assert_allclose(even - before, -logit(y.mean()), atol=1e-6)
     assert balanced.report_["recall"][1] > plain.report_["recall"][1] + 0.2
     assert balanced.report_["precision"][1] < plain.report_["precision"][1]
-    assert balanced.report_["expected_accuracy"] == pytest.approx(balanced.score(*rare_table(5000, 1)[:2]), abs=0.04)
+    assert balanced.report_["expected_accuracy"] == pytest.approx(
+        balanced.score(*rare_table(5000, 1)[:2]), abs=0.04
+    )
     assert not RBFClassifier(class_weight={True: 0}).fit(X, y).predict(X).any()
 
 

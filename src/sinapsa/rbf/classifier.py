@@ -135,6 +135,9 @@ def _class_weights(given: Any, classes: NDArray[Any]) -> Array | str | None:
             f"class_weight must be None, 'balanced' or a dict from class to weight; got {given!r}."
         )
     labels = classes.tolist()
+    # The command line names classes by text, even if they are numbers.
+    by_text = {str(label): label for label in labels}
+    given = {by_text.get(key, key): weight for key, weight in given.items()}
     # As in scikit-learn, a class that these rows lack may be named as long as all that they have are.
     if (unknown := [key for key in given if key not in labels]) and not all(
         label in given for label in labels

@@ -224,8 +224,8 @@ def _class_lines(classes: list[dict[str, Any]]) -> list[str]:
         return ("-" if value is None else format(value, form)).rjust(width)
 
     lines = ["  Rows  Recall  Precision    AUC"] + [
-        f"{cell(entry['share'], '.1%', 6)}{cell(entry['recall'], '.0%', 8)}{cell(entry['precision'], '.0%', 11)}"
-        f"{cell(entry['auc'], '.3f', 7)}  {_flat(entry['name'])}"
+        f"{cell(entry['share'], '.1%', 6)}{cell(entry['recall'], '.0%', 8)}"
+        f"{cell(entry['precision'], '.0%', 11)}{cell(entry['auc'], '.3f', 7)}  {_flat(entry['name'])}"
         for entry in ranked[:MOST_INPUTS_SHOWN]
     ]
     if rest := ranked[MOST_INPUTS_SHOWN:]:

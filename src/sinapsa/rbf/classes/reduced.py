@@ -125,7 +125,7 @@ def descend(
 def loss_sums(
     kernel: Kernel, centers: Array, plain: Array, temperature: float, total: float, block: Rows
 ) -> Array:
-    """One block's part of the log loss: its slopes along the weights and the tail, then a row of its value."""
+    """One block's part of the log loss: its slopes along the weights and the tail, then its value."""
     outputs, size = plain.shape[1], len(centers)
     scores = direct_sum(kernel, centers, plain[:size])(block.points) + block.tail @ plain[size:]
     counts = softened(all_classes(block.values[:, :outputs]) * block.weights[:, :1], total)

@@ -28,8 +28,8 @@ _KERNELS = (("gaussian", "radial"), ("matern32", "tensor"), ("matern12", "tensor
 # For the race and for its winner: the most rows taken whole, else the size and number of subsets.
 _RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 6), (1200, 1000, 4)
 _COMPARED_ROWS = 1000
-# A subset with fewer rows outside its commonest class says nothing of the kernel, and its logits drift.
-_LEAST_MIXED = 4
+# A subset with fewer rows outside its commonest class says little of the kernel, and its logits drift.
+_LEAST_MIXED = 20
 
 
 def search(rows: Observations, options: Options, scout: Candidate) -> Selection | None:
@@ -40,8 +40,15 @@ def search(rows: Observations, options: Options, scout: Candidate) -> Selection 
         size = len(rows) if len(rows) <= whole else size
         subsets = choose_subsets(rows, leader.inverse_widths, size, count, options.seed, local=True)
         totals = np.array([counts[subset].sum(axis=0) for subset in subsets])
-        mixed = totals.sum(axis=1) - totals.max(axis=1)
-        return TuningSet(rows, list(compress(subsets, mixed >= min(_LEAST_MIXED, mixed.max()))), options)
+        pure = totals.sum(axis=1) - totals.max(axis=1) < _LEAST_MIXED
+        if pure.any() and not pure.all():
+            # Their rows are dealt out again with those of the most mixed subset.
+            pure[(totals.max(axis=1) / totals.sum(axis=1)).argmin()] = True
+            pooled = np.random.default_rng(options.seed).permutation(
+                np.concatenate(list(compress(subsets, pure)))
+            )
+            subsets = [*map(np.sort, np.array_split(pooled, pure.sum())), *compress(subsets, ~pure)]
+        return TuningSet(rows, subsets, options)
 
     with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
         data = tuning_set(scout, *_RACE_SUBSETS)

@@ -24,7 +24,7 @@ _LEAST_PRECISION_PER_PULL = 0.1
 
 @dataclass(frozen=True, eq=False)
 class LabelNoise(Noise):
-    """Marks a network as one of logits. The kernel's variance is 1 / `level`, and the labels set the noise."""
+    """Marks a network of logits. The kernel's variance is 1 / `level`, and the labels set the noise."""
 
 
 class Tilt(NamedTuple):
