@@ -107,7 +107,9 @@ class Evidence(Likelihood):
         gradients, informations, residuals, costs = zip(*found, strict=True)
         self.subsets, self.losses, self.rounds = list(subsets), np.concatenate(losses), 0
         self.offset = sum(costs) - sum(held)
-        return LikelihoodDerivatives(sum(gradients), sum(informations), np.concatenate(residuals), sum(costs))
+        return LikelihoodDerivatives(
+            np.sum(gradients, 0), np.sum(informations, 0), np.concatenate(residuals), sum(costs)
+        )
 
     def _renewed(
         self, at: Evaluation, motion: Array, index: int

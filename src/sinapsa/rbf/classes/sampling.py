@@ -39,7 +39,7 @@ def for_tuning(observations: Observations, least: int, most: int, seed: int) -> 
     weights = np.minimum(observations.record_weights / typical_weight(observations), observations.counts)
     counts = class_counts(observations, weights)
     commonest = np.count_nonzero(counts, axis=0).argmax()
-    is_case = np.delete(counts, commonest, axis=1).any(axis=1)
+    is_case = np.delete(counts, commonest, axis=1).sum(axis=1) > 0
     cases, controls = np.flatnonzero(is_case), np.flatnonzero(~is_case)
     if not len(cases):
         # Every other class has no weight.

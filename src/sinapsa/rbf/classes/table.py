@@ -80,9 +80,8 @@ class Table:
             temperature, summed = typical_temperature(found.sites), self._summed(hyperparameters)
             unknowns, report = descend(regression, unknowns, temperature, summed, self.counts.sum(), tol)
             found = found._replace(report=report)
-        posterior = Posterior(
-            hyperparameters, centers, masses, *np.split(basis.plain(unknowns), [len(centers)])
-        )
+        weights, coefficients = np.split(basis.plain(unknowns), [len(centers)])
+        posterior = Posterior(hyperparameters, centers, masses, weights, coefficients)
         if whole:
             return Logits(posterior, found, "reduced", basis.unexplained())
         unexplained = np.average(basis.unexplained(), weights=found.sites.precisions)
