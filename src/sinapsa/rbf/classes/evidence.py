@@ -103,18 +103,19 @@ class Evidence(Likelihood):
 
     def derivatives(self, at: Evaluation) -> LikelihoodDerivatives:
         work = partial(self._renewed, at, self._motion(at.parts))
-        found, subsets, losses, held = zip(*parallel_map(work, range(len(at.factors))), strict=True)
-        gradients, informations, residuals, costs = zip(*found, strict=True)
+        found, subsets, losses, costs, held = zip(*parallel_map(work, range(len(at.factors))), strict=True)
+        gradients, informations, residuals = zip(*found, strict=True)
         self.subsets, self.losses, self.rounds = list(subsets), np.concatenate(losses), 0
-        self.offset = sum(costs) - sum(held)
-        return LikelihoodDerivatives(
-            np.sum(gradients, 0), np.sum(informations, 0), np.concatenate(residuals), sum(costs)
-        )
+        self.cost, self.offset = sum(costs), sum(costs) - sum(held)
+        return LikelihoodDerivatives(np.sum(gradients, 0), np.sum(informations, 0), np.concatenate(residuals))
+
+    def refined_cost(self, at: Evaluation) -> float:
+        return self.cost
 
     def _renewed(
         self, at: Evaluation, motion: Array, index: int
-    ) -> tuple[LikelihoodDerivatives, _Subset, Array, float]:
-        """With the subset's new sites, each row's loss, and the cost of the new regression."""
+    ) -> tuple[LikelihoodDerivatives, _Subset, Array, float, float]:
+        """With the subset's new sites, each row's loss, minus the log evidence, and the cost of the new regression."""
         level, (counts, sites, _), mode = at.parts.noise.level, self.subsets[index], None
         regression = Dense(at.factors[index], level)
         for _ in range(self.rounds):
@@ -147,11 +148,17 @@ class Evidence(Likelihood):
             rank / 2 * self.variables.gather(traces),
             rank / 2 * information,
             left_out.pulls / sizes[:, None],
-            losses.sum() + 0.5 * (energy + rank * _complexity(factor) - own),
         )
+        cost = losses.sum() + 0.5 * (energy + rank * _complexity(factor) - own)
         subset = _Subset(counts, renewed(counts, sites, mode, without_point), rank)
         factor = Dense.of(factor.system, level, subset.sites.precisions).factor
-        return found, subset, losses, _held_cost(level, factor, subset, factor.solve(subset.sites.values)[0])
+        return (
+            found,
+            subset,
+            losses,
+            cost,
+            _held_cost(level, factor, subset, factor.solve(subset.sites.values)[0]),
+        )
 
     def row_errors(self, residuals: Array) -> Array:
         """Each row's leave-one-out log loss."""

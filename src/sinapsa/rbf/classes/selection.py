@@ -8,6 +8,7 @@ ignores them. Held-out log loss decides.
 from dataclasses import replace
 from typing import NamedTuple
 
+from sinapsa.compute.arrays import sample_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.classes.calibration import held_out_loss
 from sinapsa.rbf.classes.conditioning import ConditionedLogits, quick_loss
@@ -17,7 +18,7 @@ from sinapsa.rbf.classes.sites import LabelNoise
 from sinapsa.rbf.condition import condition
 from sinapsa.rbf.hyperparameters import Selection
 from sinapsa.rbf.options import Options
-from sinapsa.rbf.select import select
+from sinapsa.rbf.select import select, selection_of
 from sinapsa.rbf.solve import Conditioned, solve_dense
 from sinapsa.rbf.tuning.candidate import Candidate
 
@@ -29,6 +30,8 @@ _TRIAL_LEVEL = 0.01
 _CLEARLY_LOWER, _LOWER = 0.8, 1.05
 # It also gets one if the softmax may lose this share of its log loss for want of centres.
 _SHORT_OF_CENTERS = 0.1
+# Other kernels for least squares are tried on so many rows. Those lie more sparsely, so a small gain is none.
+_CHECKED_ROWS, _RIVALS, _LOWER_WHEN_SPARSE = 2000, 3, 0.92
 
 
 class _Trial(NamedTuple):
@@ -47,7 +50,7 @@ def fit_classes(observations: Observations, options: Options) -> tuple[Selection
     close = trial.ratio < _LOWER and len(observations) <= _TRIAL_ROWS[0]
     if not (close or (fit.lost_to_centers > _SHORT_OF_CENTERS and not options.centers)):
         return selection, fit
-    other = select(observations, for_least_squares(options))
+    other = _least_squares(observations, options)
     rivals = (selection, fit), (other, condition(observations, other, options))
     return min(rivals, key=lambda pair: held_out_loss(pair[1], observations) * pair[0].optimism)
 
@@ -67,7 +70,22 @@ def _selected(observations: Observations, options: Options, trial: _Trial) -> Se
         rows = for_tuning(observations, *_TUNED_ROWS, options.seed)
         if found := search(rows, options, trial.scout):
             return found.supported_by(observations)
-    return select(observations, for_least_squares(options))
+    return _least_squares(observations, options)
+
+
+def _least_squares(observations: Observations, options: Options) -> Selection:
+    """The evidence of indicators is a poor guide to the log loss, so on a large table that checks it."""
+    found = select(observations, for_least_squares(options))
+    if len(observations) <= 2 * _CHECKED_ROWS or len(found.candidates) < 2:
+        return found
+    rows, contenders = observations.at(sample_rows(len(observations), _CHECKED_ROWS)), [found]
+    contenders += [
+        selection_of(c) for c in found.candidates[1:] if c.kernel.cost <= found.hyperparameters.kernel.cost
+    ][:_RIVALS]
+    losses = [
+        held_out_loss(solve_dense(rows, c.hyperparameters.supported_by(rows)), rows) for c in contenders
+    ]
+    return contenders[losses.index(min(losses))] if min(losses) < _LOWER_WHEN_SPARSE * losses[0] else found
 
 
 def _trial(observations: Observations, options: Options) -> _Trial:

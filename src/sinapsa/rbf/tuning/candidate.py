@@ -105,11 +105,11 @@ class Candidate:
                 return
 
     def _accept(self, evaluation: Evaluation) -> None:
-        gradient, self.information, self.residuals, self.cost = self.likelihood.derivatives(evaluation)
+        gradient, self.information, self.residuals = self.likelihood.derivatives(evaluation)
         # Renewed sites change the gradient too, which is no curvature of the cost that judges a step.
         if self.steps and not self.likelihood.data.options.softmax:
             self.history = [*self.history, (self.step, gradient - self.gradient)][-_REMEMBERED_STEPS:]
-        self.values = evaluation.values
+        self.values, self.cost = evaluation.values, self.likelihood.refined_cost(evaluation)
         self.gradient: Array = gradient
         self.kernel, self.variance = evaluation.parts.kernel, float(evaluation.variances.mean())
         self.noise_level = evaluation.parts.noise.level

@@ -58,8 +58,6 @@ class LikelihoodDerivatives(NamedTuple):
     """The average information, which stands in for the Hessian at almost no cost beyond the gradient's."""
     residuals: Array
     """Leave-one-out, of the standardised values."""
-    cost: float
-    """The evaluation's, unless taking the derivatives refined it."""
 
 
 class Likelihood:
@@ -196,8 +194,12 @@ class Likelihood:
             # The variance is solved for, which flattens the cost along any change of overall size.
             information = information - overlap * (overlap / self.freedom)[:, None]
         return LikelihoodDerivatives(
-            outputs / 2 * gradient, outputs / 2 * information, np.concatenate(residuals), at.cost
+            outputs / 2 * gradient, outputs / 2 * information, np.concatenate(residuals)
         )
+
+    def refined_cost(self, at: Evaluation) -> float:
+        """The cost as it stands once the derivatives have been taken."""
+        return at.cost
 
     def _subset_derivatives(self, at: Evaluation, motion: Array, by_noise: Values, index: int) -> tuple:
         """For each derivative D of the subset's matrix, where B maps values to weights a:
