@@ -43,6 +43,10 @@ class Options:
     classical: bool = False
     """Whether the kernel, the width and the smoothing were all given, so that nothing else is inferred."""
     metric: str | None = None
+    softmax: bool = False
+    """Whether labels are tuned to under the softmax likelihood, and not by least squares."""
+    class_weight: Array | str | None = None
+    """One for each class, or "balanced"."""
 
     @property
     def all_fixed(self) -> bool:
@@ -93,8 +97,6 @@ def read_options(
             "metric='full' learns the norm of a radial kernel: leave width and stabilizer at 'auto'."
         )
 
-    if labels:
-        additive, warp = bool(additive), bool(warp)
     if kernel or metric == "full":
         stabilizer = stabilizer or "radial"
     if width is not None:

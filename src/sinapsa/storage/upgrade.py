@@ -9,7 +9,8 @@ _ON_CPU = {"device": "cpu"}
 _ABSENT_FROM_1: dict[str, State] = {
     "RBFRegressor": _ON_CPU
     | {"periodic": None, "sphere": None, "metric": "auto", "outliers": "auto", "target_range": "auto"},
-    "RBFClassifier": _ON_CPU | {"periodic": None, "sphere": None, "metric": "auto", "outliers": "auto"},
+    "RBFClassifier": _ON_CPU
+    | {"periodic": None, "sphere": None, "metric": "auto", "outliers": "auto", "class_weight": None},
     "RBFInterpolator": _ON_CPU,
     "KernelTerm": {"directions": None},
     "MLPRegressor": _ON_CPU,

@@ -142,9 +142,9 @@ class Starts:
     ) -> list[Start]:
         log, roles = leader.structure.log, leader.structure.roles
         structures = dict.fromkeys(self.nearest(*kind, additive, log, roles) for kind in kinds)
-        return [leader.start_for(structure, self._adapted(leader, structure)) for structure in structures]
+        return [leader.start_for(structure, self.adapted(leader, structure)) for structure in structures]
 
-    def _adapted(self, leader: Candidate, structure: Structure) -> Values:
+    def adapted(self, leader: Candidate, structure: Structure) -> Values:
         scales, roles = leader.values.get(SCALES, SCALES.start(self.inputs)), structure.roles
         if (structure.profile, structure.stabilizer) == ("matern12", "tensor") and structure.additive:
             # The one start in the other basin: the additive part carries the trend, and the main term only
