@@ -17,6 +17,7 @@ from sinapsa.distributed.lazy import chunkwise
 from sinapsa.estimators.base import Classifier, parameters
 from sinapsa.estimators.checks import validate_data
 from sinapsa.frames.answering import answers_by_column
+from sinapsa.frames.estimator import Prepared
 from sinapsa.rbf.base import BaseRBF
 from sinapsa.rbf.hyperparameters import Selections
 from sinapsa.rbf.options import Options
@@ -99,9 +100,10 @@ class RBFClassifier(Classifier, BaseRBF):
         self.classes_ = classes
         return X, as_targets(y, classes)
 
-    def _options(self, X: Array, given: Selections | None) -> Options:
+    def _options(self, X: Array, given: Selections | None, prepared: Prepared) -> Options:
         return replace(
-            super()._options(X, given), class_weight=_class_weights(self.class_weight, self.classes_)
+            super()._options(X, given, prepared),
+            class_weight=_class_weights(self.class_weight, self.classes_),
         )
 
     def _residuals(self, targets: Array, held_out: Array) -> Array:
