@@ -47,7 +47,7 @@ def search(rows: Observations, options: Options, scout: Candidate) -> Selection 
             # Their rows are dealt out again with those of the most mixed subset.
             pure[(totals.max(axis=1) / totals.sum(axis=1)).argmin()] = True
             pooled = np.random.default_rng(options.seed).permutation(
-                np.concatenate(list(compress(subsets, pure)))
+                np.unique(np.concatenate(list(compress(subsets, pure))))
             )
             subsets = [*map(np.sort, np.array_split(pooled, pure.sum())), *compress(subsets, ~pure)]
         return TuningSet(rows, subsets, options)
@@ -98,6 +98,6 @@ def _checked_loss(candidate: Candidate) -> float:
     """Among many classes the shared precision understates the evidence of a local kernel. A held-out loss
     that is checked does not. Each tuned hyperparameter is charged for as in Akaike's criterion."""
     data = candidate.likelihood.data
-    rows = data.observations.at(np.sort(data.rows[-_COMPARED_ROWS:]))
+    rows = data.observations.at(np.unique(data.rows[-_COMPARED_ROWS:]))
     hyperparameters = selection_of(candidate).hyperparameters.supported_by(rows)
     return quick_loss(rows, hyperparameters, checked=True) + candidate.determined.sum() / len(data.rows)
