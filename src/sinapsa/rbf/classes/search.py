@@ -4,6 +4,7 @@ A step costs about twice that of a regression, so the search is short. It starts
 least squares found, and races a plain smooth kernel and two rougher ones with a warp and an additive part.
 """
 
+from copy import copy
 from dataclasses import replace
 from itertools import compress
 
@@ -60,7 +61,10 @@ def search(rows: Observations, options: Options, scout: Candidate) -> Selection 
         show(0.6)
         many = rows.targets.shape[1] > 1 and len(candidates) > 1
         leader = min(candidates, key=_checked_loss) if many else candidates[0]
-        leader = extended(leader, candidates, None)
+        # The approximate evidence flatters what has many hyperparameters, so a checked loss decides.
+        richer = extended(copy(leader), [copy(c) for c in candidates], None)
+        if richer.structure != leader.structure:
+            leader = richer if options.metric == "full" else min(leader, richer, key=_checked_loss)
         if len(data.subsets) > 1:
             data = tuning_set(leader, *_FINAL_SUBSETS)
             final = race(data, [leader.start_for(leader.structure)], [], rounds=2)[0]
