@@ -252,3 +252,14 @@ def test_dask_is_imported_only_by_those_who_bring_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(ImportError, match=r"pip install 'dask\[complete\]'"):
         dask_module("distributed")
+
+
+def test_rare_probabilities_go_to_zero_in_chunks(cut):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50_000, 2))
+    chance = 1 / (1 + np.exp(6 - 2.5 * X[:, 0]))
+    fitted = RBFClassifier().fit(cut(X, 25_000), rng.random(50_000) < chance)
+    predicted = fitted.predict_proba(X)[:, 1]
+    assert (fitted.report_["likelihood"], fitted.report_["converged"]) == ("softmax", True)
+    assert predicted[chance < 0.001].mean() < 0.001
+    assert np.abs(predicted - chance).mean() < 0.003

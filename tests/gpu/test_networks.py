@@ -187,3 +187,16 @@ def test_queries_go_in_blocks_that_fit(cupy, monkeypatch):
     assert_allclose(gpu.predict(queries, return_std=True), cpu.predict(queries, return_std=True), atol=1e-9)
     assert_allclose(gpu.gradient(queries), cpu.gradient(queries), atol=1e-9)
     assert 1000 < max(sizes) <= 4096
+
+
+@pytest.mark.parametrize("options", [{}, {"centers": 12}])
+def test_softmax_classifier(cupy, options, monkeypatch):
+    monkeypatch.setattr("sinapsa.rbf.classes.table._KEPT_NUMBERS", 12 * 50)
+    X, y = table(70)
+    labels = y + np.random.default_rng(0).logistic(0, 0.3, len(y)) > 0.7
+    fitted = RBFClassifier(kernel="gaussian", **options).fit(X, labels)
+    assert fitted.report_["likelihood"] == "softmax"
+    expected = fitted.refit(X, labels).predict_proba(X)
+    assert_allclose(fitted.set_params(device="cuda").refit(X, labels).predict_proba(X), expected, atol=1e-4)
+    tuned = RBFClassifier(kernel="gaussian", device="cuda", **options).fit(X[:40], labels[:40])
+    assert tuned.report_["likelihood"] == "softmax"

@@ -115,7 +115,7 @@ class Evidence(Likelihood):
     def _renewed(
         self, at: Evaluation, motion: Array, index: int
     ) -> tuple[LikelihoodDerivatives, _Subset, Array, float, float]:
-        """With the subset's new sites, each row's loss, minus the log evidence, and the cost of the new regression."""
+        """Also the new sites, each row's loss, minus the log evidence, and the new regression's cost."""
         level, (counts, sites, _), mode = at.parts.noise.level, self.subsets[index], None
         regression = Dense(at.factors[index], level)
         for _ in range(self.rounds):
