@@ -54,9 +54,23 @@ def test_the_stated_error_is_honest(labels, slope, most):
     model = RBFRegressor().fit(X[:500], y[:500])
     assert len(model.coordinates_.owners) <= 6
     assert (found := error(model, X[500:], y[500:])) < most
-    assert model.report_["expected_rmse"][0] == pytest.approx(found, rel=0.2)
+    # New rows get effects from more rows than the training rows did.
+    assert 0.9 < model.report_["expected_rmse"][0] / found < 1.45
     low, high = model.predict_interval(X[500:800], 0.9)
     assert 0.84 < np.mean((low < y[500:800]) & (y[500:800] < high)) < 0.97
+
+
+@pytest.mark.parametrize(("each", "noise"), [(4, 0.5), (8, 0.1), (10, 2.0)])
+def test_columns_that_identify_a_label_do_not_give_the_target_away(each, noise):
+    rng, rows = np.random.default_rng(1), 60 * each
+    code, (level, east, north) = np.arange(rows + 900) % 60, rng.normal(size=(3, 60))
+    X = pd.DataFrame({"shop": [f"s{k}" for k in code], "east": east[code], "north": north[code]})
+    X["x"] = rng.random(len(X))
+    y = level[code] + np.sin(3 * X["x"]) + rng.normal(0, noise, len(X))
+    model = RBFRegressor().fit(X[:rows], y[:rows])
+    assert 0.9 < model.report_["expected_rmse"][0] / error(model, X[rows:], y[rows:]) < 1.35
+    low, high = model.predict_interval(X[rows:])
+    assert np.mean((low < y[rows:]) & (y[rows:] < high)) > 0.92
 
 
 def test_identifiers_of_pure_noise_do_no_harm():

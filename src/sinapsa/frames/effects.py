@@ -1,7 +1,9 @@
 """A few coordinates for each label of a category that has many: its level, and its slopes along other inputs.
 
 They are the random effects of a mixed model, and factors that it shares with other such categories.
-A training row gets those that were fitted without its fold, so a network's held-out errors are honest.
+A training row gets those that were fitted to most of the other folds, so that held-out errors are honest.
+All the others would not do: among a label's rows, the effect would then fall exactly as the row's own target
+rises, and a network that tells the labels apart would read the target off it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,7 +21,12 @@ from sinapsa.compute.threads import serial_blas
 from sinapsa.frames.factors import pair_factors
 from sinapsa.frames.mixed import MixedModel, Term, fixed_basis
 
-_FOLDS, _MOST_EFFECTS, _MOST_OUTPUTS = 10, 4, 8
+_FOLDS, _FOLDS_SEEN = 10, 7
+# For each layer of effects, the folds that it is fitted to: those after its own, and all for new rows.
+_SEEN = np.vstack(
+    [(np.arange(_FOLDS) - np.arange(_FOLDS)[:, None] - 1) % _FOLDS < _FOLDS_SEEN, [True] * _FOLDS]
+)
+_MOST_EFFECTS, _MOST_OUTPUTS = 4, 8
 _MOST_SLOPES, _MOST_DEGREE, _MOST_PAIRS = 8, 4, 15
 # A label with this share of the rows can show how it changes the effects of another column.
 _COMMON_SHARE = 0.03
@@ -99,8 +106,8 @@ def _curves(others: Array, levels: list[Term]) -> Iterator[Array]:
 
 
 def _cross_fitted(model: MixedModel, levels: list[Term], weights: Array, folds: Indices) -> list[Array]:
-    """For each column, (layers, labels, effects): a layer without each fold, and a last one for new rows."""
-    by_layer = weights * (folds != np.arange(_FOLDS + 1)[:, None])
+    """For each column, (layers, labels, effects): a layer for each fold, and a last one for new rows."""
+    by_layer = weights * _SEEN[:, folds]
     fits, residuals = [], []
     for kept in by_layer:
         fit, left = model.refit(kept)
@@ -141,14 +148,21 @@ def _comparable(targets: Array, used: np.ndarray) -> Array:
 
 
 def _folds(others: Array, codes: Sequence[Indices], training: Training) -> Indices:
-    """A label's rows are dealt in turn, whatever their order. A group, or a row's copies, share a fold."""
+    """In the column with most labels, each one's rows are dealt in turn, whatever their order in the table.
+
+    A group, or a row's copies, share a fold.
+    """
     if training.groups is not None:
         return training.groups % _FOLDS
-    table = np.column_stack([*codes, others, training.targets])
+    finest_first = sorted(codes, key=lambda own: -len(np.unique(own)))
+    table = np.column_stack([*finest_first, others, training.targets])
     order = np.lexsort(table.T[::-1])
     ordered, folds = table[order], np.empty(len(table), np.intp)
     varied = any(len(np.unique(column)) > _MANY_VALUES for column in table.T[len(codes) :])
-    folds[order] = np.cumsum(np.r_[False, (ordered[1:] != ordered[:-1]).any(axis=1) | (not varied)]) % _FOLDS
+    distinct = np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1) | (not varied)]
+    # Dealt in sorted order, a row would see only the higher targets of its label.
+    turns = np.lexsort([np.random.default_rng(0).random(distinct.sum()), ordered[distinct, 0]]).argsort()
+    folds[order] = turns[np.cumsum(distinct) - 1] % _FOLDS
     return folds
 
 
@@ -166,7 +180,7 @@ def _familiarity(codes: Indices, folds: Indices, used: np.ndarray, size: int) ->
     Error bars can follow it. The grades are consecutive whole numbers, so that nothing lies between them.
     """
     in_fold = np.bincount(folds[used] * size + codes[used], minlength=_FOLDS * size).reshape(_FOLDS, size)
-    total = in_fold.sum(axis=0)
-    counts = np.vstack([total - in_fold, total - total // _FOLDS])
+    counts = _SEEN @ in_fold
+    counts[-1] -= counts[-1] // _FOLDS
     doublings = np.floor(np.log2(1 + counts.clip(max=_WELL_KNOWN)))
     return np.searchsorted(np.unique(doublings[folds, codes][used]), doublings).astype(float)

@@ -16,7 +16,7 @@ _SCORE = 4.0
 def pair_factors(pair: tuple[Term, Term], residuals: Array, weights: Array, folds: Indices) -> list[Array]:
     """For each of the two, (layers, labels, factors), with as many factors as predict the held-out rows.
 
-    `residuals` and `weights` are (layers, rows): a layer without each fold, and a last one with all rows.
+    `residuals` and `weights` are (layers, rows): a layer for each fold, and a last one with all rows.
     """
     residuals, rows = residuals.copy(), np.arange(len(folds))
     found = [np.zeros((len(residuals), term.size, 0)) for term in pair]
