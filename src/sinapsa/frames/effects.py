@@ -180,7 +180,5 @@ def _familiarity(codes: Indices, folds: Indices, used: np.ndarray, size: int) ->
     Error bars can follow it. The grades are consecutive whole numbers, so that nothing lies between them.
     """
     in_fold = np.bincount(folds[used] * size + codes[used], minlength=_FOLDS * size).reshape(_FOLDS, size)
-    counts = _SEEN @ in_fold
-    counts[-1] -= counts[-1] // _FOLDS
-    doublings = np.floor(np.log2(1 + counts.clip(max=_WELL_KNOWN)))
+    doublings = np.floor(np.log2(1 + (_SEEN @ in_fold).clip(max=_WELL_KNOWN)))
     return np.searchsorted(np.unique(doublings[folds, codes][used]), doublings).astype(float)
