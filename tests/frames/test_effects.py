@@ -134,3 +134,16 @@ def test_a_rare_label_among_gaps_is_no_stray():
     metal[[50, 120]], metal[[10, 200, 250]] = "lead", None
     model = RBFRegressor().fit(pd.DataFrame({"x": x, "metal": metal}), x)
     assert not len(model.outliers_)
+
+
+@pytest.mark.parametrize("labels", [45, 60, 300])
+def test_the_error_bars_of_the_function_allow_for_learning_the_labels(labels):
+    rng = np.random.default_rng(2)
+    effects, code, x = rng.normal(0, 15, labels), rng.integers(labels, size=1600), rng.random(1600)
+    X, truth = pd.DataFrame({"x": x, "shop": [f"s{k}" for k in code]}), 30 * x + effects[code]
+    model = RBFRegressor().fit(X[:600], truth[:600] + rng.normal(0, 5, 600))
+    known = np.isin(code, code[:600]) & (np.arange(1600) >= 600)
+    low, high = model.predict_interval(X[known], noise=False)
+    assert np.mean((low < truth[known]) & (truth[known] < high)) > 0.85
+    stds = [model.predict(X[known], return_std=True, noise=noise)[1] for noise in (False, True)]
+    assert (stds[0] < stds[1]).all()

@@ -275,3 +275,15 @@ def test_labels_of_a_wide_frame_share_one_width_and_leave_the_numbers_their_warp
     assert model.report_["warped"]
     assert model.relevance_[1:4].max() < 0.01
     assert len(np.unique(model.hyperparameters_.widths[:160].round(3))) <= 5
+
+
+def test_na_is_a_label_beside_real_gaps_and_truth_values_may_come_as_numbers():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"region": rng.choice(["NA", "EU", None], 200), "ok": rng.random(200) < 0.5})
+    X["x"] = rng.random(200)
+    y = X["x"] + 10 * (X["region"] == "NA") + 3 * X["ok"] + rng.normal(0, 0.1, 200)
+    model = RBFRegressor().fit(X, y)
+    queries = pd.DataFrame({"region": ["NA", None], "ok": [1, 0], "x": 0.5})
+    np.testing.assert_allclose(model.predict(queries), [13.5, 0.5], atol=0.2)
+    with pytest.raises(ValueError, match="durations"):
+        RBFRegressor().fit(X, pd.to_timedelta(y, "s"))

@@ -6,6 +6,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from sinapsa import RBFClassifier, load, save
 from sinapsa.rbf.classes.sampling import draw
+from sinapsa.reports.summary import summarize
+from sinapsa.tables.adapting import as_table_model
 
 
 def test_probabilities_are_calibrated():
@@ -149,3 +151,14 @@ def test_draws_stand_for_all_the_rows():
     assert abs(len(rows) - 500) <= 1
     assert importance.argmax() in rows
     assert stands_for @ importance[rows] == pytest.approx(importance.sum(), rel=0.01)
+
+
+@pytest.mark.parametrize(("slope", "grades"), [(2.5, ("good", "rough")), (0.0, ("none",))])
+def test_a_model_that_finds_a_rare_class_is_graded_by_its_ranking(slope, grades):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 2))
+    y = rng.random(800) < 1 / (1 + np.exp(3 + slope / 2 - slope * X[:, 0]))
+    model = RBFClassifier(class_weight="balanced").fit(X, y)
+    verdict = summarize(as_table_model(model, "model"))["targets"][0]["errors"][0]
+    assert verdict["ratio"] > 1
+    assert verdict["grade"] in grades

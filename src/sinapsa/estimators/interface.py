@@ -74,6 +74,8 @@ class NumericTargets(Regressor):
         """X, and y as (rows, outputs)."""
         # A fit that fails must not leave the old network behind the new number of inputs.
         self.__dict__.pop("network_", None)
+        if getattr(getattr(y, "dtype", None), "kind", "") in ("m", "M"):
+            raise ValueError("y holds dates or durations. Convert them to numbers in the unit that you want.")
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), multi_output=True, y_numeric=True)
         targets = self._targets(y)
         if not np.isfinite(targets).all():

@@ -10,6 +10,10 @@ from sinapsa.compute.arrays import Array, Indices, Record, check_shape
 from sinapsa.frames.effects import Training, label_tables
 from sinapsa.frames.inputs import Input, spans
 
+# Each coordinate that grades how well a label is known, with the variance of its effects' error at each
+# grade, over that of the noise.
+Doubts = tuple[tuple[int, Array], ...]
+
 
 @dataclass(frozen=True, eq=False)
 class Coordinates(Record):
@@ -29,7 +33,7 @@ class Coordinates(Record):
     @classmethod
     def learnt(
         cls, inputs: Sequence[Input], X: Array, training: Training | None, like: "Coordinates | None" = None
-    ) -> tuple["Coordinates", Array]:
+    ) -> tuple["Coordinates", Array, Doubts]:
         """And those of the training rows, in which no effect has seen its own row's target.
 
         `training` is needed if an input is coded. The result has as many coordinates as `like`.
@@ -38,12 +42,14 @@ class Coordinates(Record):
             tuple(inputs), tuple(np.zeros((len(one.categories) + 2, 1)) for one in inputs if one.coded)
         )
         if training is None:
-            return empty, empty(X)
+            return empty, empty(X), ()
         sizes = [len(table) for table in empty.tables]
         widths = [table.shape[1] for table in like.tables] if like else None
-        tables, by_row = label_tables(empty(X), empty._codes(X), sizes, training, widths)
+        tables, by_row, doubts = label_tables(empty(X), empty._codes(X), sizes, training, widths)
         learnt = cls(empty.inputs, tuple(tables))
-        return learnt, learnt._assembled(X, by_row)
+        lasts = learnt.width - 1 + np.cumsum([table.shape[1] - 1 for table in tables])
+        graded = [k for k, table in enumerate(tables) if table.shape[1] > 1]
+        return learnt, learnt._assembled(X, by_row), tuple((int(lasts[k]), doubts[k]) for k in graded)
 
     @cached_property
     def starts(self) -> list[tuple[int, Input]]:

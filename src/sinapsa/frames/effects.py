@@ -52,9 +52,10 @@ def label_tables(
     sizes: Sequence[int],
     training: Training,
     widths: list[int] | None,
-) -> tuple[list[Array], list[Array]]:
+) -> tuple[list[Array], list[Array], list[Array]]:
     """For each coded column: coordinates for each of its `sizes` labels, and cross-fitted ones for each row.
 
+    Last, for each grade of familiarity, the variance of the effects' error over that of the noise.
     A column that shows no effect gets one, of zeros. `widths` fix how many each gets.
     """
     used = training.weights > 0
@@ -65,14 +66,16 @@ def label_tables(
     with serial_blas():
         model = _select(_standardized(others, used), levels, _comparable(training.targets, used), weights)
         effects = _cross_fitted(model, levels, weights, folds)
-    tables, by_row = [], []
+    tables, by_row, doubts = [], [], []
     for column, (layers, own, size) in enumerate(zip(effects, codes, sizes, strict=True)):
         count = min(layers.shape[2], _MOST_EFFECTS) if widths is None else widths[column] - 1
-        known = _familiarity(own, folds, used, size) if count else np.zeros((_FOLDS + 1, size))
+        known, rows = _familiarity(own, folds, used, size)
+        known = known * bool(count)
+        doubts.append(model.doubt(own, rows))
         layers = np.dstack([_leading(layers, own[used], count), known])
         by_row.append(layers[folds, own])
         tables.append(layers[-1].clip(by_row[-1][used].min(axis=0), by_row[-1][used].max(axis=0)))
-    return tables, by_row
+    return tables, by_row, doubts
 
 
 def _select(others: Array, levels: list[Term], targets: Array, weights: Array) -> MixedModel:
@@ -174,11 +177,15 @@ def _leading(layers: Array, codes: Indices, count: int) -> Array:
     return layers @ np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :count]
 
 
-def _familiarity(codes: Indices, folds: Indices, used: np.ndarray, size: int) -> Array:
+def _familiarity(codes: Indices, folds: Indices, used: np.ndarray, size: int) -> tuple[Array, Array]:
     """For each fold and then for new rows, a grade of how many rows each label's effects rest on.
 
     Error bars can follow it. The grades are consecutive whole numbers, so that nothing lies between them.
+    With them comes each grade's typical number of rows.
     """
     in_fold = np.bincount(folds[used] * size + codes[used], minlength=_FOLDS * size).reshape(_FOLDS, size)
     doublings = np.floor(np.log2(1 + (_SEEN @ in_fold).clip(max=_WELL_KNOWN)))
-    return np.searchsorted(np.unique(doublings[folds, codes][used]), doublings).astype(float)
+    grades, of_row = np.unique(doublings[folds, codes][used], return_inverse=True)
+    rows = (_SEEN @ in_fold)[folds, codes][used]
+    typical = np.bincount(of_row) / np.bincount(of_row, 1 / (1 + rows)) - 1
+    return np.searchsorted(grades, doublings).astype(float), typical

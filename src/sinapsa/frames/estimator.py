@@ -21,7 +21,7 @@ from sinapsa.frames.by_input import ByInput
 
 if TYPE_CHECKING:
     from sinapsa.frames.blanks import Blanks
-    from sinapsa.frames.coordinates import Coordinates
+    from sinapsa.frames.coordinates import Coordinates, Doubts
     from sinapsa.frames.effects import Training
     from sinapsa.frames.frame import Frame
     from sinapsa.frames.inputs import Input
@@ -35,6 +35,7 @@ class Prepared(NamedTuple):
     ties: Indices | None = None
     convert: Callable[[Any], Any] = lambda X: X
     """For further rows."""
+    doubts: "Doubts" = ()
 
 
 def fixes_geometry(arguments: Mapping[str, Any]) -> bool:
@@ -119,11 +120,13 @@ class TakesFrames:
 
         self._unfit()
         training = _training(self, X, y, sample_weight, groups) if any(one.coded for one in inputs) else None
-        coordinates, points = Coordinates.learnt(
+        coordinates, points, doubts = Coordinates.learnt(
             inputs, _matrix(self, X, inputs), training, getattr(like, "coordinates_", None)
         )
         arguments |= frame.for_matrix(arguments) if frame else {}
-        yield Prepared(points, arguments, coordinates.ties, lambda X: _points(self, X, frame, coordinates))
+        yield Prepared(
+            points, arguments, coordinates.ties, lambda X: _points(self, X, frame, coordinates), doubts
+        )
         self._adopt(frame, coordinates, names)
         self.typical_ = self._by_input.typical(self.typical_)
 

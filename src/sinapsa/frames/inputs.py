@@ -86,11 +86,11 @@ class Input:
         if self.kind != "category":
             read = values.days if self.kind == "date" else values.numbers
             return read(table, column)[:, None], np.zeros(len(table.cells), bool)
-        labels = values.labels(table, column)
+        labels = values.labels(table, column, self.categories)
         known = pd.Index(self.categories)
         # Each program has its own way to spell these.
         if len(known) <= 2 and sorted(known.str.lower()) in (["false", "true"], ["false"], ["true"]):
-            labels, known = labels.str.lower(), known.str.lower()
+            labels, known = labels.str.lower().replace({"0": "false", "1": "true"}), known.str.lower()
         rows, distinct = pd.factorize(labels)
         codes = known.get_indexer(distinct)[rows]
         unseen = (codes < 0) & (labels != "").to_numpy()

@@ -7,6 +7,7 @@ import pandas as pd
 
 from sinapsa.frames import values
 from sinapsa.frames.inputs import LEVELS, Input
+from sinapsa.frames.spelling import NO_LABEL
 from sinapsa.frames.table import Table, listed
 
 # Up to so many labels get an input each, and up to the second number even if they average under two rows.
@@ -56,7 +57,9 @@ def learn_input(
 
 
 def _learn_category(table: Table, column: int, kept: bool, plain: bool) -> Input | str:
-    name, labels = table.columns[column], values.labels(table, column)
+    # A frame's column with declared labels, or with real gaps, needs no word for them.
+    literal = table.in_memory and (kept or table.cells[column].hasnans)
+    name, labels = table.columns[column], values.labels(table, column, NO_LABEL if literal else ())
     counts = labels[labels != ""].value_counts().sort_index()
     rows = int(counts.sum())
     marked = not plain and len(labels) - rows >= _LEAST_MARKED

@@ -90,6 +90,13 @@ class MixedModel:
         solution = self._solve(weights)
         return self._parts(solution)[1:], self.targets - self._values(solution)
 
+    def doubt(self, codes: Indices, counts: Array) -> Array:
+        """For labels of this column with so many rows, the variance of their effects over the noise's."""
+        ridges = [
+            ridge for term, ridge in zip(self.terms, self._ridges[1:], strict=True) if term.codes is codes
+        ]
+        return (1 / np.add.outer(counts, ridges)).sum(axis=-1)
+
     def partial_residuals(self, k: int) -> Array:
         """With one term's effects put back."""
         term = self.terms[k]

@@ -1,6 +1,6 @@
 """A column's cells as numbers, dates or labels. What could be read two ways is refused, never guessed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -58,13 +58,17 @@ def kind_of(table: Table, column: int, remedy: str) -> Kind:
     return "category"
 
 
-def labels(table: Table, column: int) -> pd.Series:
-    """Text that compares equal whenever it looks equal, and "" where it is missing."""
+def labels(table: Table, column: int, meant: Collection[str] = ()) -> pd.Series:
+    """Text that compares equal whenever it looks equal, and "" where it is missing.
+
+    Words such as "NA" mark gaps, unless they are `meant` as labels.
+    """
+    marks = [*spelling.NO_LABEL.difference(meant), *table.options.missing]
 
     def tidy(cells: pd.Series) -> pd.Series:
         text = spelled(cells).str.normalize("NFC").map(lambda cell: " ".join(cell.split())).astype(TEXT)
         text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-        return text.mask(text.isin([*spelling.NO_LABEL, *table.options.missing]), "")
+        return text.mask(text.isin(marks), "")
 
     cells = table.cells[column]
     return _once_each(tidy, spelled(cells) if cells.dtype == object else cells)

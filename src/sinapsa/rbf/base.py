@@ -120,7 +120,11 @@ class BaseRBF(TakesFrames, NetworkEstimator):
             given[0][1].hyperparameters.input_map.encoders if given else choose_encoders(X, arguments, names)
         )
         options = read_options(arguments, X.shape[1], is_classifier(self), encoders)
-        return options if prepared.ties is None else replace(options, ties=prepared.ties[options.ties])
+        return (
+            options
+            if prepared.ties is None
+            else replace(options, ties=prepared.ties[options.ties], doubts=prepared.doubts)
+        )
 
     def _score_chunks(self, X: Any, y: Any, sample_weight: Any) -> float:
         from sinapsa.rbf.chunked.excerpt import training_chunks

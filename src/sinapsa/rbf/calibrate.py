@@ -121,6 +121,7 @@ class _Residuals:
 
     def calibration(self) -> Calibration:
         optimism, unseen = self.conditioned.optimism, 0.0
+        main = self.conditioned.posterior.hyperparameters.kernel.terms[0]
         if self.options.smoothing is None and optimism > 1:
             own_noise = self.unit_noise * self.counts / self.observations.record_weights[self.judged]
             unseen = _UNSEEN_NOISE * (1 - 1 / optimism) * float(np.median(self.variances / own_noise))
@@ -134,6 +135,8 @@ class _Residuals:
             scales=self.scales,
             noise_scale=self.noise_scale,
             unseen_noise=unseen,
+            tuning_share=1 - 1 / optimism if len(main.mixing) else 0.0,
+            doubts=self.options.doubts,
         )
 
     def inferred_range(self) -> Array:

@@ -37,12 +37,24 @@ class Calibration(Record):
     With None, nothing is added for extrapolation."""
     unseen_noise: float = 0.0
     """The multiple of the noise's variance that is added to it, in case some was taken for detail."""
+    tuning_share: float = 0.0
+    """The share of what passes for noise that is the error of learnt directions."""
+    doubts: tuple[tuple[int, Array], ...] = ()
+    """Each input that grades how well a label is known, with the variance of the error of the label's
+    effects at each grade, over that of the noise. That passes for noise too."""
 
     def __post_init__(self) -> None:
         check_shape("variances", self.variances, None)
         check_shape("shifts", self.shifts, len(self.variances))
         check_shape("below", self.below, None, len(self.variances))
         check_shape("above", self.above, *self.below.shape)
+
+    def hidden_share(self, X: Array) -> Array:
+        """For each row, the share of the noise's variance that is really an error of the function."""
+        doubt = sum(
+            (np.interp(X[:, k], np.arange(len(own)), own) for k, own in self.doubts), np.zeros(len(X))
+        )
+        return 1 - (1 - self.tuning_share) / (1 + doubt)
 
     def quantile(self, probability: float, skewed: bool) -> Array:
         """Of error / standard deviation, for each output. Only noise is taken to be `skewed`."""

@@ -47,6 +47,8 @@ class Options:
     """Whether labels are tuned to under the softmax likelihood, and not by least squares."""
     class_weight: Array | str | None = None
     """One for each class, or "balanced"."""
+    doubts: tuple[tuple[int, Array], ...] = ()
+    """As in `Calibration`."""
 
     @property
     def all_fixed(self) -> bool:

@@ -91,13 +91,9 @@ class Regression(Network):
         variances = np.tile(calibration.variances, (len(X), 1))
         for k, scale in enumerate(calibration.scales):
             variances[:, k] *= scale(np.column_stack([unit, raw[:, k]])) ** 2
-        nuggets = np.zeros_like(variances)
-        if noise:
-            weights = calibration.noise_scale(unit) ** -2 if calibration.noise_scale else np.ones(len(X))
-            nuggets = (
-                hyperparameters.noise.variances(unit, weights / (1 + calibration.unseen_noise))[:, None]
-                * variances
-            )
+        weights = calibration.noise_scale(unit) ** -2 if calibration.noise_scale else np.ones(len(X))
+        nuggets = hyperparameters.noise.variances(unit, weights / (1 + calibration.unseen_noise))[:, None]
+        nuggets = nuggets * variances
         discrepancy = sum(
             (levels(unit) for levels in calibration.levels), ((raw - values) / _TEMPERED_STDS) ** 2
         )
@@ -105,6 +101,10 @@ class Regression(Network):
             discrepancy += self.posterior.warp_error(unit) ** 2
             if calibration.far_variances.any():
                 discrepancy += self.far(X).clip(max=1)[:, None] ** 2 * calibration.far_variances
+        if not noise:
+            if calibration.tuning_share or calibration.doubts:
+                discrepancy += calibration.hidden_share(X)[:, None] * nuggets
+            nuggets = np.zeros_like(nuggets)
         return _Marginals(values, own, own[:, None] * variances, nuggets, discrepancy)
 
     def _joint(self, X: Array, noise: bool) -> tuple[_Marginals, list[tuple[Array, Array]]]:

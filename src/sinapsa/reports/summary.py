@@ -9,7 +9,7 @@ from sinapsa.frames.inputs import spans
 from sinapsa.frames.table import counted, listed
 from sinapsa.reports.directions import direction_lines, directions_of
 from sinapsa.reports.text import json_text
-from sinapsa.reports.verdicts import GRADES, estimated_by, verdicts
+from sinapsa.reports.verdicts import GRADES, IMBALANCED, estimated_by, verdicts
 from sinapsa.tables.answers import classes_of
 from sinapsa.tables.grid import value_text
 from sinapsa.tables.model import TableModel
@@ -34,8 +34,6 @@ _ABOUT_TARGETS = (
 )
 _BY_CLASS = ("class_shares", "recall", "precision", "auc")
 _CLASS_FACTS = ("name", "share", "recall", "precision", "auc")
-# Classes are imbalanced if the commonest has so many times the rows of the rarest.
-_IMBALANCED = 3.0
 
 
 def summary_text(model: TableModel, as_json: bool) -> str:
@@ -202,9 +200,10 @@ def _error_lines(target: dict[str, Any], where: str) -> list[str]:
         if error is None:
             return "too few rows to tell."
         if "classes" in target:
+            area = f" The grade is for its AUC, {verdict['auc']:.2f}." if "auc" in verdict else ""
             return (
                 f"right about {1 - error:.1%} of the time, among {len(target['classes'])} classes. "
-                f"Always naming the commonest gets {1 - guess:.1%}."
+                f"Always naming the commonest gets {1 - guess:.1%}.{area}"
             )
         return f"about {rounded(error)} (root mean square). Guessing the mean gives {rounded(guess)}."
 
@@ -224,7 +223,7 @@ def _error_lines(target: dict[str, Any], where: str) -> list[str]:
 def _class_lines(classes: list[dict[str, Any]]) -> list[str]:
     """Held-out figures for each class, the rarest first, if they are imbalanced."""
     ranked = sorted((entry for entry in classes if entry["share"]), key=lambda entry: entry["share"])
-    if not ranked or ranked[-1]["share"] < _IMBALANCED * ranked[0]["share"]:
+    if not ranked or ranked[-1]["share"] < IMBALANCED * ranked[0]["share"]:
         return []
 
     def cell(value: float | None, form: str, width: int) -> str:

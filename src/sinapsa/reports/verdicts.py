@@ -17,6 +17,8 @@ GRADES = {
     "unknown": "Not tested",
     "constant": "Nothing to learn",
 }
+# Classes are uneven if the commonest has so many times the rows of the rarest.
+IMBALANCED = 3
 # The errors between the levels and at them are told apart from this ratio on.
 _LEVELS_RATIO = 1.5
 # How an `error_method` ends if the repeats of a row stayed in while it was left out.
@@ -54,6 +56,18 @@ def _at_same_levels(report: dict[str, Any], index: int) -> float | None:
     return report["loo_rmse"][index] * report.get("optimism", 1) if "loo_rmse" in report else None
 
 
+def _by_ranking(classes: list[dict[str, Any]], rows: int, ratio: float) -> dict[str, Any]:
+    """Accuracy hides a model that finds a rare class, so the area under the curve may give a better grade."""
+    known = [one for one in classes if one["share"] and one["auc"] is not None]
+    if not known or max(one["share"] for one in known) < IMBALANCED * min(one["share"] for one in known):
+        return {}
+    area = sum(one["auc"] for one in known) / len(known)
+    # A handful of rare rows can rank well by luck.
+    sure = area - 2 * math.sqrt(area * (1 - area) / max(1, rows * min(one["share"] for one in known)))
+    ranking = graded(math.sqrt(2 * (1 - sure)), 1.0)
+    return {"auc": area, "grade": ranking["grade"]} if ranking["ratio"] < min(ratio, _LIMITS["weak"]) else {}
+
+
 def verdicts(model: TableModel, target: dict[str, Any], index: int) -> list[dict[str, Any]]:
     """The first is the estimator's own. For classes, an error is the share of wrong answers."""
     if "classes" in target:
@@ -75,6 +89,8 @@ def verdicts(model: TableModel, target: dict[str, Any], index: int) -> list[dict
     same_values = not (stepped or known) and report.get("error_method", "").endswith(_SAME_VALUES)
     found = [{"for": "new_rows", "rows": usual + _SAME_VALUES * same_values, **graded(error, guess)}]
 
+    if found[0]["ratio"] is not None:
+        found[0] |= _by_ranking(target.get("by_class", []), report.get("rows", 0), found[0]["ratio"])
     if stepped and at_levels is not None and error is not None:
         apart = _LEVELS_RATIO * max(at_levels, 1e-3 * guess)
         if math.isfinite(error) and error > apart:

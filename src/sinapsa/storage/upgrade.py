@@ -99,6 +99,8 @@ def _gather_network(model: State) -> None:
             "levels": {"tuple": []},
             "far_variances": None,
             "unseen_noise": 0.0,
+            "tuning_share": 0.0,
+            "doubts": {"tuple": []},
         }
         calibration = _entry("Calibration", shifts=model.pop("log_shifts_"), **spread)
         model["network_"] = _entry("Regression", posterior=posterior, calibration=calibration)
