@@ -1,12 +1,13 @@
 """What `approximate` returns."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from sinapsa.active.box import Box
+from sinapsa.active.bounds import table_labels
+from sinapsa.active.box import Box, Rows
 from sinapsa.active.checkpoint import Run
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.rbf.regressor import RBFRegressor
@@ -59,16 +60,41 @@ class Approximation:
 
     def predict(self, Q: ArrayLike, return_std: bool = False, **options: bool) -> Any:
         """As the model's, at points of shape (n, inputs), or with one input (n,)."""
-        return self.model.predict(self.box.rows(Q, "Q"), return_std, **options)
+        return self.model.predict(self.box.rows(Q, "Q", whole=False), return_std, **options)
 
 
-def sample_key(x: Array, y: Any) -> bytes:
+def sample_key(x: Rows, y: Any) -> bytes:
     """Tells samples apart, even two at one point."""
-    return x.tobytes() + y.tobytes()
+    return repr(x.tolist()).encode() + y.tobytes()
 
 
-def with_names(model: RBFRegressor, names: Sequence[str], outputs: Sequence[str] | None = None) -> Any:
-    """The model as `sinapsa fit` would save it. Unnamed outputs are y, or y1, y2 and so on."""
-    from sinapsa.tables.model import numeric_model, output_names
+def with_names(model: Any, names: Sequence[str], outputs: Sequence[str] | None = None) -> Any:
+    """The model as `sinapsa fit` would save it. Unnamed outputs are y, or y1, y2 and so on.
 
-    return numeric_model(model, names, outputs or output_names(len(model.report_["expected_rmse"]), names))
+    `model` is an estimator of plain numbers, or a `TableModel` to rename.
+    """
+    from sinapsa.tables.model import TableModel, numeric_model, output_names
+
+    outputs = tuple(outputs or output_names(len(model.report_["expected_rmse"]), names))
+    if not isinstance(model, TableModel):
+        return numeric_model(model, names, outputs)
+    inputs = tuple(replace(source, name=name) for source, name in zip(model.inputs, names, strict=True))
+    return TableModel(model.estimator, inputs, outputs, (*names, *outputs))
+
+
+def taking_rows(estimator: RBFRegressor, box: Box) -> Any:
+    """A model of the box's rows, from an estimator of `box.encode`: with a category, a `TableModel`."""
+    if not box.categorical.any():
+        return estimator
+    from sinapsa.tables.inputs import Input
+    from sinapsa.tables.model import TableModel, output_names
+
+    names = box.names or [f"x{k + 1}" for k in range(box.inputs)]
+    inputs = tuple(
+        Input(name, "category", (1 / len(labels),) * len(labels), tuple(table_labels(labels)))
+        if labels
+        else Input(name, "number", (estimator.typical_[box.owners == k].item(),))
+        for k, (name, labels) in enumerate(zip(names, box.labels, strict=True))
+    )
+    outputs = tuple(output_names(len(estimator.report_["expected_rmse"]), names))
+    return TableModel(estimator, inputs, outputs, (*names, *outputs))
