@@ -1,5 +1,7 @@
 # The public names. `__init__.py` reads this list too.
 from sinapsa.active.certified import approximate_certified as approximate_certified
+from sinapsa.active.optimum.optimizer import Optimizer as Optimizer
+from sinapsa.active.optimum.runner import minimize as minimize
 from sinapsa.active.runner import approximate as approximate
 from sinapsa.active.sampler import ActiveSampler as ActiveSampler
 from sinapsa.compact.regressor import CompactRBFRegressor as CompactRBFRegressor

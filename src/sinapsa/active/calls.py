@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -24,20 +24,23 @@ class FailedRunError(Exception):
 
 
 def evaluate(func: Callable[[Array], Any], x: Array) -> Run:
-    start, y, message = time.perf_counter(), None, ""
+    start, y, names, message = time.perf_counter(), None, None, ""
     try:
-        y = _numbers(func(x.copy()))
+        answer = func(x.copy())
+        y = _numbers(answer)
+        names = tuple(map(str, answer)) if isinstance(answer, Mapping) else None
     except FailedRunError as error:
         message = str(error)
     except Exception as error:
         message = f"{type(error).__name__}: {error}"
-    return Run(x, y, message[:_LONGEST_MESSAGE], time.perf_counter() - start)
+    return Run(x, y, message[:_LONGEST_MESSAGE], time.perf_counter() - start, names)
 
 
 def _numbers(answer: Any) -> Array:
+    values = list(answer.values()) if isinstance(answer, Mapping) else answer
     with suppress(ValueError, TypeError):
-        if answer is not None and not np.iscomplexobj(answer):
-            y = np.array(answer, dtype=float)
+        if values is not None and not np.iscomplexobj(values):
+            y = np.array(values, dtype=float)
             if not usable(y).all():
                 raise FailedRunError(f"returned {y.tolist()}")
             if y.ndim < 2 and y.size:

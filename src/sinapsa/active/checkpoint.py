@@ -29,6 +29,8 @@ class Run:
     y: Array | None
     message: str = ""
     seconds: float = 0.0
+    names: tuple[str, ...] | None = None
+    """Of the outputs, if the function returned a dictionary."""
 
 
 class Checkpoint:
@@ -108,7 +110,8 @@ class Checkpoint:
     def append(self, run: Run) -> None:
         """On disk when this returns. Any thread may call it, even after `close`."""
         outcome = {"error": run.message} if run.y is None else {"y": run.y.tolist()}
-        self._write({"x": run.x.tolist(), **outcome, "seconds": round(run.seconds, 6)})
+        named = {"outputs": run.names} if run.names else {}
+        self._write({"x": run.x.tolist(), **outcome, **named, "seconds": round(run.seconds, 6)})
 
     def _write(self, record: dict[str, Any]) -> None:
         with self._lock:
@@ -147,4 +150,7 @@ def _run(record: dict[str, Any], box: Box) -> Run:
     y = None if "error" in record else np.array(record["y"], dtype=float)
     if y is not None and not (y.ndim < 2 and y.size and usable(y).all()):
         raise ValueError
-    return Run(x, y, str(record.get("error", "")), float(record.get("seconds", 0)))
+    names = tuple(map(str, record.get("outputs", ())))
+    if names and (y is None or y.shape != (len(set(names)),) or len(names) != len(y)):
+        raise ValueError
+    return Run(x, y, str(record.get("error", "")), float(record.get("seconds", 0)), names or None)

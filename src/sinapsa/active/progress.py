@@ -1,4 +1,4 @@
-"""Runs done, failures and the current error estimate, on standard error."""
+"""Runs done, failures and where the work stands, on standard error."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,14 +7,13 @@ from contextlib import contextmanager
 import numpy as np
 
 from sinapsa.active.checkpoint import Run
-from sinapsa.active.sampler import ActiveSampler
 
 _SECONDS_BETWEEN_LINES = 5.0
 
 
 @contextmanager
 def reporting(
-    sampler: ActiveSampler, runs: list[Run], budget: int, verbose: bool
+    status: Callable[[], str], runs: list[Run], budget: int, verbose: bool
 ) -> Iterator[Callable[[], None]]:
     """Call the yielded function after each run. A terminal gets a bar, and a log file an occasional line."""
     if not verbose:
@@ -34,7 +33,10 @@ def reporting(
 
         def show() -> None:
             nonlocal last
-            text = _status(sampler, runs, budget)
+            failed = sum(run.y is None for run in runs)
+            text = ", ".join(
+                [f"{len(runs)} of {budget} runs", *[f"{failed} failed"] * bool(failed), status()]
+            )
             bar.update(task, completed=len(runs), description=text)
             if not console.is_terminal and (
                 len(runs) == budget or time.monotonic() > last + _SECONDS_BETWEEN_LINES
@@ -43,12 +45,3 @@ def reporting(
                 last = time.monotonic()
 
         yield show
-
-
-def _status(sampler: ActiveSampler, runs: list[Run], budget: int) -> str:
-    failed, errors = sum(run.y is None for run in runs), np.atleast_1d(sampler.error)
-    estimate = ", ".join(f"{error:.2g}" for error in errors[:4]) + ", ..." * (len(errors) > 4)
-    parts = [f"{len(runs)} of {budget} runs", *[f"{failed} failed"] * bool(failed)]
-    return ", ".join(
-        [*parts, f"estimated error {estimate}" if np.isfinite(errors).all() else "no error estimate yet"]
-    )

@@ -46,9 +46,8 @@ class Approximation:
 
     def run_numbers(self, rows: Iterable[int]) -> list[int | None]:
         """The call, counted from 1, behind each of these rows of X; None for a starting sample."""
-        numbered = reversed(list(enumerate(self.runs, 1)))
-        numbers = {sample_key(run.x, run.y): number for number, run in numbered if run.y is not None}
-        return [numbers.get(sample_key(self.X[row], self.y[row])) for row in rows]
+        rows = list(rows)
+        return run_numbers(self.runs, self.X[rows], self.y[rows])
 
     @property
     def converged(self) -> bool:
@@ -66,6 +65,12 @@ class Approximation:
 def sample_key(x: Rows, y: Any) -> bytes:
     """Tells samples apart, even two at one point."""
     return repr(x.tolist()).encode() + y.tobytes()
+
+
+def run_numbers(runs: Sequence[Run], X: Rows, y: Array) -> list[int | None]:
+    numbered = reversed(list(enumerate(runs, 1)))
+    numbers = {sample_key(run.x, run.y): number for number, run in numbered if run.y is not None}
+    return [numbers.get(sample_key(*sample)) for sample in zip(X, y, strict=True)]
 
 
 def with_names(model: Any, names: Sequence[str], outputs: Sequence[str] | None = None) -> Any:

@@ -1,28 +1,20 @@
-"""The loop that asks, calls and tells until a reason to stop."""
+"""`approximate`: the sampler in the loop that calls the function."""
 
-import os
-import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import Executor
-from contextlib import ExitStack
-from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sinapsa.active.calls import Calls, worker_count
-from sinapsa.active.checkpoint import Checkpoint, Run
-from sinapsa.active.progress import reporting
+from sinapsa.active.checkpoint import Run
+from sinapsa.active.loop import Loop
 from sinapsa.active.result import Approximation, with_names
-from sinapsa.active.sampler import MOST_SAMPLES, ActiveSampler, check_count
+from sinapsa.active.sampler import ActiveSampler
+from sinapsa.active.samples import check_count
 from sinapsa.compute.arrays import Array
-from sinapsa.distributed.chunks import is_client
 from sinapsa.files import AnyPath
 
-FIRST_RUNS = 10
 # The estimate must stay under the tolerance while the samples grow by this factor: one lucky fit is no proof.
 _CONFIRMING_GROWTH = 1.1
 
@@ -70,121 +62,51 @@ def approximate(
     >>> result.predict([[0.5, 1.0]]).round(3), result.X.shape
     (array([0.997]), (60, 2))
     """
-    if not callable(func):
-        raise TypeError(f"func must be callable; got {func!r}.")
     sampler = ActiveSampler(
         bounds, design=design, budget=check_count("budget", budget), random_state=random_state
     )
-    campaign = Campaign(sampler, tol, time_limit, start)
-    if is_client(executor):
-        jobs = max(1, sum(executor.nthreads().values())) if jobs is None else jobs
-        # Impure, or Dask would answer a second call at one point with the first call's result.
-        executor = executor.get_executor(pure=False)
-    return campaign.run(func, executor, jobs, checkpoint, verbose)
+    return Campaign(sampler, tol, time_limit, start).run(func, executor, jobs, checkpoint, verbose)
 
 
-class Campaign:
-    """A sampler with its reasons to stop, and the runs so far."""
+class Campaign(Loop[Approximation]):
+    """Sampling until the error is within a tolerance."""
+
+    sampler: ActiveSampler
 
     def __init__(self, sampler: ActiveSampler, tol: Any, time_limit: Any, start: Any) -> None:
-        self.sampler, self.budget = sampler, sampler.budget or MOST_SAMPLES
         self.tol = None if tol is None else np.asarray(tol)
         if self.tol is not None and not (
             self.tol.dtype.kind in "iuf" and self.tol.ndim < 2 and np.all(self.tol > 0)
         ):
             raise ValueError(f"tol must be a positive number, or one for each output; got {tol!r}.")
-        if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
-            raise ValueError(f"time_limit must be a positive number of seconds; got {time_limit!r}.")
-        self.deadline = time.monotonic() + (np.inf if time_limit is None else float(time_limit))
-        if start is not None and not (isinstance(start, tuple | list) and len(start) == 2):
-            raise ValueError("start must be a pair (X, y) of existing samples.")
-        if start is not None:
-            sampler.tell(*start)
-        if len(sampler.X) + self.budget > MOST_SAMPLES:
-            raise ValueError(f"The starting samples and the budget together may not pass {MOST_SAMPLES:,}.")
-        self.runs: list[Run] = []
-        self.command: list[str] | None = None
-        self.after_run: Callable[[], None] = lambda: None
-        self.outputs: int | None = None
-        self._under_tol_since, self._answered = np.inf, False
+        super().__init__(sampler, time_limit, start)
+        self._under_tol_since = np.inf
 
-    def run(
-        self,
-        func: Callable[[Array], Any],
-        executor: Executor | None,
-        jobs: int | None,
-        path: AnyPath | None,
-        verbose: bool,
-    ) -> Approximation:
-        if jobs is not None and check_count("jobs", jobs) > 1 and executor is None:
-            raise ValueError("jobs needs an executor, such as concurrent.futures.ProcessPoolExecutor().")
-        with ExitStack() as stack:
-            checkpoint = None if path is None else Checkpoint(path, self.sampler.box, self.command)
-            if checkpoint:
-                stack.callback(checkpoint.close)
-                for run in checkpoint.runs:
-                    self._tell(run)
-                if checkpoint.runs:
-                    self._under_tol_since = 0  # so that a finished job, run again, makes no more calls
-            calls = Calls(func, executor, checkpoint.append if checkpoint else lambda run: None)
-            stack.callback(calls.cancel)
-            show = stack.enter_context(reporting(self.sampler, self.runs, self.budget, verbose))
-            stopped = self._sample(calls, jobs or worker_count(executor), show)
-        if (
-            self.runs
-            and all(run.y is None for run in self.runs)
-            and (stopped == "failures" or not len(self.sampler.X))
-        ):
-            if path is not None and not self._answered:
-                os.remove(path)  # it holds no result, and would stop the mended function from being tried
-            first, advice = self.runs[0], ""
-            if path is not None and self._answered:
-                advice = f". Their answers stay in {os.fspath(path)}; delete it if you mend the code."
-            raise ValueError(
-                f"All of the first {len(self.runs)} runs failed. "
-                f"At {first.x.tolist()}: {first.message}{advice}"
-            )
-        return self._result(stopped)
-
-    def _sample(self, calls: Calls, jobs: int, show: Callable[[], None]) -> str:
-        while True:
-            stopped = self._reason_to_stop(calls.running)
-            if not stopped and calls.running < jobs and not calls.any_finished:
-                if len(points := self.sampler.ask(1)):
-                    calls.start(points[0])
-                    continue
-                stopped = "design"
-            if stopped and not calls.running:
-                return stopped
-            self._tell(calls.next_finished())
-            self.after_run()
-            show()
-
-    def _tell(self, run: Run) -> None:
-        sampler = self.sampler
-        if run.y is not None:
-            self._answered = True
-            self.outputs = self.outputs or (sampler.y[0] if len(sampler.X) else run.y).size
-            if run.y.size != self.outputs:
-                run = replace(run, y=None, message=f"gave {run.y.size} outputs, not {self.outputs}")
+    def _checked(self, run: Run) -> Run:
+        run = super()._checked(run)
         if run.y is not None and self.tol is not None and self.tol.size not in (1, run.y.size):
             raise ValueError(f"tol has {self.tol.size} entries, but the function gives {run.y.size}.")
-        sampler.tell(run.x[None], [np.nan] if run.y is None else run.y[None])
-        self.runs.append(run)
+        return run
 
-    def _reason_to_stop(self, running: int) -> str | None:
-        if len(self.runs) >= min(FIRST_RUNS, self.budget) and all(run.y is None for run in self.runs):
-            return "failures"
-        spent = len(self.runs) + running >= self.budget
-        if self.tol is not None:
-            count, under = len(self.sampler.X), np.all(self.sampler.error <= self.tol)
-            self._under_tol_since = min(count, self._under_tol_since) if under else np.inf
-            if under and (spent or count >= _CONFIRMING_GROWTH * self._under_tol_since + 2):
-                # Reading the model chooses the kernel afresh, and so gives the estimate that is reported.
-                if np.all(self.sampler.model.report_["expected_rmse"] <= self.tol):
-                    return "tol"
-                self._under_tol_since = np.inf
-        return "budget" if spent else "time_limit" if time.monotonic() > self.deadline else None
+    def _is_within_tolerance(self, spent: bool) -> bool:
+        if self.tol is None:
+            return False
+        if self._resumed:
+            # So that a finished job, run again, makes no more calls.
+            self._under_tol_since, self._resumed = 0, False
+        count, under = len(self.sampler.X), np.all(self.sampler.error <= self.tol)
+        self._under_tol_since = min(count, self._under_tol_since) if under else np.inf
+        if under and (spent or count >= _CONFIRMING_GROWTH * self._under_tol_since + 2):
+            # Reading the model chooses the kernel afresh, and so gives the estimate that is reported.
+            if np.all(self.sampler.model.report_["expected_rmse"] <= self.tol):
+                return True
+            self._under_tol_since = np.inf
+        return False
+
+    def _status(self) -> str:
+        errors = np.atleast_1d(self.sampler.error)
+        estimate = ", ".join(f"{error:.2g}" for error in errors[:4]) + ", ..." * (len(errors) > 4)
+        return f"estimated error {estimate}" if np.isfinite(errors).all() else "no error estimate yet"
 
     def _result(self, stopped: str) -> Approximation:
         sampler = self.sampler

@@ -1,0 +1,1 @@
+"""Finding the best design of an expensive function."""

@@ -1,0 +1,95 @@
+"""The runs as the search sees them: penalties set aside, and noise told from roughness."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from sinapsa.active.optimum.goal import Goal
+from sinapsa.compute.arrays import Array, Indices
+
+# In the unit box. A twin is so near its run that only noise can tell them apart; no other step is as short.
+TWIN_STEP, LEAST_STEP = 1e-7, 3e-7
+# Between twins, noise shows as a slope this many times that towards their neighbours.
+_NOISE_SLOPE = 300
+# A penalty lies this many ranges, and this many sizes, beyond all the honest values.
+_PENALTY_RANGES, _PENALTY_SIZES = 30, 3
+_LONE_PENALTY_RANGES = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Points are in the box's coordinates, and values in the goal's columns."""
+
+    goal: Goal
+    rows: Indices
+    """The sample behind each point."""
+    points: Array
+    values: Array
+    failed: Array
+    """With the runs that returned a penalty."""
+    declared_noisy: bool | None
+
+    @classmethod
+    def of(cls, goal: Goal, points: Array, y: Array, failed: Array, noisy: bool | None) -> "History":
+        values = goal.columns(y)
+        penalized = np.zeros(len(y), bool)
+        for column in values.T[: len(goal.objectives)]:
+            penalized |= _penalties(column)
+        for column, excess in zip(values.T[len(goal.objectives) :], goal.excess(values).T, strict=True):
+            penalized |= _penalties(np.abs(column)) & (excess > 0)
+        rows = np.flatnonzero(~penalized | penalized.all())
+        return cls(goal, rows, points[rows], values[rows], np.vstack([failed, np.delete(points, rows, 0)]), noisy)
+
+    @cached_property
+    def inside(self) -> NDArray[np.bool_]:
+        """Starting samples beyond the bounds inform the models, but are no answer."""
+        return (np.abs(self.points - 0.5) <= 0.5 + 1e-12).all(axis=1)
+
+    @cached_property
+    def _neighbors(self) -> tuple[Array, Indices]:
+        count = min(len(self.points), 2 * self.points.shape[1] + 4)
+        return KDTree(self.points).query(self.points, np.arange(1, count + 1))
+
+    @cached_property
+    def twins(self) -> Indices:
+        return np.array(list(KDTree(self.points).query_pairs(2 * TWIN_STEP)), np.intp).reshape(-1, 2)
+
+    @cached_property
+    def noisy(self) -> NDArray[np.bool_]:
+        """For each column. No model can tell noise from a rugged function; only twins can."""
+        found = np.full(self.values.shape[1], bool(self.declared_noisy))
+        for one, other in self.twins[:20] if self.declared_noisy is None else ():
+            distances = np.linalg.norm(self.points - self.points[one], axis=1)
+            near = np.argsort(distances)[np.count_nonzero(distances <= 2 * TWIN_STEP) :][:6]
+            gaps = np.abs(self.values - self.values[one])
+            if len(near):
+                slopes = np.mean(gaps[near] / distances[near, None], axis=0)
+                found |= gaps[other] > _NOISE_SLOPE * slopes * distances[other] + 1e-12 * np.abs(self.values[one])
+        return found
+
+    def ranking(self, values: Array) -> Indices:
+        """The rows from the best to the worst: by their violation, and then by the first objective."""
+        excess = self.goal.excess(values)
+        scales = np.median(np.abs(values[:, len(self.goal.objectives) :] - self.anchors), axis=0)
+        return np.lexsort([values[:, 0], (excess / np.where(scales > 0, scales, 1)).sum(axis=1), ~self.inside])
+
+    @cached_property
+    def anchors(self) -> Array:
+        """A finite limit of each constraint."""
+        low, high = self.goal.limits.T
+        return np.where(np.isfinite(high), high, low)
+
+
+def _penalties(costs: Array) -> NDArray[np.bool_]:
+    """A plateau of values far above all the others, or one value vastly so."""
+    ordered = np.sort(costs)
+    gaps, honest = np.diff(ordered), ordered[:-1]
+    ranges, sizes = honest - ordered[0], np.maximum(np.abs(honest), abs(ordered[0]))
+    apart = (gaps > _PENALTY_RANGES * ranges) & (gaps > _PENALTY_SIZES * sizes)
+    apart &= (ranges > 0) | (gaps > _LONE_PENALTY_RANGES * np.maximum(sizes, 1))
+    apart &= ordered[-1] - ordered[1:] <= 1e-3 * gaps
+    apart[-1:] &= gaps[-1:] > _LONE_PENALTY_RANGES * ranges[-1:]
+    return costs > honest[apart].min(initial=np.inf)

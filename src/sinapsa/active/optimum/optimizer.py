@@ -1,0 +1,116 @@
+"""Ask and tell, for the best design."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sinapsa.active.box import Rows
+from sinapsa.active.optimum.goal import Goal
+from sinapsa.active.optimum.history import History
+from sinapsa.active.optimum.result import Optimum
+from sinapsa.active.optimum.search import Search
+from sinapsa.active.optimum.surrogate import T
+from sinapsa.active.samples import Sampler
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.threads import serial_blas
+
+
+class Optimizer(Sampler):
+    """Chooses where to look for the best design next, for callers who run the evaluations themselves."""
+
+    def __init__(
+        self,
+        bounds: Any,
+        objectives: Any = None,
+        constraints: Any = None,
+        *,
+        maximize: Any = False,
+        outputs: Sequence[str] | None = None,
+        noisy: bool | None = None,
+        design: str = "active",
+        budget: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(bounds, design, budget, random_state)
+        if noisy not in (None, True, False):
+            raise ValueError(f"noisy must be True, False, or None to find out; got {noisy!r}.")
+        self.noisy, self.goal = noisy, Goal.read(objectives, constraints, maximize)
+        if outputs is not None:
+            names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
+            if not all(isinstance(name, str) for name in names) or len(set(names)) < max(len(names), 1):
+                raise ValueError(f"outputs must hold a different name for each output; got {outputs!r}.")
+            self._accept_outputs(names, len(names))
+        self._search = Search(self.box, self._rng)
+
+    def _accept_outputs(self, names: tuple[str, ...] | None, count: int) -> None:
+        if names and len(names) != count:
+            raise ValueError(f"There are {count} outputs, but {len(names)} names for them: {list(names)}.")
+        self.goal, self.outputs = self.goal.resolved(names, count), names
+
+    @property
+    def _opening(self) -> int:
+        return T.get("o0", 3) + int(T.get("o1", 1) * self.box.relaxed.inputs)
+
+    def _coordinates(self, X: Rows) -> Array:
+        return self.box.coordinates(self.box.unit(X))
+
+    def _history(self) -> History:
+        return History.of(self.goal, self._coordinates(self.X), self._y, self._coordinates(self.failed), self.noisy)
+
+    def _steered(self, known: int) -> Iterator[Rows]:
+        with serial_blas(), np.errstate(all="ignore"):
+            point = self._search.propose(self._history(), self._coordinates(self.pending))
+        if point is not None:
+            yield self.box.raw(self.box.from_coordinates(point))
+
+    @property
+    def has_result(self) -> bool:
+        return bool(len(self.X) and self._history().inside.any())
+
+    @property
+    def result(self) -> Optimum:
+        """The best design among the answers so far. Reading it does not move later points."""
+        if not self.has_result:
+            raise ValueError("There is no successful sample within the bounds yet.")
+        history, goal = self._history(), self.goal
+        with serial_blas(), np.errstate(all="ignore"):
+            values, stds = self._search.estimates(history)
+        count, inside = len(goal.objectives), np.flatnonzero(history.inside)
+        front = inside[goal.front(values[inside])]
+        if len(front):
+            costs = values[front, :count] - values[front, :count].min(axis=0)
+            best = front[np.linalg.norm(costs / np.maximum(costs.max(axis=0), 1e-300), axis=1).argmin()]
+        else:
+            best = inside[goal.excess(values[inside]).max(axis=1).argmin()]
+        estimates = self._y.copy()
+        estimates[np.ix_(history.rows, list(goal.constraints))] = values[:, count:]
+        estimates[np.ix_(history.rows, goal.objectives)] = values[:, :count] * goal.signs
+        row, violations = int(history.rows[best]), goal.excess(goal.columns(estimates)).max(axis=1, initial=0)
+        fun, error = estimates[row, list(goal.objectives)], stds[best, :count]
+        return Optimum(
+            x=self.X[row].copy(),
+            fun=fun.item() if count == 1 else fun,
+            error=error.item() if count == 1 else error,
+            feasible=bool(len(front)),
+            violation=float(violations[row]),
+            best=row,
+            pareto=history.rows[front],
+            X=self.X,
+            y=self.y,
+            estimates=estimates,
+            violations=violations,
+            eligible=np.isin(np.arange(len(self.X)), history.rows[inside]) & (violations == 0),
+            penalties=np.setdiff1d(np.arange(len(self.X)), history.rows),
+            noisy=bool(history.noisy.any()),
+            outputs=self.outputs,
+            goal=goal,
+            box=self.box,
+        )
+
+    @property
+    def model(self) -> Any:
+        """As `result.model`, kept until the next answer."""
+        if self._model is None:
+            self._model = self.result.model
+        return self._model

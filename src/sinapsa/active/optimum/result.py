@@ -1,0 +1,128 @@
+"""What `minimize` returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sinapsa.active.box import Box, Rows
+from sinapsa.active.checkpoint import Run
+from sinapsa.active.optimum.goal import Goal
+from sinapsa.active.result import run_numbers, taking_rows, with_names
+from sinapsa.compute.arrays import Array, Indices
+from sinapsa.rbf.regressor import RBFRegressor
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """The best design found, and the runs behind it.
+
+    Attributes
+    ----------
+    x : ndarray of shape (inputs,)
+        The best run. With several objectives, the row of `pareto` nearest to the best of each. If no run is
+        `feasible`, the one that comes closest, which is no optimum.
+    fun : float, or ndarray of shape (objectives,)
+        The objectives at `x`, with their own signs. Under noise, the model's estimate.
+    error : float, or ndarray of shape (objectives,)
+        The standard error of `fun`: 0 without noise.
+    feasible : bool
+        Whether `x` meets every constraint.
+    violation : float
+        The most by which `x` passes a limit, in that output's units.
+    message : str
+        All this in a sentence.
+    best : int
+        The row of `X` that is `x`.
+    pareto : ndarray of int
+        The feasible rows that no other betters in every objective, ordered by the first. With one objective
+        it holds `best`; with no feasible run, nothing.
+    X, y : ndarray
+        The successful samples: starting samples first, then the calls in the order they finished.
+    estimates : ndarray of shape (rows, outputs)
+        `y`, with the model's estimates in place of noisy objectives and constraints.
+    violations : ndarray of shape (rows,)
+        As `violation`, for every row.
+    eligible : ndarray of bool
+        Whether each row is feasible, within the bounds, and no penalty.
+    penalties : ndarray of int
+        The rows whose values are so huge that they were taken for failures.
+    noisy : bool
+        Whether an objective or a constraint was found, or declared, to be noisy.
+    outputs : tuple of str, or None
+        The outputs' names. Those of the inputs are in `box.names`.
+    goal : Goal
+        Its `objectives`, `maximized` and `constraints` go by position.
+    stopped : str
+        "budget", "time_limit", or "design" when no point was left. Empty from an `Optimizer`.
+    runs : tuple of Run
+        Every call, with `x`, `y`, `message` and `seconds`. A failed one has None for `y`.
+    """
+
+    x: Rows
+    fun: Any
+    error: Any
+    feasible: bool
+    violation: float
+    best: int = field(repr=False)
+    pareto: Indices = field(repr=False)
+    X: Rows = field(repr=False)
+    y: Array = field(repr=False)
+    estimates: Array = field(repr=False)
+    violations: Array = field(repr=False)
+    eligible: NDArray[np.bool_] = field(repr=False)
+    penalties: Indices = field(repr=False)
+    noisy: bool = field(repr=False)
+    outputs: tuple[str, ...] | None = field(repr=False)
+    goal: Goal = field(repr=False)
+    box: Box = field(repr=False)
+    stopped: str = ""
+    runs: tuple[Run, ...] = field(default=(), repr=False)
+
+    @property
+    def failures(self) -> list[Run]:
+        return [run for run in self.runs if run.y is None]
+
+    def run_numbers(self, rows: Any) -> list[int | None]:
+        """The call, counted from 1, behind each of these rows of X; None for a starting sample."""
+        return run_numbers(self.runs, self.X[rows], self.y[rows])
+
+    @property
+    def best_so_far(self) -> Array:
+        """The best feasible value of each objective up to each row of `estimates`; NaN before the first.
+
+        Its shape is (rows,), or (rows, objectives) if there are several.
+        """
+        signs = self.goal.signs
+        costs = np.where(self.eligible[:, None], self.estimates[:, list(self.goal.objectives)] * signs, np.nan)
+        best = np.fmin.accumulate(costs) * signs
+        return best[:, 0] if len(signs) == 1 else best
+
+    @property
+    def message(self) -> str:
+        if not self.feasible:
+            return f"no feasible run; the least violation is {self.violation:.3g}"
+        if len(self.goal.objectives) > 1:
+            bests = ", ".join(f"{value:.6g}" for value in self.best_so_far[-1])
+            return f"{len(self.pareto)} on the front, best of each {bests}"
+        return f"best {self.fun:.7g}" + (f" +/- {self.error:.2g}" if self.error else "")
+
+    @cached_property
+    def model(self) -> Any:
+        """An `RBFRegressor` of every output, fitted on first use to all the rows but the `penalties`.
+
+        If inputs or outputs have names, or an input is a category, it is inside a `TableModel`.
+        """
+        weights = np.ones(len(self.X))
+        weights[self.penalties] = 0
+        if weights.sum() < 2:
+            raise ValueError(f"A model needs at least 2 successful samples; there are {weights.sum():g}.")
+        # The best runs stand out and press on the least value by design, which is no fault and no bound.
+        estimator = RBFRegressor(target_range=None, outliers=None)
+        estimator.fit(self.box.encode(self.X), self.y, weights).set_params(target_range="auto")
+        model = taking_rows(estimator, self.box)
+        if not (self.box.names or self.outputs):
+            return model
+        return with_names(model, self.box.names or [f"x{k + 1}" for k in range(self.box.inputs)], self.outputs)

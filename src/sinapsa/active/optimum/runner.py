@@ -1,0 +1,126 @@
+"""`minimize`: the optimiser in the loop that calls the function."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from sinapsa.active.loop import Loop
+from sinapsa.active.optimum.optimizer import Optimizer
+from sinapsa.active.optimum.result import Optimum
+from sinapsa.active.samples import check_count
+from sinapsa.files import AnyPath
+
+
+def minimize(
+    func: Callable[[Any], Any],
+    bounds: Any,
+    budget: int = 100,
+    objectives: Any = None,
+    constraints: Any = None,
+    *,
+    maximize: Any = False,
+    outputs: Sequence[str] | None = None,
+    noisy: bool | None = None,
+    executor: Any = None,
+    checkpoint: AnyPath | None = None,
+    random_state: Any = 0,
+    design: str = "active",
+    start: tuple[ArrayLike, Any] | None = None,
+    time_limit: float | None = None,
+    jobs: int | None = None,
+    verbose: bool = False,
+) -> Optimum:
+    """Find the best design of an expensive function in few calls, without gradients.
+
+    Choose it when a call takes longer than the milliseconds spent on choosing it; `Optimizer` gives the
+    rule. A call that raises, or returns NaN or a huge penalty, counts as failed and its region is avoided.
+    If the first ten all raise or return NaN, a ValueError quotes the function's own message. If no run
+    meets the constraints, a RuntimeWarning says so and `feasible` is False.
+
+    Parameters
+    ----------
+    func : callable
+        Takes one point, shape (inputs,), and returns a number, a flat list of numbers, or a dictionary of
+        them. The point is an array of objects if an input is a category.
+    bounds : list or dict
+        For each input (low, high), (low, high, "log"), (low, high, "int") or a list of labels.
+    budget : int, default=100
+        The most calls, counting failed ones and those in the checkpoint, but not `start`.
+    objectives : int, str or list, optional
+        One to three outputs, by position or name. By default the first.
+    constraints : dict, optional
+        (low, high) for some outputs, by position or name, with None for an open end.
+    maximize : bool or list, default=False
+        True to maximise every objective, or a list of those to maximise.
+    outputs : list of str, optional
+        The outputs' names. A misspelt objective or constraint is then refused before the first call, and not
+        just after it.
+    noisy : bool, optional
+        Whether the same point can give different answers. By default one call finds out, if need be.
+    executor : Executor or Client, optional
+        Any `concurrent.futures` executor, or a Dask `Client`. Without one, calls run one by one.
+    checkpoint : path, optional
+        A file that receives every result at once. The same call again resumes from it.
+    random_state : int, default=0
+        Seeds the points.
+    design : str, default="active"
+        Or "sobol", "random" or "grid", for points that ignore the answers.
+    start : tuple, optional
+        Existing samples, as (X, y).
+    time_limit : float, optional
+        Seconds after which no new call starts.
+    jobs : int, optional
+        Calls to keep running on the executor; by default its number of workers.
+    verbose : bool, default=False
+        Show progress and the best value so far.
+
+    Returns
+    -------
+    Optimum
+        With `x`, `fun`, `error`, `feasible`, `pareto`, `X`, `y` and `model`.
+
+    Examples
+    --------
+    >>> def can(x):
+    ...     radius, height = x
+    ...     return {"area": 2 * np.pi * radius * (radius + height), "volume": np.pi * radius**2 * height}
+    >>> result = minimize(can, [(1, 10), (1, 20)], 40, "area", {"volume": (330, None)})
+    >>> result.x.round(1), round(result.fun), result.feasible
+    (array([3.7, 7.5]), 264, True)
+    """
+    optimizer = Optimizer(
+        bounds,
+        objectives,
+        constraints,
+        maximize=maximize,
+        outputs=outputs,
+        noisy=noisy,
+        design=design,
+        budget=check_count("budget", budget),
+        random_state=random_state,
+    )
+    return Optimization(optimizer, time_limit, start).run(func, executor, jobs, checkpoint, verbose)
+
+
+class Optimization(Loop[Optimum]):
+    sampler: Optimizer
+
+    def __init__(self, optimizer: Optimizer, time_limit: Any, start: Any) -> None:
+        super().__init__(optimizer, time_limit, start)
+        self.outputs = len(optimizer.outputs) if optimizer.outputs else None
+
+    def _status(self) -> str:
+        return self.sampler.result.message if self.sampler.has_result else "no result yet"
+
+    def _result(self, stopped: str) -> Optimum:
+        result = replace(self.sampler.result, stopped=stopped, runs=tuple(self.runs))
+        if not result.feasible:
+            warnings.warn(
+                f"After {len(self.runs)} calls there is {result.message}. The result is no optimum.",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        return result
