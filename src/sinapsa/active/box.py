@@ -84,6 +84,14 @@ class Box:
         """How many points the box holds: infinite unless every input is discrete."""
         return prod(self.levels.tolist())
 
+    def is_exhausted_by(self, X: Rows) -> bool:
+        """Whether these rows, or their `numbers`, hold every point of the box."""
+        if len(X) < self.size:
+            return False
+        numbers = self.numbers(X)
+        inside = ((numbers >= self.low) & (numbers <= self.high)).all(axis=1)
+        return len(np.unique(numbers[inside], axis=0)) >= self.size
+
     @cached_property
     def owners(self) -> Indices:
         """The input behind each column of `encode` and `coordinates`."""
@@ -190,7 +198,7 @@ class Box:
             points = points.reshape(-1, self.inputs)
         if points.shape[1:] != (self.inputs,):
             raise ValueError(f"{name} must have shape (points, {self.inputs}), not {points.shape}.")
-        for k in np.flatnonzero(self.categorical):
+        for k in np.flatnonzero(self.categorical).tolist():
             points[:, k] = self._find_labels(points[:, k], k, name)
         try:
             numbers = points.astype(float)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sinapsa.active.box import Box
 from sinapsa.compute.arrays import Array, root_mean_square, sample_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.condition import condition
-from sinapsa.rbf.discrepancy import between_levels
+from sinapsa.rbf.discrepancy import Gaps, between_levels
 from sinapsa.rbf.hyperparameters import Hyperparameters, Selection
 from sinapsa.rbf.local_scale import fit_local_scale
 from sinapsa.rbf.options import Options
@@ -147,6 +148,16 @@ class LeaveOneOut:
         return np.sqrt((shares * self.fit.noise) @ self.roughness) * self.noisy
 
     @cached_property
-    def between_levels(self) -> Array:
+    def _gaps(self) -> Gaps:
+        return between_levels(self.fit.posterior, self.samples.points(), self.fit.values.var(axis=0))
+
+    def between_levels(self, box: Box) -> Array:
         """The mean squared error between the levels of a grid, which leaving out a sample cannot show."""
-        return between_levels(self.fit.posterior, self.samples.points(), self.fit.values.var(axis=0)).squares
+        gaps = self._gaps
+        if not (gaps.levels and box.discrete.any()):
+            return gaps.squares
+        # Nothing lies between one integer and the next, or between a label's 0 and 1.
+        possible = np.where(box.categorical, 2, box.levels)[box.owners]
+        unseen = np.array([1 - len(one.levels) / possible[one.input] for one in gaps.levels])
+        sizes = np.array([one.variances.mean(axis=0) for one in gaps.levels])
+        return gaps.squares * (unseen.clip(0) @ sizes) / (sizes.sum(axis=0) + 1e-300)

@@ -44,10 +44,10 @@ _MARGIN_OVER_NOISE = 1.25
 
 
 class Selector:
-    """What `RBFRegressor` would choose for these samples, as networks of the raw inputs."""
+    """What `RBFRegressor` would choose for these samples, as networks of the encoded inputs."""
 
     def __init__(self, box: Box, X: Array, y: Array, final: bool, found: Selection | None = None) -> None:
-        self.box, self.X, self.y, self.final = box, X, y, final
+        self.space, self.box, self.X, self.y, self.final = box, box.relaxed, X, y, final
         self._options = replace(DENSE, warp=False, degree=0) if box.log.any() else DENSE
         self._found = found or select(self._merged(np.ones(len(X))), self._options)
         self.selection = self._for_raw_inputs(self._found)
@@ -67,7 +67,7 @@ class Selector:
             groups = share_kernels(self._merged(np.ones(len(self.X))), self._found, self._options)
         if len(groups) < 2:
             return [(np.arange(self.y.shape[1]), self)]
-        return [(k, Selector(self.box, self.X, self.y[:, k], True, found)) for k, found in groups]
+        return [(k, Selector(self.space, self.X, self.y[:, k], True, found)) for k, found in groups]
 
     def _merged(self, weights: Array) -> Observations:
         merged = merge_rows(self.box.straighten(self.X), self.y, weights)[0]
@@ -102,10 +102,8 @@ class _Candidates:
         box, self.X, self.y = selector.box, selector.X, selector.y
         self.box, self.samples, self.shares = box, selector.network.samples, shares
         self.headroom, self.variances = 1 if selector.final else _HEADROOM, output_variances(self.y, shares)
-        self.selected, self.on_levels = (
-            selector.selection.hyperparameters,
-            selector.network.between_levels.any(),
-        )
+        self.selected, self.space = selector.selection.hyperparameters, selector.space
+        self.on_levels = selector.network.between_levels(self.space).any()
         warp = Warp((box.straighten(box.high) - box.straighten(box.low)) * box.log)
         self.plain = replace(self.selected, input_map=InputMap(UnitBox(box.low, box.high - box.low), warp))
 
@@ -116,7 +114,7 @@ class _Candidates:
         # A sum, since in a product an easy output would buy digits at the cost of a hard one.
         squares = self.shares @ network.residuals**2 + (self.headroom * network.rounding) ** 2
         if self.on_levels:
-            squares += network.between_levels
+            squares += network.between_levels(self.space)
         return _Scored(float(squares @ (1 / self.variances)), network)
 
     def interpolant(self, hyperparameters: Hyperparameters) -> _Scored:
@@ -195,7 +193,10 @@ def choose_network(
         return interpolant.network, evidence.checks
     # Under even noise all losses lie near its variance, and one of so many interpolants can win by luck.
     even = all(one.network.noisy.all() and not one.network.varying.any() for one in standing)
-    best, margin = _best(standing), _MARGIN_OVER_NOISE if even else 1
+    best, margin = _best(standing), _MARGIN_OVER_NOISE if even else 1.0
+    # In a finite box an interpolant is exact at the points that were run, unless two runs of one differ.
+    if len(np.unique(X, axis=0)) == len(X):
+        margin *= max(0.0, 1 - len(X) / selector.space.size)
     return (interpolant if margin * interpolant.loss < best.loss else best).network, evidence.checks
 
 

@@ -28,11 +28,11 @@ def _posterior(network: LeaveOneOut, X: Array) -> Posterior:
 
 def estimate_error(box: Box, network: LeaveOneOut, probes: Probes) -> Array:
     """Each output's root mean square error over the box, against the function without its noise."""
-    points = box.raw(probes.points)
+    points = box.relaxed.raw(probes.points)
     variances = _posterior(network, network.samples.points()).variance(points)[:, None]
     variances = variances + network.noise_at(points)[:, None] * ~network.noisy
     squares = probes.weights @ (probes.spread(network.roughness) * variances)
-    return np.sqrt(squares + network.rounding**2 + network.between_levels)
+    return np.sqrt(squares + network.rounding**2 + network.between_levels(box))
 
 
 class Planner:
@@ -48,13 +48,14 @@ class Planner:
         rng: np.random.Generator,
     ) -> None:
         X, y = network.samples.points(), network.samples.targets
-        posterior, points = _posterior(network, np.concatenate([X, pending])), box.raw(probes.points)
+        posterior, points = _posterior(network, np.concatenate([X, pending])), box.relaxed.raw(probes.points)
         sizes = output_variances(y, probes.shares(len(X)))
         roughness = probes.spread(network.roughness) @ (1 / sizes)
         weights = probes.weights * (roughness + 1e-100)
 
         self.probes, self.feasibility = probes.points, np.clip(2 * probes.feasibility - 1, 1e-3, 1) ** 2
-        known = KDTree(box.unit(np.concatenate([X, others, pending])))
+        self.ranges = ~box.categorical[box.owners]
+        known = KDTree(box.relaxed.unit(np.concatenate([X, others, pending])))
         self.gaps = known.query(probes.points)[0]
         spacing = len(X) ** (-1 / box.inputs)
         self.least_gap = 0.25 * spacing**2
@@ -87,9 +88,9 @@ class Planner:
     def explore(self) -> Array:
         """A point in a large empty region, where a feature could hide unseen."""
         self.left -= 1
-        walls = np.minimum(self.probes, 1 - self.probes).min(axis=1)
+        walls = np.minimum(self.probes, 1 - self.probes)[:, self.ranges].min(axis=1, initial=np.inf)
         # A ball that sticks out of the box explores less, and with many inputs the largest gaps all do.
-        room = np.minimum(self.gaps, 2 * self.probes.shape[1] * walls)
+        room = np.minimum(self.gaps, 2 * max(1, self.ranges.sum()) * walls)
         return self._take(int((room * self.feasibility**0.5).argmax()))
 
     def _take(self, index: int) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from sinapsa.active.box import Box
 from sinapsa.compute.arrays import Array, Indices
 
 _LEAST_HALVINGS, _MOST_HALVINGS_OF_AN_AXIS = 10, 24
@@ -13,6 +14,7 @@ _LEAST_HALVINGS, _MOST_HALVINGS_OF_AN_AXIS = 10, 24
 @dataclass(frozen=True, eq=False)
 class Probes:
     points: Array
+    """Legal points, in the box's coordinates, as are the samples."""
     volumes: Array
     distances: Array
     """To the nearest successful samples, (probes, neighbours), nearest first."""
@@ -21,9 +23,15 @@ class Probes:
     """From 0 beside a failed sample to 1 far from any; under 1/2 the function is taken to be undefined."""
 
     @classmethod
-    def among(cls, done: Array, failed: Array, pending: Array, rng: np.random.Generator) -> "Probes":
-        points, volumes = stratified(np.concatenate([done, failed, pending]), rng)
-        count = min(len(done), 1 + 2 * done.shape[1])
+    def among(
+        cls, box: Box, done: Array, failed: Array, pending: Array, rng: np.random.Generator
+    ) -> "Probes":
+        points, volumes = stratified(box.from_coordinates(np.concatenate([done, failed, pending])), rng)
+        points = box.coordinates(box.snap(points))
+        if box.discrete.all():
+            points, copies = np.unique(points, axis=0, return_inverse=True)
+            volumes = np.bincount(copies, volumes).astype(float)
+        count = min(len(done), 1 + 2 * box.inputs)
         distances, neighbors = KDTree(done).query(points, np.arange(1, count + 1))
         feasibility = np.ones(len(points))
         if len(failed):

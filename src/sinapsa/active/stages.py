@@ -24,6 +24,7 @@ _LIKE_NOISE = 0.7
 class Answers(NamedTuple):
     box: Box
     X: Array
+    """Encoded, as are the failed points."""
     y: Array
     failed: Array
     seed: int
@@ -34,8 +35,8 @@ class Answers(NamedTuple):
 
     def probes(self, rows: Indices) -> Probes:
         """With a generator of their own, so that reading the error does not move later points."""
-        done, failed = self.box.unit(self.X[rows]), self.box.unit(self.failed)
-        return Probes.among(done, failed, done[:0], np.random.default_rng(self.seed))
+        done, failed = self.box.relaxed.unit(self.X[rows]), self.box.relaxed.unit(self.failed)
+        return Probes.among(self.box, done, failed, done[:0], np.random.default_rng(self.seed))
 
 
 class Part(NamedTuple):
@@ -69,7 +70,9 @@ class Stage:
         earlier = last.screening if last else Screening()
         doubted = np.setdiff1d(doubted, earlier.outliers)
         earlier = earlier._replace(suspects=np.union1d(earlier.suspects, doubted))
-        screening, _ = screen(X, box.unit(X), y, earlier, lambda rows: selector(tuple(rows)).network, final)
+        screening, _ = screen(
+            X, box.relaxed.unit(X), y, earlier, lambda rows: selector(tuple(rows)).network, final
+        )
         kept = screening.kept(len(X))
         shares, parts, checks = answers.probes(kept).shares(len(kept)), [], [NONE]
         tips = np.isin(kept, np.r_[screening.peaks, screening.suspects]) & final
@@ -89,7 +92,7 @@ class Stage:
             own = y[:, outputs]
             return screen(
                 X,
-                box.unit(X),
+                box.relaxed.unit(X),
                 own,
                 self.screening,
                 lambda rows: network.again(X[rows], own[rows]),
@@ -131,7 +134,7 @@ class Stage:
         if not len(X):
             return False
         if len(suspects := self.screening.suspects):
-            twins = Twins(answers.box.unit(answers.X))
+            twins = Twins(answers.box.relaxed.unit(answers.X))
             if any((twins.of(row, WITHIN) >= len(self.answers.X)).any() for row in suspects):
                 return True
         for outputs, network in self.parts:
@@ -142,10 +145,10 @@ class Stage:
         return False
 
     def twin(self, answers: Answers, pending: Array, rng: np.random.Generator) -> Array | None:
-        """A point of the unit box beside a run that is in question, if any still needs one."""
+        """The coordinates of a point beside a run that is in question, if any still needs one."""
         if not len(self.screening.suspects) + len(self.noise_checks):
             return None
-        twins = Twins(answers.box.unit(np.concatenate([answers.X, answers.failed, pending])))
+        twins = Twins(answers.box.relaxed.unit(np.concatenate([answers.X, answers.failed, pending])))
         for row in (*self.screening.suspects, *self.noise_checks):
             beside = twins.of(row, WITHIN)
             failed = (beside >= len(answers.X)) & (beside < answers.size)
@@ -159,7 +162,7 @@ class Stage:
         """Whether the twins that were to tell noise from detail are all in, and speak for noise."""
         if self.final or not len(self.noise_checks):
             return False
-        twins, network, differ = Twins(answers.box.unit(answers.X)), self.parts[0].network, False
+        twins, network, differ = Twins(answers.box.relaxed.unit(answers.X)), self.parts[0].network, False
         limits = ALIKE * np.abs(network.residuals).max(axis=0)
         for row in self.noise_checks:
             beside = twins.of(row, WITHIN)
