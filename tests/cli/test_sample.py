@@ -11,9 +11,6 @@ import pandas as pd
 import psutil
 import pytest
 
-from sinapsa.active.calls import FailedRunError
-from sinapsa.active.program import read_numbers
-
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals and process groups")
 
 BOX = "--bounds", "x=-1:1", "--bounds", "y=0.01:10:log"
@@ -96,7 +93,7 @@ def alive(pid):
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_no_child_outlives_a_signal_and_the_run_resumes(cli, program, name):
-    stall = """
+    stall = f"os.chdir({os.getcwd()!r})" + """
 if len(open("m.checkpoint.jsonl").readlines()) > 5 and not os.path.exists("resumed"):
     os.fork()
     open(f"{os.getpid()}.pid", "w").close()
@@ -156,25 +153,6 @@ def test_refusals_come_before_any_run(cli, program, write, options, message):
 def test_a_program_that_cannot_start(cli, write, name, message):
     write("")
     assert message in cli("sample", *BOX, "-o", "m.npz", "--", name, "{x}", "{y}").error
-
-
-@pytest.mark.parametrize(
-    ("output", "numbers"),
-    [
-        ("step 1\r\n 1.5D+02\t-.5 \r\n\r\n", [150, -0.5]),
-        ("[1.0, 2e-3]", [1, 0.002]),
-        ("1.5,2", [1.5, 2]),
-        ("\x1b[32mc1 = 3; c2=4\x1b[0m", [3, 4]),
-    ],
-)
-def test_last_lines(output, numbers):
-    assert read_numbers(output) == numbers
-
-
-@pytest.mark.parametrize("output", ["", "error 42", "1.5\ndone", "1,5", "1_000", "drag="])
-def test_rubbish_is_not_read_as_numbers(output):
-    with pytest.raises(FailedRunError):
-        read_numbers(output)
 
 
 def test_commas_separate_the_targets(cli, program):

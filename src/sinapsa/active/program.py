@@ -1,48 +1,38 @@
 """The user's own program as a function: no shell, a time limit, and no process left behind."""
 
+import errno
 import os
-import re
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
+import numpy as np
 import psutil
 
+from sinapsa.active.box import Rows, usable
 from sinapsa.active.calls import FailedRunError
-from sinapsa.compute.arrays import Array
+from sinapsa.active.placeholders import Placeholders, Template
+from sinapsa.active.readout import Answer, Readout
+from sinapsa.active.run_folders import LOG, RunFolders
 
-_KEPT_BYTES, _QUOTED_CHARACTERS = 2**16, 600
+KEPT_BYTES, _QUOTED_CHARACTERS = 4 * 2**20, 600
+_SCRIPTS = ".py", ".sh", ".bat", ".m", ".R", ".jl", ".pl", ".tcl"
+_PAUSES = 0.01, 0.1, 1.0
 _HAS_GROUPS = os.name == "posix"
 # Ctrl-C must reach only the sampler: a program that it ended first would be recorded as a failed run.
 _APART: dict[str, Any] = {
     "start_new_session": _HAS_GROUPS,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
-_NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf|infinity)", re.I)
-_LABEL = re.compile(r"\b[^\W\d]\w*\s*=")
-_COLOR = re.compile(r"\x1b\[[\d;]*m")
-
-
-def read_numbers(output: str) -> list[float]:
-    """The last line that is not blank, which may hold only numbers, brackets and labels like `drag=`."""
-    lines = _COLOR.sub("", output).strip().splitlines()
-    if not lines:
-        raise FailedRunError("printed nothing")
-    line, quoted = lines[-1], repr(lines[-1][:200])
-    words = re.findall(r"[^\s,;()\[\]]+", _LABEL.sub(" ", line))
-    # Picking the digits out of "error 42" would put rubbish into the model.
-    if len(line) >= _KEPT_BYTES - 2 or not words or not all(map(_NUMBER.fullmatch, words)):
-        raise FailedRunError(f"its last line is not a list of numbers: {quoted}")
-    if "." not in line and re.search(r"\d,\d", line):
-        raise FailedRunError(f"{quoted} may have a decimal comma; print a point, and spaces between numbers")
-    return [float(word.lower().replace("d", "e")) for word in words]
 
 
 def _locate(name: str) -> str:
@@ -60,33 +50,55 @@ def _locate(name: str) -> str:
 
 
 class _Tail(threading.Thread):
-    """Drains a pipe and keeps its end, so that endless output neither blocks a program nor fills memory."""
+    """Drains a pipe into the log and keeps its end, so that endless output fills neither memory nor disk."""
 
-    def __init__(self, pipe: Any) -> None:
+    def __init__(self, pipe: Any, log: BinaryIO) -> None:
         super().__init__(daemon=True)
-        self.pipe, self.last = pipe, b""
+        self.pipe, self.log, self.last, self.unlogged = pipe, log, bytearray(), -KEPT_BYTES
         self.start()
 
     def run(self) -> None:
         with self.pipe:
-            while block := self.pipe.read(_KEPT_BYTES):
-                self.last = (self.last + block)[-_KEPT_BYTES:]
+            while block := self.pipe.read(2**16):
+                with suppress(OSError, ValueError):
+                    self.log.write(block[: max(0, -self.unlogged)])
+                self.last += block
+                del self.last[:-KEPT_BYTES]
+                self.unlogged += len(block)
 
-    def text(self) -> str:
+    def content(self) -> bytes:
         self.join(2)  # a daemon that the program started may hold the pipe for ever
-        return self.last.decode(errors="replace")
+        last = bytes(self.last)
+        if self.unlogged > 0:
+            self.log.write(b"\n[...]\n" * (self.unlogged > KEPT_BYTES) + last[-self.unlogged :])
+            return last.partition(b"\n")[2] or last
+        return last
 
 
 class Program:
     """Call it with a point, from any thread, inside a `with` block. Leaving the block ends every run."""
 
-    def __init__(self, command: Sequence[str], names: Sequence[str], timeout: float | None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        placeholders: Placeholders,
+        templates: Sequence[Template],
+        readout: Readout,
+        folders: RunFolders,
+        timeout: float | None,
+    ) -> None:
         self.path, self.arguments = _locate(command[0]), list(command[1:])
-        self.names, self.timeout = list(names), timeout
-        for name in names:
-            if not any(f"{{{name}}}" in argument for argument in self.arguments):
-                raise ValueError(f"no argument of the program holds {{{name}}}, so it would never see {name}")
-        self._placeholder = re.compile("|".join(re.escape(f"{{{name}}}") for name in names))
+        for template in templates:
+            self.path, *self.arguments = (template.redirect(word) for word in (self.path, *self.arguments))
+        if layout := folders.layout:
+            # A script that is named by its absolute path may write beside itself too.
+            self.path = layout.copy_of(self.path)
+            self.arguments = [
+                layout.copy_of(word) if word.endswith(_SCRIPTS) else word for word in self.arguments
+            ]
+        placeholders.check(self.arguments, templates)
+        self.placeholders, self.templates, self.readout = placeholders, templates, readout
+        self.folders, self.timeout = folders, timeout
         self._lock, self._closed = threading.Lock(), False
         self._running: set[Popen[bytes]] = set()
         self._guard: Popen[bytes] | None = None
@@ -105,9 +117,29 @@ class Program:
         if self._guard:
             self._guard.communicate()
 
-    def __call__(self, x: Array) -> float | list[float]:
-        process = self._start(x)
-        output, errors, problem = _Tail(process.stdout), _Tail(process.stderr), ""
+    def __call__(self, x: Rows) -> Answer:
+        arguments = [self.placeholders.fill(word, x) for word in self.arguments]
+        folder, failed = self.folders.new(), False
+        try:
+            with (
+                open(folder / LOG, "ab", 0) as log,
+                self.folders.working(folder, self.readout.files) as place,
+            ):
+                log.write(os.fsencode(f"$ {shlex.join([self.path, *arguments])}\n"))
+                for template in self.templates:
+                    template.write(place, self.placeholders.fill(template.text, x))
+                return self._run(arguments, place, log)
+        except Exception as error:
+            failed = True
+            with open(folder / LOG, "a", encoding="utf-8", errors="replace") as note:
+                note.write(f"\nThe run failed: {error}\n")
+            raise
+        finally:
+            self.folders.settle(folder, x, failed)
+
+    def _run(self, arguments: list[str], place: Path, log: BinaryIO) -> Answer:
+        process = self._start(arguments, place)
+        output, errors, problem = _Tail(process.stdout, log), _Tail(process.stderr, log), ""
         try:
             if status := process.wait(self.timeout):
                 problem = f"exit status {status}" if status > 0 else f"killed by signal {-status}"
@@ -116,29 +148,39 @@ class Program:
         with self._lock:
             interrupted = process not in self._running
             self._end(process)
-        printed, complaint = output.text(), errors.text()
+        printed, complaint = output.content(), errors.content()
         if interrupted and problem:
             raise KeyboardInterrupt  # no failure of this point, which a resumed run may try again
-        if problem:
+        if problem or self.readout.files:
             complaint = complaint.strip() or printed
-        else:
+        if not problem:
             try:
-                numbers = read_numbers(printed)
-                return numbers if len(numbers) > 1 else numbers[0]
+                return _finite(self.readout.read(printed, place))
             except FailedRunError as error:
                 problem = str(error)
-        quoted = " ".join(complaint.split())[-_QUOTED_CHARACTERS:]
+        quoted = " ".join(complaint[-(2**16) :].decode(errors="replace").split())[-_QUOTED_CHARACTERS:]
         raise FailedRunError(f"{problem}; it said: {quoted}" if quoted else problem)
 
-    def _start(self, x: Array) -> Popen[bytes]:
-        values = {f"{{{name}}}": repr(value) for name, value in zip(self.names, x.tolist(), strict=True)}
-        arguments = [self._placeholder.sub(lambda found: values[found[0]], word) for word in self.arguments]
-        with self._lock:
-            if self._closed:
-                raise KeyboardInterrupt
-            process = Popen([self.path, *arguments], 0, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, **_APART)
-            self._running.add(process)
-            self._tell_guard(process.pid)
+    def _start(self, arguments: list[str], place: Path) -> Popen[bytes]:
+        # A program in the current folder runs from the copy, since it may write beside itself.
+        words, environment = [os.path.join(place, self.path), *arguments], None
+        if self.folders.layout:
+            environment = os.environ | {"PWD": str(place)}
+        pipes: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE}
+        for pause in *_PAUSES, None:
+            try:
+                with self._lock:
+                    if self._closed:
+                        raise KeyboardInterrupt
+                    process = Popen(words, 0, cwd=place, env=environment, **pipes, **_APART)
+                    self._running.add(process)
+                    self._tell_guard(process.pid)
+                break
+            except OSError as error:
+                # Another run's child can briefly hold a program open that this thread has just copied.
+                if error.errno != errno.ETXTBSY or pause is None:
+                    raise
+                time.sleep(pause)
         return process
 
     def _end(self, process: Popen[bytes]) -> None:
@@ -163,3 +205,10 @@ class Program:
         if self._guard and self._guard.stdin:
             with suppress(OSError):
                 self._guard.stdin.write(b"%d\n" % number)
+
+
+def _finite(answer: Answer) -> Answer:
+    """The caller would fail the run too, but only after its folder had been dealt with as a success's."""
+    if not usable(np.array(list(answer.values()) if isinstance(answer, dict) else answer)).all():
+        raise FailedRunError(f"returned {answer}")
+    return answer

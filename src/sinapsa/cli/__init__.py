@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from sinapsa import __version__
-from sinapsa.cli import compare, export, fit, grid, info, predict, sample
+from sinapsa.cli import compare, export, fit, grid, info, minimize, predict, sample
 from sinapsa.cli.console import say
 from sinapsa.cli.map import map_table
 
@@ -24,7 +24,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in fit.fit, predict.predict, info.info, grid.grid, sample.sample, compare.compare:
+for command in (
+    fit.fit,
+    predict.predict,
+    info.info,
+    grid.grid,
+    sample.sample,
+    minimize.minimize,
+    compare.compare,
+):
     app.command()(command)
 app.command("map")(map_table)
 app.command()(export.export)
