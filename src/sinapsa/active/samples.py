@@ -52,6 +52,10 @@ class Sampler:
         raise NotImplementedError
 
     @property
+    def _may_repeat(self) -> bool:
+        return False
+
+    @property
     def y(self) -> Array:
         return self._y[:, 0] if self._flat else self._y
 
@@ -82,7 +86,7 @@ class Sampler:
             raise ValueError(
                 f"y must have one row for each of {len(points)} points; its shape is {values.shape}."
             )
-        flat, values = values.ndim == 1, values.reshape(len(points), -1)
+        flat, values = values.ndim == 1 or len(names or ()) == 1, values.reshape(len(points), -1)
         good = usable(values).all(axis=1)
         if good.any():
             if not len(self.X):
@@ -124,22 +128,26 @@ class Sampler:
 
     def _next_point(self) -> Rows | None:
         known = self.box.numbers(np.concatenate([self.X, self.failed, self.pending]))
-        if self.box.is_exhausted_by(known):
+        if self.box.is_exhausted_by(known) and not self._may_repeat:
             return None
-        # Passing over known points is also what lets a resumed run go on where it stopped.
-        fresh = (x for x in self._proposals(len(known)) if (known != self.box.numbers(x)).any(axis=1).all())
-        return next(fresh, None)
+        for point, steered in self._proposals(len(known)):
+            # Passing over known points is also what lets a resumed run go on where it stopped.
+            if (known != self.box.numbers(point)).any(axis=1).all():
+                return point
+            if (steered or self.box.is_exhausted_by(known)) and self._may_repeat:
+                return point
+        return None
 
-    def _proposals(self, known: int) -> Iterator[Rows]:
+    def _proposals(self, known: int) -> Iterator[tuple[Rows, bool]]:
         if self.design == "active" and known >= self._opening and len(self.X) >= self._opening // 2:
-            yield from self._steered(known)
+            yield from ((point, True) for point in self._steered(known))
         while True:
             if self._drawn == len(self._listed):
                 self._listed = self._list(2 * self._drawn)
             if self._drawn == len(self._listed):
                 return
             self._drawn += 1
-            yield self._listed[self._drawn - 1]
+            yield self._listed[self._drawn - 1], False
 
 
 def _in_order(y: Any, names: tuple[str, ...] | None) -> tuple[tuple[str, ...] | None, Any]:

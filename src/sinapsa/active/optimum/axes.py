@@ -3,21 +3,30 @@
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.active.optimum.surrogate import T
+
+# Prior variances of the quadratic's round bowl and of its plane, over that of any other curvature.
+_BOWL, _PLANE = 10, 100
+_RIDGE = 1e-3
+T = {}
 
 
-def principal_axes(points: Array, values: Array, center: Array) -> Array:
-    """Columns that whiten the points and then follow the curvature and the slope of the values."""
-    ranks = np.argsort(np.argsort(values))
+def principal_axes(points: Array, values: Array) -> Array:
+    """Columns that whiten the points, and then follow the curvature and slope about the least value.
+
+    Length scales along these axes amount to a full metric, so a narrow valley may run in any direction.
+    """
+    ranks, inputs = np.argsort(np.argsort(values)), points.shape[1]
     weights = 1 / (1 + T.get("qw", 4) * ranks / len(values)) ** 2
-    offsets = points - center
+    offsets = points - points[values.argmin()]
     variances, directions = np.linalg.eigh(weights * offsets.T @ offsets / weights.sum())
     whitening = directions / np.sqrt(np.maximum(variances, 1e-10 * variances[-1] + 1e-30))
-    z, inputs = offsets @ whitening, len(center)
-    # In the dual, the quadratic of least curvature that fits; a bowl and a plane cost next to nothing.
+    z = offsets @ whitening
+    # Ridge regression in the dual, which also serves when the runs are fewer than the terms.
     products, squares = z @ z.T, (z**2).sum(axis=1)
-    gram = products**2 + 10 * np.outer(squares, squares) + 100 * (1 + products)
-    dual = np.linalg.solve(gram + np.diag(T.get("ridge", 1e-3) * inputs / weights), (values - values.min()) / (np.ptp(values) or 1))
-    hessian = 2 * (z.T * dual @ z + 10 * (dual @ squares) * np.eye(inputs))
-    slope = 100 * dual @ z
-    return whitening @ np.linalg.eigh(hessian @ hessian + T.get("slope", 1) * np.outer(slope, slope))[1]
+    gram = products**2 + _BOWL * np.outer(squares, squares) + _PLANE * (1 + products)
+    costs = (values - values.min()) / (np.ptp(values) or 1)
+    dual = np.linalg.solve(gram + np.diag(T.get("ridge", _RIDGE) * inputs / weights), costs)
+    hessian = 2 * (z.T * dual @ z + _BOWL * (dual @ squares) * np.eye(inputs))
+    slope = _PLANE * dual @ z
+    # The mean outer product of the quadratic's gradients.
+    return whitening @ np.linalg.eigh(hessian @ hessian + np.outer(slope, slope))[1]

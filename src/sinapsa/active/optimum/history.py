@@ -49,13 +49,8 @@ class History:
         return (np.abs(self.points - 0.5) <= 0.5 + 1e-12).all(axis=1)
 
     @cached_property
-    def _neighbors(self) -> tuple[Array, Indices]:
-        count = min(len(self.points), 2 * self.points.shape[1] + 4)
-        return KDTree(self.points).query(self.points, np.arange(1, count + 1))
-
-    @cached_property
     def twins(self) -> Indices:
-        return np.array(list(KDTree(self.points).query_pairs(2 * TWIN_STEP)), np.intp).reshape(-1, 2)
+        return KDTree(self.points).query_pairs(2 * TWIN_STEP, output_type="ndarray")
 
     @cached_property
     def noisy(self) -> NDArray[np.bool_]:
@@ -69,6 +64,11 @@ class History:
                 slopes = np.mean(gaps[near] / distances[near, None], axis=0)
                 found |= gaps[other] > _NOISE_SLOPE * slopes * distances[other] + 1e-12 * np.abs(self.values[one])
         return found
+
+    @cached_property
+    def modeled(self) -> NDArray[np.bool_]:
+        """Without noise a twin adds nothing, and would keep a model from smoothing over ripples."""
+        return ~np.isin(np.arange(len(self.points)), self.twins[:, 1]) | self.noisy.any()
 
     def ranking(self, values: Array) -> Indices:
         """The rows from the best to the worst: by their violation, and then by the first objective."""

@@ -1,9 +1,10 @@
 """The expected gain in hypervolume, which for one objective is the expected improvement."""
 
 import numpy as np
-from scipy.special import erfcx, log_ndtr, logsumexp, ndtr
+from scipy.special import erfcx, log_ndtr, ndtr
 
 from sinapsa.active.optimum.goal import nondominated
+from sinapsa.active.optimum.taming import Taming
 from sinapsa.compute.arrays import Array
 
 Cell = tuple[tuple[float, float], ...]
@@ -48,7 +49,7 @@ def open_cells(front: Array, reference: Array) -> list[Cell]:
 class Improvement:
     """For objectives whose tamed values are independent and normal."""
 
-    def __init__(self, front: Array, reference: Array, tamings: list) -> None:
+    def __init__(self, front: Array, reference: Array, tamings: list[Taming]) -> None:
         cells = np.array(open_cells(front, reference))
         self.edges, self.sides, self.log_stretch = [], [], np.zeros(len(cells))
         for sides, taming in zip(cells.transpose(1, 0, 2), tamings, strict=True):
@@ -57,11 +58,13 @@ class Improvement:
             self.sides.append(places.reshape(-1, 2).T)
             # Volume is in the objectives' own units: within a cell, the taming is taken to be straight.
             middles = np.where(np.isinf(sides[:, 0]), sides[:, 1], sides.mean(axis=1))
-            self.log_stretch += np.log(np.hypot(middles - taming.anchor, taming.scale))
+            self.log_stretch += np.log(taming.stretch(middles))
 
     def __call__(self, means: Array, stds: Array) -> Array:
         """Its logarithm at each point, from arrays of shape (objectives, points)."""
         total = self.log_stretch[:, None]
+        if len(means) == 1:
+            return total[0] + log_shortfall((self.edges[0] - means[0]) / stds[0]) + np.log(stds[0])
         for edges, (low, high), mean, std in zip(self.edges, self.sides, means, stds, strict=True):
             below = np.full((len(edges) + 1, len(mean)), -np.inf)
             below[1:] = log_shortfall((edges[:, None] - mean) / std) + np.log(std)

@@ -8,6 +8,7 @@ import numpy as np
 from sinapsa.active.box import Rows
 from sinapsa.active.optimum.goal import Goal
 from sinapsa.active.optimum.history import History
+from sinapsa.active.optimum.models import Models
 from sinapsa.active.optimum.result import Optimum
 from sinapsa.active.optimum.search import Search
 from sinapsa.active.optimum.surrogate import T
@@ -41,7 +42,7 @@ class Optimizer(Sampler):
             if not all(isinstance(name, str) for name in names) or len(set(names)) < max(len(names), 1):
                 raise ValueError(f"outputs must hold a different name for each output; got {outputs!r}.")
             self._accept_outputs(names, len(names))
-        self._search = Search(self.box, self._rng)
+        self._search: Search | None = None
 
     def _accept_outputs(self, names: tuple[str, ...] | None, count: int) -> None:
         if names and len(names) != count:
@@ -58,9 +59,19 @@ class Optimizer(Sampler):
     def _history(self) -> History:
         return History.of(self.goal, self._coordinates(self.X), self._y, self._coordinates(self.failed), self.noisy)
 
+    @property
+    def _may_repeat(self) -> bool:
+        return self.design == "active" and bool(len(self.X) and self._history().noisy.any())
+
     def _steered(self, known: int) -> Iterator[Rows]:
+        history, pending = self._history(), self._coordinates(self.pending)
+        self._search = search = self._search or Search(self.box, history, self._rng)
+        # Until the runs crowd together, every function looks a little noisy.
+        late = known >= min(4 * self._opening, 0.7 * (self.budget or np.inf))
         with serial_blas(), np.errstate(all="ignore"):
-            point = self._search.propose(self._history(), self._coordinates(self.pending))
+            point = search.twin(history, pending) if late else None
+            if point is None:
+                point = search.propose(history, pending)
         if point is not None:
             yield self.box.raw(self.box.from_coordinates(point))
 
@@ -75,7 +86,7 @@ class Optimizer(Sampler):
             raise ValueError("There is no successful sample within the bounds yet.")
         history, goal = self._history(), self.goal
         with serial_blas(), np.errstate(all="ignore"):
-            values, stds = self._search.estimates(history)
+            values, stds = Models(self.box, history, local=False).denoise(history)
         count, inside = len(goal.objectives), np.flatnonzero(history.inside)
         front = inside[goal.front(values[inside])]
         if len(front):

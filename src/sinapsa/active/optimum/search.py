@@ -1,92 +1,148 @@
 """Where to run next: steps within a trust region about the best run, and steps over the whole box."""
 
-from typing import Any
+from collections import Counter
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from sinapsa.active.box import Box
-from sinapsa.active.optimum.acquisition import Acquisition, Region, maximize
-from sinapsa.active.optimum.axes import principal_axes
-from sinapsa.active.optimum.goal import nondominated
+from sinapsa.active.optimum.acquisition import best_point
 from sinapsa.active.optimum.history import LEAST_STEP, TWIN_STEP, History
-from sinapsa.active.optimum.improvement import Improvement
-from sinapsa.active.optimum.surrogate import Surrogate, T
+from sinapsa.active.optimum.models import MOST_ROWS, Models
+from sinapsa.active.optimum.region import Region
+from sinapsa.active.optimum.surrogate import T
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.rbf.tuning.structure import Structure
 
-MOST_ROWS = 200
+_GLOBAL_EVERY = 3
+_LOCAL_DARING = 0.3
+# In the unit box. A basin is finished once its steps are this short; later steps keep this far from its floor.
+_CONVERGED, _KEEP_AWAY = 1e-6, 0.03
+# A run is the floor of a basin of its own if no better one lies this near, in root mean square by input.
+_BASIN = 0.1
+# Noise is suspected if a surrogate finds this much, or misses its own runs by this much, over their spread.
+_SUSPECT_NOISE, _SUSPECT_ERROR = 0.02, 0.3
 
 
 class Search:
-    def __init__(self, box: Box, rng: np.random.Generator) -> None:
+    """Points are in the box's coordinates."""
+
+    def __init__(self, box: Box, history: History, rng: np.random.Generator) -> None:
         self.box, self.rng = box, rng
-        self.last: dict[Any, Surrogate] = {}
-        self.spent: set[int] = set()
-        self.log = []
+        self._begin(history)
+        self._tries: Counter[bytes] = Counter()
+        self._gaps: dict[int, float] = {}
+        self._twin: Array | None = None
 
-    def fit(self, kind, history: History, rows: Indices, center=None) -> list[Surrogate]:
-        count, found = len(history.goal.objectives), []
-        for k, values in enumerate(history.values[rows].T):
-            points, axes = history.points[rows], None
-            last = self.last.get((kind, k))
-            anchors = [values.min()] if k < count else [history.anchors[k - count], values.min(), values.max()]
-            structure = Structure(T.get("gk", "matern52") if kind == "global" else T.get("lk", "matern52"), warp=len(history.values.T) > 1)
-            if center is not None and len(history.values.T) == 1 and not self.box.categorical.any() and T.get("rot", 1):
-                axes = principal_axes(points, last.taming(values) if last and T.get("qt", 0) else values, center)
-            self.last[kind, k] = Surrogate(points, values, anchors, structure, last, axes)
-            found.append(self.last[kind, k])
-        return found
+    def _begin(self, history: History) -> None:
+        self._noisy = bool(history.noisy.any())
+        self._local, self._global, self._denoising = (Models(self.box, history, k == 0) for k in range(3))
+        self._finished = history.points[:0]
 
-    def estimates(self, history):
-        values, stds = history.values.copy(), np.zeros_like(history.values)
-        if history.noisy.any():
-            for k, s in enumerate(Search(self.box, self.rng).fit("global", history, np.arange(len(values)))):
-                if history.noisy[k]:
-                    mean, std = s.mean(history.points), s.std(history.points)
-                    values[:, k], stds[:, k] = s.taming.inverse(mean), (s.taming.inverse(mean + std) - s.taming.inverse(mean - std)) / 2
-        return values, stds
+    def twin(self, history: History, pending: Array) -> Array | None:
+        """A point beside the best run, once, if only that can tell whether the function is noisy."""
+        continuous = ~self.box.discrete[self.box.owners]
+        if history.declared_noisy is not None or len(history.twins) or not continuous.any():
+            return None
+        if self._twin is not None and cdist([self._twin], history.failed).min(initial=1) > TWIN_STEP / 2:
+            return None
+        if len(history.goal.objectives) == 1 and not any(
+            each.noise > _SUSPECT_NOISE * each.spread or each.tuning.error > _SUSPECT_ERROR
+            for each in self._local.surrogates or self._global.surrogates
+        ):
+            return None
+        best = history.points[history.ranking(history.values)[0]]
+        step = np.abs(self.rng.standard_normal(len(best))) * continuous * np.where(best < 0.5, 1, -1)
+        self._twin = (best + TWIN_STEP * step / np.linalg.norm(step)).clip(0, 1)
+        return self._twin
 
     def propose(self, history: History, pending: Array) -> Array | None:
-        goal, points = history.goal, history.points
-        count, inputs = len(goal.objectives), self.box.inputs
-        known = np.vstack([points, history.failed, pending])
-        order = history.ranking(history.values)
+        """None if the models see no use in any point."""
+        if history.noisy.any() != self._noisy:
+            self._begin(history)
+        known = np.vstack([history.points, history.failed, pending])
+        values = self._denoising.denoise(history)[0]
+        order = history.ranking(values)
+        order = order[history.modeled[order]]
+        # A noisy function gains from a second run at a point.
+        taken = history.failed if history.noisy.any() else known
+        if len(history.goal.objectives) > 1:
+            centers = np.union1d(history.goal.front(values), order[:1])
+            return self._global_step(history, order, centers, pending, taken)
+        if len(known) % T.get("every", _GLOBAL_EVERY) and len(order) > self.box.inputs + 1:
+            center = self._center(history, order)
+            if center is not None:
+                point = self._local_step(history, order, center, pending, known, taken)
+                if point is not None:
+                    return point
+        return self._global_step(history, order, order[:3], pending, taken)
 
-        def fresh(more):
-            return cdist(more, known).min(axis=1) > LEAST_STEP
+    def _center(self, history: History, order: Indices) -> int | None:
+        """The best run, or once its basin is finished, the best in another."""
+        order = order[history.inside[order]][: 2 * MOST_ROWS]
+        points = history.points[order]
+        open_ = _apart(points, self._finished, 100 * _CONVERGED)
+        if not open_[:1].all():
+            near = cdist(points, points) < _BASIN * self.box.inputs**0.5
+            open_ &= ~np.tril(near, -1).any(axis=1)
+        return order[open_.argmax()] if open_.any() else None
 
-        local = count == 1 and len(known) % T.get("every", 3) != 0 and len(points) >= inputs + 2
-        if local:
-            center = points[order[0]]
-            last = self.last.get(("local", 0)) or self.last.get(("global", 0))
-            metric = last.metric if last else np.eye(len(center))
-            size = min(MOST_ROWS, T.get("k0", 6) + int(T.get("k1", 4) * inputs + T.get("k2", 0.5) * inputs**2))
-            rows = np.argsort(np.linalg.norm((points - center) @ metric, axis=1))[:size]
-            surrogates = self.fit("local", history, rows, center)
-            metric = surrogates[0].metric
-            distances = np.sort(np.linalg.norm((known - center) @ metric, axis=1))
-            radius = T.get("rad", 1.0) * distances[min(len(distances) - 1, int(T.get("m0", 2) + T.get("m1", 1.0) * inputs))]
-            region = Region(self.box, center[None], metric / max(radius, 1e-12))
-        else:
-            rows = order if len(order) <= MOST_ROWS else np.append(order[: MOST_ROWS // 2], self.rng.choice(order[MOST_ROWS // 2 :], MOST_ROWS // 2, replace=False))
-            surrogates = self.fit("global", history, rows)
-            front = goal.front(history.values)
-            region = Region(self.box, points[np.union1d(front, order[:3]) if count > 1 else order[:3]].clip(0, 1))
-        values = history.values[history.inside]
-        if len(pending):
-            values = np.vstack([values, np.transpose([s.taming.inverse(s.mean(pending)) for s in surrogates])])
-        if len(pending) or len(history.failed):
-            for s in surrogates:
-                s.assume(np.vstack([pending, history.failed])[:MOST_ROWS])
-        front = values[goal.front(values), :count]
-        costs = history.values[rows, :count]
-        reference = costs.max(axis=0)
-        if len(front):
-            reference = front.max(axis=0) + 0.1 * np.maximum(np.ptp(front, axis=0), np.median(costs, axis=0) - costs.min(axis=0)) + 1e-12
-        improvement = Improvement(front, reference, [s.taming for s in surrogates[:count]])
-        limits = np.reshape([s.taming(ends) for s, ends in zip(surrogates[count:], goal.limits)], (-1, 2))
-        acquisition = Acquisition(surrogates[:count], surrogates[count:], limits, improvement, T.get("dare", 1.0) if local else 1.0)
-        point, score = maximize(acquisition, region, self.rng, fresh)
-        self.log.append(("L" if local else "G", score, surrogates[0].error))
-        return point if np.isfinite(score) else None
+    def _local_step(
+        self, history: History, order: Indices, row: int, pending: Array, known: Array, taken: Array
+    ) -> Array | None:
+        models, center, inputs = self._local, history.points[row], self.box.inputs
+        noisy = bool(history.noisy.any())
+
+        def distances(points: Array) -> Array:
+            last = models.surrogates or self._global.surrogates
+            return np.linalg.norm((points - center) @ last[0].tuning.metric if last else points - center, axis=1)
+
+        # Enough runs for a quadratic and half as many again. Noise takes more, to average it out.
+        size = max(T.get("k0", 6) + int(T.get("k1", 4) * inputs + T.get("k2", 0.5) * inputs**2), 3 * len(order) // 4 * noisy)
+        models.fit(history, order[np.argsort(distances(history.points[order]))[: min(size, MOST_ROWS)]])
+        # The region reaches to a near run. So it shrinks as steps fail, and grows as they succeed.
+        reaches = np.sort(distances(known))
+        radius = reaches[min(max(int(T.get("m0", 2) + T.get("m1", 1) * inputs), len(known) // 3 * noisy), len(known) - 1)]
+        metric = models.surrogates[0].tuning.metric
+        region = Region(self.box, center[None], metric / max(T.get("rad", 1) * radius, 1e-9))
+        dare = T.get("dare", _LOCAL_DARING)
+        if isinstance(dare, tuple): dare = dare[len(known) % len(dare)]
+        rivals = np.array([row])
+        acquisition = models.acquisition(history, rivals, pending[distances(pending) <= 2 * radius], 1.0 if noisy else dare)
+        point, score = best_point(acquisition, region, lambda points: _apart(points, taken), self.rng)
+
+        self._tries[center.tobytes()] += 1
+        stalled = self._tries[center.tobytes()] > 8 + 2 * inputs + len(pending)
+        if not noisy and (stalled or score == -np.inf or np.abs(point - center).max() < _CONVERGED):
+            self._finished = np.vstack([self._finished, center])
+        return point if score > -np.inf else None
+
+    def _global_step(
+        self, history: History, order: Indices, centers: Indices, pending: Array, taken: Array
+    ) -> Array | None:
+        points, rows = history.points, order
+        if len(rows) > MOST_ROWS:
+            # Detail where the runs are best, and the broad shape from those that filled the largest gaps.
+            rows = rows[np.argsort(cdist(points[rows], points[centers[:MOST_ROWS]]).min(axis=1))]
+            half = MOST_ROWS // 2
+            rows = np.append(rows[:half], rows[half:][np.argsort(-self._gaps_filled(history)[rows[half:]])[:half]])
+        self._global.fit(history, rows)
+        acquisition = self._global.acquisition(history, np.flatnonzero(history.inside), pending, T.get("gdare", 1.0) if len(history.points) % 3 else 1.0)
+        point, score = best_point(
+            acquisition,
+            Region(self.box, points[centers].clip(0, 1)),
+            lambda points: _apart(points, taken) & _apart(points, self._finished, _KEEP_AWAY),
+            self.rng,
+        )
+        return point if score > -np.inf else None
+
+    def _gaps_filled(self, history: History) -> Array:
+        """The distance from each run to the nearest earlier one."""
+        for k, row in enumerate(history.rows.tolist()):
+            if row not in self._gaps:
+                self._gaps[row] = cdist(history.points[k : k + 1], history.points[:k]).min(initial=np.inf)
+        return np.array([self._gaps[row] for row in history.rows.tolist()])
+
+
+def _apart(points: Array, others: Array, gap: float = LEAST_STEP) -> NDArray[np.bool_]:
+    return cdist(points, others).min(axis=1, initial=np.inf) > gap

@@ -1,125 +1,69 @@
 """A quick Gaussian process of one output, for one step of the search."""
 
-import os
-from dataclasses import dataclass, replace
-from functools import cached_property
-
 import numpy as np
 
+from sinapsa.active.optimum.axes import T
+from sinapsa.active.optimum.taming import Taming
+from sinapsa.active.optimum.tuning import Form, Tuning, tune
 from sinapsa.compute.arrays import Array
-from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.posterior import Posterior
-from sinapsa.rbf.options import Options
-from sinapsa.rbf.tuning.candidate import Candidate, Start
-from sinapsa.rbf.tuning.likelihood import Likelihood
-from sinapsa.rbf.tuning.structure import SCALES, Structure
-from sinapsa.rbf.tuning.subsets import TuningSet
-from sinapsa.rbf.prior import Values
 from sinapsa.solvers.dense import Cholesky, factor_with_jitter
 
-T = eval(os.environ.get("T", "{}"))
-_SETTLED = 0.3
-
-
-@dataclass(frozen=True)
-class Taming:
-    """asinh((y - anchor) / scale): straight near the anchor, and a logarithm far from it."""
-
-    anchor: float
-    scale: float
-
-    def __call__(self, values: Array) -> Array:
-        return np.arcsinh((values - self.anchor) / self.scale)
-
-    def inverse(self, tamed: Array) -> Array:
-        return self.anchor + self.scale * np.sinh(np.clip(tamed, -300, 300))
-
-
-def likeliest_taming(factor: Cholesky, values: Array, anchors: list[float]) -> Taming:
-    """Under the factor's hyperparameters, so that all the candidates cost one solve."""
-    gaps = np.abs(values[:, None] - anchors)
-    typical = np.array([np.median(gap[gap > 0]) for gap in gaps.T])
-    scales = np.append(np.outer(typical, T.get("tames", [0.03, 0.1, 0.3, 1, 3])), 100 * gaps[:, 0].max())
-    places = np.append(np.repeat(anchors, (len(scales) - 1) // len(anchors)), anchors[0])
-    offsets = values[:, None] - places
-    tamed = np.arcsinh(offsets / scales)
-    tamed -= tamed.mean(axis=0)
-    energies = np.maximum((factor.solve(tamed)[0] * tamed).sum(axis=0), 1e-24 * (tamed**2).sum(axis=0))
-    freedom = 1 - factor.basis.shape[1] / len(values)
-    best = (len(values) / 2 * np.log(energies) + np.log(np.hypot(offsets, scales)).sum(axis=0)).argmin()
-    return Taming(places[best], scales[best])
+# A tuning serves until this share of the runs is new to it. Every so many tunings, another form is tried.
+_STALE, _CHALLENGE_EVERY = 0.07, 4
 
 
 class Surrogate:
-    """Of tamed values, at points in the unit box's coordinates. The kernel sees them along `axes`.
+    """Of tamed values, at points in the box's coordinates."""
 
-    The hyperparameters take a few Newton steps from those of the `last` surrogate of this output.
-    """
+    def __init__(self, points: Array, values: Array, tuning: Tuning) -> None:
+        self.points, self.tuning, self.taming = points, tuning, tuning.taming
+        tamed, self._factor = self.taming(values)[:, None], self._factored(points)
+        weights, coefficients = self._factor.solve(tamed)
+        centers = self._factor.system.points
+        self.posterior = Posterior(tuning.hyperparameters, centers, np.ones(len(points)), weights, coefficients)
+        self.spread = float(tamed.std()) or 1.0
+        energy = float(np.vdot(weights, tamed - tamed.mean()))
+        # Equal values say nothing of the variance, and any will send the next run to the largest gap.
+        self._variance = energy / (len(points) - 1) if energy > 0 and np.ptp(tamed) else self.spread**2
+        self.noise = (self._variance * tuning.hyperparameters.noise.level) ** 0.5
 
-    def __init__(
-        self,
-        points: Array,
-        values: Array,
-        anchors: list[float],
-        structure: Structure,
-        last: "Surrogate | None" = None,
-        axes: Array | None = None,
-        rounds: int = 1,
-    ) -> None:
-        self.points, self.values, self.origin = points, values, points.mean(axis=0)
-        self.axes = np.eye(points.shape[1]) if axes is None else axes
-        turned = (points - self.origin) @ self.axes
-        bounds, rows = np.transpose([turned.min(axis=0), turned.max(axis=0)]), np.arange(len(points))
-        varies = np.ptp(values) > 0
-
-        def tuning_set(targets: Array) -> TuningSet:
-            observations = Observations.unmerged(turned, rows, bounds, targets[:, None], np.ones(len(rows)))
-            return TuningSet(observations, [rows], Options())
-
-        data = tuning_set(rows + 0.0)
-        start: Values = dict(last.tuned) if last else {}
-        if last and axes is not None:
-            moved = np.linalg.solve(self.axes, last.metric)
-            start[SCALES] = np.log(np.linalg.norm(moved, axis=1) * data.deviations(data.unit) * data.box.span).clip(-8, 3)
-        hyperparameters = Likelihood(data, structure).hyperparameters(start)
-        self.taming, self.tuned, self.variance, self.score = Taming(anchors[0], abs(values[0] - anchors[0]) or 1.0), start, 1e-6, np.inf
-        if varies:
-            factor = factor_with_jitter(hyperparameters.system(turned, data.weights))
-            self.taming = likeliest_taming(factor, values, anchors)
-        self.tamed = self.taming(values)
-        candidate = Candidate(tuning_set(self.tamed), Start(structure, start, last.stds if last else {}))
-        self.stds, self.error = {}, 1.0
-        if np.isfinite(candidate.score):
-            for _ in range(rounds if last else 4):
-                if candidate.predicted_decrease > _SETTLED:
-                    candidate.advance(_SETTLED)
-            _, self.tuned, self.stds = candidate.start_for(structure)
-            hyperparameters = candidate.likelihood.hyperparameters(candidate.values)
-            self.variance, self.error = candidate.variance * self.tamed.var(), candidate.error
-            self.score = candidate.score + np.log(np.hypot(values - self.taming.anchor, self.taming.scale)).sum()
-        elif varies:
-            self.variance = self.tamed.var()
-        factor = factor_with_jitter(hyperparameters.system(turned, data.weights))
-        self.posterior = Posterior(hyperparameters, factor.system.points, data.weights, *factor.solve(self.tamed[:, None]))
-        self._spread = self.posterior
-        self.noise = float(np.sqrt(self.variance * hyperparameters.noise.level))
-        self._floor = 1e-16 * self.variance
-
-    @cached_property
-    def metric(self) -> Array:
-        """Maps gaps between points to gaps in length scales."""
-        return self.axes / np.minimum(self.posterior.hyperparameters.widths, 1e6)
+    def _factored(self, points: Array) -> Cholesky:
+        return factor_with_jitter(self.tuning.hyperparameters.system(self.tuning.turn(points), np.ones(len(points))))
 
     def assume(self, points: Array) -> None:
-        """Take it that these points will be answered as predicted: they leave no doubt about them."""
-        both = np.vstack([self.points, points])
-        self._spread = Posterior.of_design(self.posterior.hyperparameters, (both - self.origin) @ self.axes)
+        """Take it that these points will be answered as predicted, which leaves no doubt about them."""
+        self._factor = self._factored(np.vstack([self.points, points]))
 
-    def mean(self, points: Array) -> Array:
-        return self.posterior.mean((points - self.origin) @ self.axes)[:, 0]
+    def predict(self, points: Array) -> tuple[Array, Array]:
+        """The mean and the standard deviation of the tamed function."""
+        turned = self.tuning.turn(points)
+        variances = self._factor.variance(*self.tuning.hyperparameters.features(turned))
+        return self.posterior.mean(turned)[:, 0], np.sqrt(self._variance * (variances + 1e-16))
 
-    def std(self, points: Array) -> Array:
-        return np.sqrt(self.variance * self._spread.variance((points - self.origin) @ self.axes) + self._floor)
+    def estimate(self, points: Array) -> tuple[Array, Array]:
+        """The same in the output's own units."""
+        mean, std = self.predict(points)
+        low, middle, high = self.taming.inverse(np.array([mean - std, mean, mean + std]))
+        return middle, (high - low) / 2
 
-    def gradient(self, points: Array) -> Array:
-        return self.posterior.gradient((points - self.origin) @ self.axes)[:, 0] @ self.axes.T
+
+class Lineage:
+    """The surrogates of one output from step to step. They take the first of `forms` until another wins."""
+
+    def __init__(self, forms: list[Form]) -> None:
+        self._forms, self._tunings = forms, 0
+        self._tuning: Tuning | None = None
+        self._tuned_on: set[bytes] = set()
+
+    def fit(self, points: Array, values: Array, tamings: Taming) -> Surrogate:
+        last, runs = self._tuning, {run.tobytes() for run in np.column_stack([points, values])}
+        if last is None or len(runs - self._tuned_on) > max(T.get("least", 1), T.get("stale", _STALE) * len(runs)):
+            last = tune(points, values, tamings, last.form if last else self._forms[0], last)
+            self._tuned_on, self._tunings = runs, self._tunings + 1
+            turn, wait = divmod(self._tunings, T.get("rival", _CHALLENGE_EVERY))
+            if not wait and (others := [form for form in self._forms if form != last.form]):
+                rival = tune(points, values, tamings, others[turn % len(others)], last)
+                last = rival if rival.score < last.score else last
+        self._tuning = last
+        return Surrogate(points, values, last)

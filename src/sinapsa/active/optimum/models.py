@@ -1,0 +1,97 @@
+"""A surrogate for each objective and constraint, and one for failure, of some of the runs."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sinapsa.active.box import Box
+from sinapsa.active.optimum.acquisition import Acquisition
+from sinapsa.active.optimum.history import History
+from sinapsa.active.optimum.improvement import Improvement
+from sinapsa.active.optimum.surrogate import Lineage, Surrogate, T
+from sinapsa.active.optimum.taming import Taming
+from sinapsa.active.optimum.tuning import Form
+from sinapsa.compute.arrays import Array, Indices, sample_rows
+from sinapsa.rbf.tuning.structure import Structure
+
+# A step costs the cube of its rows.
+MOST_ROWS, _MOST_AVERAGED_ROWS = 200, 500
+_WARPED = [Form(Structure(profile, warp=True)) for profile in ("matern52", "gaussian")]
+_TURNED = [Form(Structure(profile), turned=True) for profile in ("matern52", "gaussian")]
+# Of the tamings to try. A front spreads over much of each objective's range, so little of that may be tamed.
+_SCALES, _MILD = (0.03, 0.1, 0.3, 1, 3), (1, 3)
+_EXACT = 1e-8
+_FAILURE = Form(Structure("matern32"))
+
+
+class Models:
+    """They carry their hyperparameters from one `fit` to the next."""
+
+    def __init__(self, box: Box, history: History, local: bool) -> None:
+        forms = _WARPED
+        if local and box.inputs > 1 and not box.categorical.any():
+            forms = _WARPED + _TURNED if history.goal.constraints else _TURNED + _WARPED[:T.get("lw", 1)]
+            if T.get("one"): forms = forms[:1]
+        if len(history.goal.objectives) > 1 and not history.noisy.any():
+            # A front is judged run by run, so a model that smoothed over its runs would chase their misfits.
+            forms = [form._replace(smoothing=_EXACT) for form in forms]
+        self._lineages = [Lineage(forms) for _ in history.values.T]
+        self._failure = Lineage([_FAILURE])
+        self.surrogates: list[Surrogate] = []
+
+    def fit(self, history: History, rows: Indices) -> None:
+        self.rows, self.surrogates = rows, []
+        count = len(history.goal.objectives)
+        limits = [None] * count + history.anchors.tolist()
+        for lineage, values, limit in zip(self._lineages, history.values[rows].T, limits, strict=True):
+            anchors = [values.min()] if limit is None else [limit, values.min(), values.max()]
+            self.surrogates.append(lineage.fit(history.points[rows], values, Taming.candidates(values, anchors, T.get("mild", _MILD) if limit is None and count > 1 else T.get("tames", _SCALES))))
+
+    def estimates(self, history: History) -> tuple[Array, Array]:
+        """The values of all the runs without their noise, and the standard errors of that."""
+        values, errors = history.values.copy(), np.zeros_like(history.values)
+        for k in np.flatnonzero(history.noisy):
+            values[:, k], errors[:, k] = self.surrogates[k].estimate(history.points)
+        return values, errors
+
+    def denoise(self, history: History) -> tuple[Array, Array]:
+        """The same after a fit of all the runs, or of as many as is quick."""
+        if history.noisy.any():
+            self.fit(history, sample_rows(len(history.points), _MOST_AVERAGED_ROWS))
+        return self.estimates(history)
+
+    def acquisition(self, history: History, rivals: Indices, pending: Array, daring: float) -> Acquisition:
+        """Of improving on the runs `rivals`, and on what the `pending` points are expected to give."""
+        goal, surrogates, count = history.goal, self.surrogates, len(history.goal.objectives)
+        values = self.estimates(history)[0][rivals]
+        constraints = surrogates[count:]
+        limits = [each.taming(ends) for each, ends in zip(constraints, goal.limits, strict=True)]
+        hopeful = pending
+        if len(failed := self._nearest(history.failed)):
+            points = np.vstack([history.points[self.rows], failed])
+            signs = np.where(np.arange(len(points)) < len(self.rows), -1.0, 1.0)
+            constraints = [*constraints, self._failure.fit(points, signs, Taming.candidates(signs, [0.0], ()))]
+            limits.append(np.array([-np.inf, 0.0]))
+        if len(pending):
+            values = np.vstack([values, np.transpose([each.estimate(hopeful)[0] for each in surrogates])])
+        if len(unanswered := np.vstack([self._nearest(pending), failed])):
+            for each in surrogates:
+                each.assume(unanswered)
+        front = values[goal.front(values), :count]
+        tamings = [each.taming for each in surrogates[:count]]
+        improvement = Improvement(front, _reference(front, history.values[self.rows, :count]), tamings)
+        return Acquisition(surrogates[:count], improvement, constraints, np.reshape(limits, (-1, 2)), daring)
+
+    def _nearest(self, points: Array) -> Array:
+        """No more of them than there are rows, so that a local model stays local."""
+        if len(points) <= len(self.rows):
+            return points
+        distances = cdist(points, self.surrogates[0].points).min(axis=1)
+        return points[np.argsort(distances)[: max(len(self.rows), 20)]]
+
+
+def _reference(front: Array, costs: Array) -> Array:
+    """The corner of the hypervolume. It lies well beyond the front, or that could never grow at its ends."""
+    if not len(front):
+        return costs.max(axis=0)
+    worst = front.max(axis=0)
+    return worst + T.get("r1", 0.1) * np.ptp(front, axis=0) + (T.get("r2", 0.3) if "r2" in T else T.get("rr", (1, 0.1, 0.1))[len(costs) % len(T.get("rr", (1,1,1)))]) * np.maximum(costs.max(axis=0) - worst, 0).clip(0, T.get("r3", 1e9) * np.ptp(costs, axis=0)) + 1e-12 * np.abs(worst) + 1e-100
