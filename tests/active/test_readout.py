@@ -56,6 +56,8 @@ def read(tmp_path_factory):
         "sag mass\n-0.5 120",
         "# step sag mass\n1 -0.4 90\n2 -0.5 120\n# end",
         "Time step   sag   mass\n  s   mm   kg\n-----------\n 1   -0.5   120\nNormal end",
+        "sag mass\n-0.5 120\nReactions\nnode force\n1 7\nend",
+        "# step sag mass\n1 -0.4 90\n# step sag mass\n2 -0.5 120",
         "| sag | mass |\n|---|---|\n| -0.5 | 120 |",
         "| mass | 120 |\n| sag | -0.5 |",
         "mass = 120\r\nsag = -0.5\r\n".encode("utf-16"),
@@ -96,7 +98,13 @@ def test_forms_that_are_read(read, text, file):
         ("mass = 1\nsag = 2\nmass = ********", "mass is no number"),
         ("mass = 1\nsag = 2\nmass =", "mass is no number"),
         ("mass sag\n1 2\n3 *****", "sag is no number"),
-        ("step time mass sag\n1 1 1 2\n2 2 3", "odd row"),
+        ("step time mass sag\n1 1 1 2\n2 2 3", "unclear whether the table"),
+        ("step mass sag\n1 1 2\nWarning: poor mesh\n2 3 4\nend", "unclear whether the table"),
+        ("step mass sag\n1 1 2\n2 diverged diverged", "mass is no number"),
+        ("mass sag\n1 2\n***** *****", "mass is no number"),
+        ("mass sag\n1 2\nseconds 3", "unclear whether the table"),
+        ('mass,sag\n999.5,2\n"1,234.5",2', "decimal comma"),
+        ("mass = 1\nsag = 0.25-", "not one plain number"),
         ("mass = 1\nmin sag = 2\nmax sag = 3", "'min sag' or 'max sag'"),
         ("mass = 1\nsag(1) = 2\nsag(2) = 3", "'sag(1)' or 'sag(2)'"),
         ("sag = 2\nmass = 1\nmass = 2\nfinal mass = 3", "'mass' or 'final mass'"),
@@ -127,6 +135,10 @@ def test_named_results_are_not_taken_by_position_without_a_word(read):
 def test_a_last_line_on_standard_output_counts_for_more_than_a_log(read):
     assert read("trial mass=1 sag=2\n120 -0.5", file=False) == [120, -0.5]
     assert read("step=1\ncd=0.3", "drag", file=False, strict=False) == 0.3
+
+
+def test_stray_zero_bytes_do_not_make_output_wide(read):
+    assert read(b"\0\0\0 job\n120.0,-0.5; 3\n", "", file=False) == [120, -0.5, 3]
 
 
 def test_decimal_commas_on_request(read):

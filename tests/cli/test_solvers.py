@@ -51,14 +51,15 @@ def sample(cli):
 
 
 @pytest.mark.parametrize("present", [False, True])
-@pytest.mark.parametrize("name", ["state.dat", "scratch/deep/state.dat"])
+@pytest.mark.parametrize("name", ["state.dat", "scratch/deep/state.dat", "../state.dat"])
 def test_parallel_runs_with_fixed_file_names_get_their_own_results(sample, solver, name, present):
     command = solver("mkdir -p scratch/deep; " + FIXED_NAMES.format(name))
     if present:
         put(name, "old")
     runs = sample(*X, "-j", 4, *command, "{x}", budget=36)
     assert runs["y"].tolist() == runs["x"].tolist()
-    assert [float(Path(folder, name).read_text()) for folder in runs["run_folder"]] == runs["x"].tolist()
+    kept = name.replace("..", "_parent")
+    assert [float(Path(folder, kept).read_text()) for folder in runs["run_folder"]] == runs["x"].tolist()
     assert Path(name).read_text() == "old" if present else not Path(name).exists()
     assert len(os.listdir("m.runs")) == 37
 
@@ -81,9 +82,9 @@ def test_no_run_writes_through_the_users_own_links(sample, solver, target, name,
     assert [file.read_text() for file in files] == ["old", "old"]
 
 
-@pytest.mark.parametrize("start", ["./bin/solve", "{cwd}/bin/solve", "sh {cwd}/bin/solve.sh"])
+@pytest.mark.parametrize("start", ["./bin/solve", "../bin/solve", "{cwd}/bin/solve", "sh {cwd}/bin/solve.sh"])
 def test_a_program_that_writes_beside_itself(sample, solver, start):
-    solver('cd "$(dirname "$0")"; ' + FIXED_NAMES.format("state"), "bin/" + Path(start).name)
+    solver('cd "$(dirname "$0")"; ' + FIXED_NAMES.format("state"), start.split()[-1].format(cwd="."))
     runs = sample(*X, "-j", 4, "--", *start.format(cwd=Path.cwd()).split(), "{x}")
     assert runs["y"].tolist() == runs["x"].tolist()
 
@@ -124,6 +125,14 @@ def test_runs_that_stay_in_the_current_folder(sample, solver, options):
     assert not Path("m.runs").exists()
 
 
+def test_large_data_above_the_current_folder_is_linked_unasked(sample, solver):
+    with put("../meshes/fine", "7 ").open("ab") as file:
+        file.truncate(workspace.MOST_BYTES + 1)
+    put("../unnamed/data", "8 ")
+    command = solver('head -c2 ../meshes/fine; cd ..; cat unnamed/data; echo "$1"')
+    assert sample(*X, "-j", 2, *command, "{x}")[["y1", "y2"]].to_numpy().tolist() == [[7, 8]] * 8
+
+
 def test_a_large_folder_is_refused_until_it_is_shared(cli, sample, solver):
     with put("meshes/fine", "7 ").open("ab") as file:
         file.truncate(workspace.MOST_BYTES + 1)
@@ -134,9 +143,7 @@ def test_a_large_folder_is_refused_until_it_is_shared(cli, sample, solver):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
 def test_a_deck_is_filled_and_otherwise_untouched(sample, solver, encoding):
-    text = (
-        "* Träger {{note}} ${HOME} ${x} { a 1; } {{n}}\r\n{x} {n} {metal}\r\n{x:8.4f}{n:4d}{metal:>20}\r\n"
-    )
+    text = "* Träger {{note}} ${HOME} ${x} { a 1; } {{n}}\r\n{x} {n} {metal}\r\n{x:8.4f}{n:4d}{metal:>20}\r\n"
     put("in/deck.inp", text.encode(encoding))
     bounds = *X, "--bounds", "n=1:4:int", "--bounds", "metal=$(touch made);{n},alu"
     for run in sample(*bounds, "--template", "in/deck.inp", *solver("echo 1")).itertuples():

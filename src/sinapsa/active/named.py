@@ -1,5 +1,6 @@
 """Finding a result by its name in a solver's output: after a label, or under a table's heading."""
 
+import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,13 +20,14 @@ _WORDS_BEFORE = re.compile(r"(?:^\s*[#!%]\s*)?(?:[^\W\d]\w*(?:\. ?|[ /-]))*$")
 _AFTER_A_VALUE = re.compile(r"[=:]\s*[-+.\d][\w.+-]* ?$")
 # What would make a number another number, were it read too.
 _MORE_OF_IT = re.compile(
-    r"[.:/'_#+-]\d|#|[ed][-+]?(?!\w)|\s*[ed]\s*[-+]\s*\d"
+    r"[.:/'_#+-]\d|#|-(?![\w>-])|[ed][-+]?(?!\w)|\s*[ed]\s*[-+]\s*\d"
     r"|\s*(?:[x*^\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}]|\*\*)\s*\d"
     r"|[\s,;|]+[-+]?\.?\d|\s*[-+]\s*[\d.]+[ij]\b",
     re.I,
 )
 _DELIMITERS = ";", r"\t", r"\|", ",", r"\s+", r"\s\s+"
-_RULE = re.compile(rf"(?:{_UNIT}|[\s,;|#=+*_:\N{{BOX DRAWINGS LIGHT HORIZONTAL}}-])*")
+_REMARK = re.compile(":|warn|error|note", re.I)
+_RULE = re.compile(rf"(?:{_UNIT}|[\s,;|#=+*_:\N{{BOX DRAWINGS LIGHT HORIZONTAL}}-])*+")
 
 
 class Found(NamedTuple):
@@ -53,19 +55,25 @@ class Found(NamedTuple):
 def find_named(lines: list[str], name: str) -> Found | None:
     """The last value of this name. Letter case counts only if it has to, and `_` also matches a space."""
     for flags in re.NOFLAG, re.IGNORECASE:
-        pattern = _pattern(name, flags)
-        found = [
-            one
-            for row, line in enumerate(lines)
-            if pattern.search(line)
-            for one in list(_labeled(line, "".join(lines[row + 1 : row + 2]).strip(), pattern))
-            or _in_table(lines, row, pattern)
-        ]
+        found = _occurrences(lines, _pattern(name, flags))
         if flags == re.NOFLAG and not any(one.exact for one in found):
             continue
         if chosen := _choose(found, name):
             return chosen
     return None
+
+
+def _occurrences(lines: list[str], pattern: re.Pattern[str]) -> list[Found]:
+    """Labels, and the last table if no whole label follows it."""
+    found: list[Found] = []
+    settled = False
+    for row in reversed(range(len(lines))):
+        if pattern.search(lines[row]):
+            here = list(_labeled(lines[row], "".join(lines[row + 1 : row + 2]).strip(), pattern))
+            here = here or ([] if settled else _in_table(lines, row, pattern))
+            found += reversed(here)
+            settled |= any(one.exact for one in here)
+    return found[::-1]
 
 
 def heads_last_line(lines: list[str], name: str) -> bool:
@@ -115,23 +123,48 @@ def _in_table(lines: list[str], row: int, pattern: re.Pattern[str]) -> list[Foun
     """The cell in the last of the rows under this line, if it is a heading with the name in it."""
     heading = re.sub(_UNIT, "", lines[row].lstrip("#%! \t"))
     for delimiter in _DELIMITERS:
-        names, last = _cells(heading, delimiter), None
+        names = _cells(heading, delimiter)
         columns = [k for k, name in enumerate(names) if pattern.fullmatch(name)]
-        for below in range(row + 1, len(lines) if columns else 0):
-            cells = _cells(line := lines[below], delimiter)
-            numeric = [bool(NUMBER.match(cell)) or set(cell) == {"*"} for cell in cells]
-            if len(cells) == len(names) and (numeric[columns[0]] or 2 * sum(numeric) >= len(cells)):
-                last = Found(names[columns[0]], True, cells[columns[0]], line)
-            elif last and all(numeric):
-                raise FailedRunError(f"the table under {quoted(heading)} has an odd row: {quoted(line)}")
-            elif not _RULE.fullmatch(line) and (last or below > row + 1 or len(cells) != len(names)):
-                break
-        if last and len(columns) > 1:
-            raise FailedRunError(f"{quoted(lines[row])} has two columns called {last.label}")
-        if last:
-            return [last]
+        if columns and (last := _last_row(lines, row, delimiter, len(names), columns[0])):
+            if len(columns) > 1:
+                raise FailedRunError(f"{quoted(lines[row])} has two columns called {names[columns[0]]}")
+            return [Found(names[columns[0]], True, _cells(last, delimiter)[columns[0]], last)]
     return []
 
 
+def _last_row(lines: list[str], heading: int, delimiter: str, width: int, column: int) -> str:
+    """Or "" if no table lies there. Doubt about where it ends is a failure, since an earlier row is stale."""
+    last, numbered, broken = "", False, False
+    for row in range(heading + 1, len(lines)):
+        # Fortran fills a field that overflows with asterisks, which is no rule under the table.
+        if _RULE.fullmatch(line := lines[row]) and not (last and re.search(r"\*\s+\*\*", line)):
+            continue
+        numeric = [bool(NUMBER.match(cell) or set(cell) == {"*"}) for cell in _cells(line, delimiter)]
+        fits, mostly = len(numeric) == width, 2 * sum(numeric) >= len(numeric)
+        if fits and (numeric[column] or mostly or (numbered and numeric[0])):
+            if broken or (last and numeric[0] != numbered):
+                break
+            last, numbered = line, numeric[0]
+        elif not last:
+            if not (fits and row == heading + 1):  # units may stand under the names
+                return ""
+        elif not broken and (all(numeric) or (numbered and numeric[0] and 2 * sum(numeric) > len(numeric))):
+            break
+        elif fits and not any(numeric) and not _REMARK.search(line):
+            return last  # another table begins
+        else:
+            broken = True
+    else:
+        return last
+    raise FailedRunError(
+        f"it is unclear whether the table {quoted(lines[heading])} goes on to {quoted(line)}"
+    )
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip().strip("\"'") for cell in re.split(delimiter, line.strip(" |"))]
+    line = line.strip(" |")
+    cells = re.split(delimiter, line)
+    if '"' in line and len(delimiter) == 1:
+        with suppress(csv.Error):
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip().strip("\"'") for cell in cells]

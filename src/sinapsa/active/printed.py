@@ -21,7 +21,8 @@ _LONGEST_LINE = 2**16
 
 def lines_of(content: bytes, decimal_comma: bool = False) -> list[str]:
     """Those that are not blank. A JSON document becomes a line of `path = value` for each of its values."""
-    text = _INVISIBLE.sub("", content.decode(json.detect_encoding(content), "replace"))
+    wide = 3 * content.count(0) > len(content)
+    text = _INVISIBLE.sub("", content.decode(json.detect_encoding(content) if wide else "utf-8", "replace"))
     text = text.replace("\N{MINUS SIGN}", "-").strip()
     text = re.sub(r"np\.float\d\d\(([^()]*)\)", r"\1", text)
     if text[:1] in ("{", "["):
@@ -61,6 +62,6 @@ def numbers_in(line: str) -> list[float]:
         raise FailedRunError(f"its last line is not a list of numbers: {quoted(line)}")
     if "." not in line and re.search(r"\d,\d", line):
         raise FailedRunError(f"{quoted(line)} {COMMA_ADVICE}")
-    if re.search(r"\d,\d", line) and re.search(r"\d[\s;]+[-+.\d]", line):
+    if re.search(r"(?:^|[\s;=])[-+]?\d+,\d", line) and re.search(r"\d[\s;]+[-+.\d]", line):
         raise FailedRunError(f"{quoted(line)} has commas within its numbers; print them without")
     return list(map(to_float, words))

@@ -65,8 +65,11 @@ class RunFolders:
     def _open(self) -> Iterator[int]:
         self.root.mkdir(exist_ok=True)
         (self.root / RUN_INDEX).touch()
+        # A killed job leaves its copies behind.
+        finished = {name for names in self._by_point.values() for name in names}
         for abandoned in [*self.root.glob(f"{_LIVE}-*"), *self.root.glob(f"*/{_LIVE}")]:
-            shutil.rmtree(abandoned, ignore_errors=True)
+            if abandoned.parent.name not in finished:
+                shutil.rmtree(abandoned, ignore_errors=True)
         taken = [int(name) for name in os.listdir(self.root) if name.isdecimal()]
         return count(max([self.earlier_runs, *taken]) + 1)
 

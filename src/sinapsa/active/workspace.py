@@ -5,10 +5,11 @@ copied afresh, so the next run finds the folder as the user left it at the cost 
 """
 
 import os
+import re
 import shutil
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -20,7 +21,8 @@ RUN_INDEX = "sinapsa-runs.jsonl"
 _TOOLS, _SIGNS_OF_TOOLS = {".git", ".hg", ".svn", "node_modules"}, {"pyvenv.cfg", "conda-meta"}
 # Python would take the bytecode of one run's filled module for the next run's.
 _BYTECODE = "__pycache__"
-_LARGE_FILE = 16 * 2**20
+_LARGE_FILE, _LEAST_DEPTH = 16 * 2**20, 2
+_UPWARD = re.compile(r"((?:\.\.[/\\])+)([\w.+-]*)")
 
 
 def within_folder(path: str) -> str | None:
@@ -39,12 +41,14 @@ class Entry(NamedTuple):
 class Layout:
     """What a copy holds, by path from its top. The copy of the current folder is at `home`.
 
-    Above it are `depth` folders of links to the current folder's surroundings, so that ../data still works.
+    Above it are folders of links to the current folder's surroundings, so that ../data still works. Those
+    that the `texts` mention may be written to, so they are copied too if the limits leave room.
     """
 
-    def __init__(self, left_out: Collection[str], shared: Collection[str], depth: int) -> None:
+    def __init__(self, left_out: Collection[str], shared: Collection[str], texts: Iterable[str]) -> None:
         here = Path.cwd()
-        above = list(here.parents)[:depth]
+        mentioned = {(len(up) // 3, name) for text in texts for up, name in _UPWARD.findall(text)}
+        above = list(here.parents)[: max([_LEAST_DEPTH, *(depth for depth, _ in mentioned)])]
         top = above[-1] if above else here
         self.home, self.bytes = here.relative_to(top), 0
         self.entries: dict[Path, Entry] = {}
@@ -60,6 +64,9 @@ class Layout:
                     if path != here and path not in above:
                         self.entries[path.relative_to(top)] = Entry("link", str(path))
         self._add_folder(here, self.home)
+        for path in sorted(above[depth - 1] / name for depth, name in mentioned if depth <= len(above)):
+            if self.entries.get(place := path.relative_to(top)) == Entry("link", str(path)):
+                self._try_to_copy(path, place)
 
     def is_private(self, name: str) -> bool:
         """Whether a file of this name in the current folder is each run's own."""
@@ -71,6 +78,13 @@ class Layout:
         """The relative path of a file that each run has a copy of; any other path as it is."""
         name = within_folder(path) if os.path.isabs(path) else None
         return name if name and self.entries.get(self.home / name, Entry("folder")).kind == "file" else path
+
+    def _try_to_copy(self, path: Path, place: Path) -> None:
+        before = self.entries.copy(), self._copied.copy(), self._costs.copy(), self.bytes, self._files
+        try:
+            self._add(path, place, path.is_symlink())
+        except (ValueError, OSError):
+            self.entries, self._copied, self._costs, self.bytes, self._files = before
 
     def _add_folder(self, folder: Path, place: Path) -> None:
         self.entries[place] = Entry("folder")
@@ -114,7 +128,8 @@ class Layout:
 
     def _count(self, place: Path, size: int) -> None:
         self.bytes, self._files = self.bytes + size, self._files + 1
-        self._costs[place.relative_to(self.home).parts[0]] += size + MOST_BYTES // MOST_FILES
+        steps = Path(os.path.relpath(place, self.home)).parts
+        self._costs[os.path.join(*steps[: steps.count(os.pardir) + 1])] += size + MOST_BYTES // MOST_FILES
         if self.bytes > MOST_BYTES or self._files > MOST_FILES:
             raise ValueError(
                 f"each job works in its own copy of the current folder, which holds over the limit of "

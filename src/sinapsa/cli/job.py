@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import re
 import shutil
 import signal
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,7 +27,7 @@ from sinapsa.tables.table import ReadOptions, counted, listed
 
 Result = TypeVar("Result")
 
-_LEAST_DEPTH = 2
+_MOST_SCRIPT_BYTES = 2**20
 _STOPS = {
     "budget": "The budget is spent",
     "tol": "The estimated error is within --tol",
@@ -55,7 +54,7 @@ class Job:
             self.start = read_start(options.start, reading, self.box, options.target)
         # A checkpoint is of another problem once a deck has changed.
         self.identity = [*command, *(f"--results={name}" for name in results)] + [
-            f"--template={one.name}#{hashlib.sha256(ascii(one.text).encode()).hexdigest()[:16]}"
+            f"--template={one.name} (contents {hashlib.sha256(ascii(one.text).encode()).hexdigest()[:16]})"
             for one in templates
         ]
         earlier = self._earlier_runs()
@@ -130,8 +129,8 @@ class Job:
         if jobs == 1 and not templates:
             return None
         own = [*(one.name for one in templates), *(within_folder(name) or name for name in results)]
-        steps = re.findall(r"(?:\.\.[/\\])+", " ".join([*command, *(one.text for one in templates)]))
-        layout = Layout([*self._written, *own], shared, max([_LEAST_DEPTH, *(len(up) // 3 for up in steps)]))
+        texts = [*command, *(one.text for one in templates), *_scripts(command)]
+        layout = Layout([*self._written, *own], shared, texts)
         for name in own:
             if not (within_folder(name) and layout.is_private(name)):
                 raise ValueError(
@@ -189,6 +188,14 @@ class Job:
         folders = self.folders.of([run.x for run in runs])
         if first := next((name for name, run in zip(folders, runs, strict=True) if run.y is None), ""):
             say(f"The log and the files of the first failed run are in {first}.")
+
+
+def _scripts(command: list[str]) -> Iterator[str]:
+    """The text of the small files that the command names."""
+    for path in filter(os.path.isfile, command):
+        with suppress(OSError):
+            if os.path.getsize(path) <= _MOST_SCRIPT_BYTES and b"\0" not in (text := Path(path).read_bytes()):
+                yield text.decode(errors="replace")
 
 
 @contextmanager

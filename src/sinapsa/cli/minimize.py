@@ -92,12 +92,17 @@ def minimize(
 
 def _output(job: "Job", option: str, name: str) -> Key:
     """By its name or, as columns go everywhere, by its position from 1."""
-    from sinapsa.tables.table import find_name
+    from sinapsa.tables.table import find_name, listed
 
     if name in job.names:
         raise ValueError(f"{option} takes an output, but {name!r} is an input; --bounds sets its range")
     if job.targets:
-        return job.targets[find_name(name, job.targets, "--target")]
+        try:
+            return job.targets[find_name(name, job.targets, "--target")]
+        except ValueError:
+            raise ValueError(
+                f"{option} names {name!r}, but the outputs are {listed(job.targets, 30)}"
+            ) from None
     if not (name.isdecimal() and int(name)):
         raise ValueError(f"{option} names {name!r}, so name all the program's outputs with --target")
     return int(name) - 1
@@ -113,27 +118,22 @@ def _read_constraints(job: "Job", texts: list[str]) -> dict[Key, tuple[float, fl
 
 
 def _read_constraint(text: str) -> tuple[str, float, float]:
-    parts = [
-        part.strip()
-        for part in re.split("[<>]=?|[\N{LESS-THAN OR EQUAL TO}\N{GREATER-THAN OR EQUAL TO}]", text)
-    ]
-    rising, falling = (
-        bool(re.search(signs, text))
-        for signs in ("[<\N{LESS-THAN OR EQUAL TO}]", "[>\N{GREATER-THAN OR EQUAL TO}]")
+    plain = text.replace("\N{LESS-THAN OR EQUAL TO}", "<").replace("\N{GREATER-THAN OR EQUAL TO}", ">")
+    parts = [part.strip() for part in re.split("[<>]=?", plain)]
+    if ">" in plain:
+        parts.reverse()
+    if ("<" in plain) != (">" in plain) and all(parts):
+        match parts:
+            case low, name, high if _is_number(low) and _is_number(high):
+                return name, float(low), float(high)
+            # In 2<=4 and 2>=4 alike, the output's position comes first.
+            case name, high if _is_number(high) and not (_is_number(name) and ">" in plain):
+                return name, -math.inf, float(high)
+            case low, name if _is_number(low):
+                return name, float(low), math.inf
+    raise ValueError(
+        f"--constraint takes 'NAME<=HIGH', 'NAME>=LOW' or 'LOW<=NAME<=HIGH', in quotes; not {text!r}"
     )
-    if len(parts) == 2:
-        parts = ["", *parts] if _is_number(parts[1]) else [*parts, ""]
-    if (
-        rising == falling
-        or len(parts) != 3
-        or not all(map(_is_number, filter(None, parts[::2])))
-        or not any(parts[::2])
-    ):
-        raise ValueError(
-            f"--constraint takes 'NAME<=HIGH', 'NAME>=LOW' or 'LOW<=NAME<=HIGH', in quotes; not {text!r}"
-        )
-    low, name, high = parts if rising else parts[::-1]
-    return name, float(low or -math.inf), float(high or math.inf)
 
 
 def _is_number(text: str) -> bool:

@@ -75,6 +75,16 @@ def convergence(
     _legend(axes)
 
 
+def remaining(axes: Axes, runs: Array, gaps: Array, last: int) -> None:
+    """How far the best so far was from the final best, on a logarithmic scale that ends where it is found."""
+    floor = gaps[gaps > 0].min() / 3
+    axes.step(runs, np.maximum(gaps, floor / 10), where="post", color="C1")
+    input_axis(axes, "y", True, False, ())
+    axes.set(xlim=(0, max(last, 1)), ylim=(floor, 2 * np.nanmax(gaps)))
+    axes.yaxis.set_minor_formatter("")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
 def trade_off(
     axes: Axes,
     points: Array,

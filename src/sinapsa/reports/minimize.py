@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sinapsa.active.optimum.result import Optimum
-from sinapsa.plots.optimum import convergence, input_axis, slice_through, trade_off
+from sinapsa.plots.optimum import convergence, input_axis, remaining, slice_through, trade_off
 from sinapsa.plots.text import name_axes
 from sinapsa.reports.optimum import cautions, cell_text, front_rows, headline, limits_text, output_rows
 from sinapsa.reports.page import Page, new_page
@@ -69,12 +69,18 @@ def _progress(page: Page, result: Optimum, objectives: list[str]) -> list[tuple[
     if not result.feasible:
         objectives, values = ["violation"], result.violations[rows, None]
         bests = np.minimum.accumulate(values)
-    pictures = []
+    pictures, runs = [], np.nan_to_num(numbers[rows])
     for name, column, best in zip(objectives, values.T, bests.T, strict=True):
-        axes = page.axes(5.6 if len(objectives) == 1 else 4.4, 3.4)
-        convergence(axes, np.nan_to_num(numbers[rows]), column, result.eligible[rows], best, np.array(failed))
+        axes = page.axes()
+        convergence(axes, runs, column, result.eligible[rows], best, np.array(failed))
         name_axes(axes, "run", name)
-        pictures.append((name, axes))
+        pictures.append((f"The best {name} so far", axes))
+    # The last steps are too small to see beside the first.
+    gaps = np.abs(bests[:, 0] - bests[-1, 0])
+    if len(objectives) == 1 and result.feasible and (gaps > 0).any():
+        remaining(axes := page.axes(), runs, gaps, len(result.runs))
+        name_axes(axes, "run", "distance from the final best")
+        pictures.append((f"The distance from the final {objectives[0]}", axes))
     return pictures
 
 
@@ -85,7 +91,7 @@ def _fronts(page: Page, result: Optimum, objectives: list[str]) -> list[tuple[st
     front, chosen = np.searchsorted(rows, result.pareto), int(np.searchsorted(rows, result.best))
     for pair in combinations(range(len(objectives)) if result.feasible else (), 2):
         third = next(((name, values[:, k]) for k, name in enumerate(objectives) if k not in pair), None)
-        axes, names = page.axes(4.8 if third else 5.6, 3.9), [objectives[k] for k in pair]
+        axes, names = page.axes(4.8, 3.9), [objectives[k] for k in pair]
         trade_off(axes, values[:, pair], result.eligible[rows], front, chosen, third)
         name_axes(axes, *names)
         pictures.append((" against ".join(names[::-1]), axes))

@@ -111,8 +111,10 @@ def output_rows(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
             notes += [f"missed by {excess:.4g}" for excess in (low - value, value - high) if excess > 0]
         if value != design["observed"][name]:
             notes.append(f"the run gave {design['observed'][name]:.7g}")
-        error = design["errors"].get(name)
-        rows.append((name, cell_text(value) + (f" +/- {error:.2g}" if error else ""), ", ".join(notes)))
+        text = cell_text(value)
+        if error := design["errors"].get(name):
+            text = f"{round(value, 1 - int(np.floor(np.log10(error)))):.15g} +/- {error:.2g}"
+        rows.append((name, text, ", ".join(notes)))
     return rows
 
 

@@ -67,6 +67,8 @@ def _placement(page: Page, result: Approximation, names: list[str], shown: list[
     """The runs over two inputs; with one input, in the order they finished."""
     axes, count = page.axes(5.2, 3.9), len(result.runs)
     points = result.box.numbers(np.array([run.x for run in result.runs]))[:, shown]
+    # Runs at one level would hide each other.
+    points += result.box.discrete[shown] * np.random.default_rng(0).uniform(-0.15, 0.15, points.shape)
     x, y = points[:, 0], points[:, 1] if len(shown) == 2 else np.arange(1, count + 1)
     failed = np.array([run.y is None for run in result.runs])
     dots(axes, x[~failed], y[~failed])
