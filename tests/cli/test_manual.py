@@ -29,7 +29,7 @@ def test_examples(cli, write, page):
             if program == "python":
                 subprocess.run([sys.executable, *arguments], check=True)
                 continue
-            outcome = cli(*arguments)
+            outcome = cli(*(sys.executable if word == "python" else word for word in arguments))
             assert outcome.status == any(line.startswith("Error:") for line in shown), outcome.err
             for line in shown:
                 assert re.search(re.escape(line).replace(r"\.\.\.", ".*"), outcome.err + outcome.out), line
