@@ -14,7 +14,7 @@ html_static_path = html_css_files = ["wide.css"]
 MENU = {
     "Start": "self choosing gallery",
     "Approximation": "regression trust interpolation many-rows compact active-sampling certified compare",
-    "Spreadsheet to code": "command-line tables reports export",
+    "Spreadsheet to code": "command-line solvers tables reports export",
     "Larger machines": "gpu cluster",
     "Classical": "perceptrons self-organization memories more-networks sequences reinforcement theory",
     "Moving": "from-scipy from-minisom from-matlab",
