@@ -126,7 +126,7 @@ class Campaign(Loop[Approximation]):
                 RuntimeWarning,
                 stacklevel=4,
             )
-        named = with_names(model, sampler.box.names) if sampler.box.names else model
+        named = with_names(model, sampler.box.names, sampler.outputs) if sampler.box.names else model
         return Approximation(
             named,
             sampler.X,

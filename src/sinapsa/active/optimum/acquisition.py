@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from sinapsa.active.optimum.improvement import Improvement, log_probability
 from sinapsa.active.optimum.region import Region
-from sinapsa.active.optimum.surrogate import Surrogate, T
+from sinapsa.active.optimum.surrogate import Surrogate
 from sinapsa.compute.arrays import Array
 
 _DRAWS, _PARENTS = 100, 5
@@ -46,7 +46,7 @@ class Acquisition:
         if not self.constraints:
             return np.empty((0, len(points)))
         (room, stds), spreads = self._room(points), [[[each.spread]] for each in self.constraints]
-        return ((room * [[-1], [1]] - T.get("kappa", _CAUTION) * stds) / spreads - _ROUNDING)[np.isfinite(self.limits)]
+        return ((room * [[-1], [1]] - _CAUTION * stds) / spreads - _ROUNDING)[np.isfinite(self.limits)]
 
     def __call__(self, points: Array) -> Array:
         if not self.constraints:
@@ -71,7 +71,9 @@ def best_point(
         points = np.vstack([points, more])
         scores = np.append(scores, np.where(allowed(more) & ~np.isnan(worth), worth, -np.inf))
 
-    consider(region.near(region.centers, _DRAWS, 1, rng), region.anywhere(_DRAWS * (region.shape is None), rng))
+    consider(
+        region.near(region.centers, _DRAWS, 1, rng), region.anywhere(_DRAWS * (region.shape is None), rng)
+    )
     consider(region.near(points[np.argsort(-scores)[:_PARENTS]], _DRAWS, 0.4, rng))
     start = points[scores.argmax()]
     numeric, continuous = ~box.categorical[box.owners], ~box.discrete[box.owners]
@@ -117,8 +119,12 @@ def _climb(acquisition: Acquisition, region: Region, start: Array, free: NDArray
         np.zeros(len(basis)),
         jac=lambda move: at(move)[0, 1:],
         method="SLSQP",
-        constraints={"type": "ineq", "fun": lambda move: at(move)[1:, 0], "jac": lambda move: at(move)[1:, 1:]},
-        options={"maxiter": T.get("iters", _CLIMB_STEPS), "ftol": 1e-5 if acquisition.constraints else T.get("ftol", 1e-3)},
+        constraints={
+            "type": "ineq",
+            "fun": lambda move: at(move)[1:, 0],
+            "jac": lambda move: at(move)[1:, 1:],
+        },
+        options={"maxiter": _CLIMB_STEPS, "ftol": 1e-5 if acquisition.constraints else 1e-3},
     )
     end = start + np.nan_to_num(found.x) @ basis
     # An optimum on a bound should lie exactly there.

@@ -7,7 +7,6 @@ from sinapsa.compute.arrays import Array
 # Prior variances of the quadratic's round bowl and of its plane, over that of any other curvature.
 _BOWL, _PLANE = 10, 100
 _RIDGE = 1e-3
-T = {}
 
 
 def principal_axes(points: Array, values: Array) -> Array:
@@ -16,7 +15,7 @@ def principal_axes(points: Array, values: Array) -> Array:
     Length scales along these axes amount to a full metric, so a narrow valley may run in any direction.
     """
     ranks, inputs = np.argsort(np.argsort(values)), points.shape[1]
-    weights = 1 / (1 + T.get("qw", 4) * ranks / len(values)) ** 2
+    weights = 1 / (1 + 4 * ranks / len(values)) ** 2
     offsets = points - points[values.argmin()]
     variances, directions = np.linalg.eigh(weights * offsets.T @ offsets / weights.sum())
     whitening = directions / np.sqrt(np.maximum(variances, 1e-10 * variances[-1] + 1e-30))
@@ -25,7 +24,7 @@ def principal_axes(points: Array, values: Array) -> Array:
     products, squares = z @ z.T, (z**2).sum(axis=1)
     gram = products**2 + _BOWL * np.outer(squares, squares) + _PLANE * (1 + products)
     costs = (values - values.min()) / (np.ptp(values) or 1)
-    dual = np.linalg.solve(gram + np.diag(T.get("ridge", _RIDGE) * inputs / weights), costs)
+    dual = np.linalg.solve(gram + np.diag(_RIDGE * inputs / weights), costs)
     hessian = 2 * (z.T * dual @ z + _BOWL * (dual @ squares) * np.eye(inputs))
     slope = _PLANE * dual @ z
     # The mean outer product of the quadratic's gradients.

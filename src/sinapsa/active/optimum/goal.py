@@ -32,9 +32,11 @@ class Goal:
             )
         if constraints is not None and not isinstance(constraints, Mapping):
             raise ValueError(
-                f"constraints must map outputs to (low, high), as {{1: (None, 4.0)}} does; got {constraints!r}."
+                f"constraints must map outputs to (low, high), as in {{1: (None, 4)}}; got {constraints!r}."
             )
-        limits = {key: _limits(key, constraints[key]) for key in _keys("constraints", list(constraints or ()))}
+        limits = {
+            key: _limits(key, constraints[key]) for key in _keys("constraints", list(constraints or ()))
+        }
         every = isinstance(maximize, bool | np.bool_)
         goal = cls(keys, keys * bool(maximize) if every else _keys("maximize", maximize), limits)
         # Where names and positions are mixed, it takes an answer to tell which are the same.
@@ -57,7 +59,9 @@ class Goal:
             if names and key in names:
                 return names.index(key)
             if names or isinstance(key, int):
-                raise ValueError(f"There is no output {key!r}; the outputs are {list(names or range(count))}.")
+                raise ValueError(
+                    f"There is no output {key!r}; the outputs are {list(names or range(count))}."
+                )
             raise ValueError(
                 f"There is no output {key!r}, as the outputs have no names. "
                 "Return a dictionary, or list the names in `outputs`."
@@ -105,7 +109,9 @@ def nondominated(costs: Array) -> Indices:
 def _keys(argument: str, given: Any) -> tuple[Key, ...]:
     keys = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
     for key in keys:
-        if isinstance(key, bool) or not (isinstance(key, str) or (isinstance(key, Integral) and int(key) >= 0)):
+        if isinstance(key, bool) or not (
+            isinstance(key, str) or (isinstance(key, Integral) and int(key) >= 0)
+        ):
             raise ValueError(f"{argument} takes outputs by name, or by position from 0; got {key!r}.")
     return tuple(str(key) if isinstance(key, str) else int(key) for key in keys)
 

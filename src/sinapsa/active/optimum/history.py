@@ -14,9 +14,14 @@ from sinapsa.compute.arrays import Array, Indices
 TWIN_STEP, LEAST_STEP = 1e-7, 3e-7
 # Between twins, noise shows as a slope this many times that towards their neighbours.
 _NOISE_SLOPE = 300
-# A penalty lies this many ranges, and this many sizes, beyond all the honest values.
-_PENALTY_RANGES, _PENALTY_SIZES = 30, 3
-_LONE_PENALTY_RANGES = 1e4
+# Penalties are level to within this share of their height, which is so many times the range and the size of
+# all the honest values. If they are not level, their height is vast.
+_FLAT, _PLATEAU_RANGES, _PLATEAU_SIZES, _VAST = 1e-3, 30, 3, 1e4
+
+
+def opening_size(columns: int) -> int:
+    """How many points fill the box before the models steer: just over what a plane takes."""
+    return columns + 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +40,15 @@ class History:
     @classmethod
     def of(cls, goal: Goal, points: Array, y: Array, failed: Array, noisy: bool | None) -> "History":
         values = goal.columns(y)
-        penalized = np.zeros(len(y), bool)
+        penalized, opening = np.zeros(len(y), bool), opening_size(points.shape[1])
         for column in values.T[: len(goal.objectives)]:
-            penalized |= _penalties(column)
+            penalized |= _penalties(column, opening)
         for column, excess in zip(values.T[len(goal.objectives) :], goal.excess(values).T, strict=True):
-            penalized |= _penalties(np.abs(column)) & (excess > 0)
+            penalized |= _penalties(np.abs(column), opening) & (excess > 0)
         rows = np.flatnonzero(~penalized | penalized.all())
-        return cls(goal, rows, points[rows], values[rows], np.vstack([failed, np.delete(points, rows, 0)]), noisy)
+        return cls(
+            goal, rows, points[rows], values[rows], np.vstack([failed, np.delete(points, rows, 0)]), noisy
+        )
 
     @cached_property
     def inside(self) -> NDArray[np.bool_]:
@@ -62,7 +69,9 @@ class History:
             gaps = np.abs(self.values - self.values[one])
             if len(near):
                 slopes = np.mean(gaps[near] / distances[near, None], axis=0)
-                found |= gaps[other] > _NOISE_SLOPE * slopes * distances[other] + 1e-12 * np.abs(self.values[one])
+                found |= gaps[other] > _NOISE_SLOPE * slopes * distances[other] + 1e-12 * np.abs(
+                    self.values[one]
+                )
         return found
 
     @cached_property
@@ -74,7 +83,9 @@ class History:
         """The rows from the best to the worst: by their violation, and then by the first objective."""
         excess = self.goal.excess(values)
         scales = np.median(np.abs(values[:, len(self.goal.objectives) :] - self.anchors), axis=0)
-        return np.lexsort([values[:, 0], (excess / np.where(scales > 0, scales, 1)).sum(axis=1), ~self.inside])
+        return np.lexsort(
+            [values[:, 0], (excess / np.where(scales > 0, scales, 1)).sum(axis=1), ~self.inside]
+        )
 
     @cached_property
     def anchors(self) -> Array:
@@ -83,13 +94,13 @@ class History:
         return np.where(np.isfinite(high), high, low)
 
 
-def _penalties(costs: Array) -> NDArray[np.bool_]:
-    """A plateau of values far above all the others, or one value vastly so."""
-    ordered = np.sort(costs)
-    gaps, honest = np.diff(ordered), ordered[:-1]
-    ranges, sizes = honest - ordered[0], np.maximum(np.abs(honest), abs(ordered[0]))
-    apart = (gaps > _PENALTY_RANGES * ranges) & (gaps > _PENALTY_SIZES * sizes)
-    apart &= (ranges > 0) | (gaps > _LONE_PENALTY_RANGES * np.maximum(sizes, 1))
-    apart &= ordered[-1] - ordered[1:] <= 1e-3 * gaps
-    apart[-1:] &= gaps[-1:] > _LONE_PENALTY_RANGES * ranges[-1:]
-    return costs > honest[apart].min(initial=np.inf)
+def _penalties(costs: Array, opening: int) -> NDArray[np.bool_]:
+    """A plateau of values far above all the others, or any values vastly so."""
+    order = np.argsort(costs)
+    honest, gaps = costs[order[:-1]], np.diff(costs[order])
+    ranges, sizes = honest - costs.min(), np.maximum(np.abs(honest), abs(costs.min()))
+    plateau = (costs.max() - costs[order[1:]] <= _FLAT * gaps) & (np.arange(len(gaps)) < len(gaps) - 1)
+    plateau &= (ranges > 0) & (gaps > _PLATEAU_RANGES * ranges) & (gaps > _PLATEAU_SIZES * sizes)
+    # Runs that converge on zero leave vast gaps too, but the opening's runs are not among them.
+    vast = (gaps > _VAST * np.maximum(ranges, sizes)) & (np.cumsum(order[:-1] < opening) > 1) & (sizes > 0)
+    return costs > honest[plateau | vast].min(initial=np.inf)

@@ -1,5 +1,7 @@
 """The expected gain in hypervolume, which for one objective is the expected improvement."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
@@ -34,13 +36,16 @@ def open_cells(front: Array, reference: Array) -> list[Cell]:
     if len(reference) == 1:
         return [((-np.inf, float(front.min(initial=reference[0]))),)]
     front = front[(front < reference).all(axis=1)]
+    if len(reference) == 2:
+        steps = front[nondominated(front)]
+        sides, tops = [-np.inf, *steps[:, 0].tolist(), reference[0]], [reference[1], *steps[:, 1].tolist()]
+        return [(side, (-np.inf, top)) for side, top in zip(pairwise(sides), tops, strict=True)]
     front = front[np.argsort(front[:, -1])]
     # A sweep along the last objective. A cell of the others stays open until a row cuts into it.
     cells: list[Cell] = []
     since: dict[Cell, float] = {}
     for count, level in enumerate([-np.inf, *front[:, -1].tolist()]):
-        passed = front[:count, :-1]
-        now = {cell: since.pop(cell, level) for cell in open_cells(passed[nondominated(passed)], reference[:-1])}
+        now = {cell: since.pop(cell, level) for cell in open_cells(front[:count, :-1], reference[:-1])}
         cells += [(*cell, (begun, level)) for cell, begun in since.items() if begun < level]
         since = now
     return cells + [(*cell, (begun, float(reference[-1]))) for cell, begun in since.items()]

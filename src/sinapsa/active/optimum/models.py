@@ -7,7 +7,7 @@ from sinapsa.active.box import Box
 from sinapsa.active.optimum.acquisition import Acquisition
 from sinapsa.active.optimum.history import History
 from sinapsa.active.optimum.improvement import Improvement
-from sinapsa.active.optimum.surrogate import Lineage, Surrogate, T
+from sinapsa.active.optimum.surrogate import Lineage, Surrogate
 from sinapsa.active.optimum.taming import Taming
 from sinapsa.active.optimum.tuning import Form
 from sinapsa.compute.arrays import Array, Indices, sample_rows
@@ -17,24 +17,25 @@ from sinapsa.rbf.tuning.structure import Structure
 MOST_ROWS, _MOST_AVERAGED_ROWS = 200, 500
 _WARPED = [Form(Structure(profile, warp=True)) for profile in ("matern52", "gaussian")]
 _TURNED = [Form(Structure(profile), turned=True) for profile in ("matern52", "gaussian")]
+_QUADRATIC = Form(Structure("matern52", degree=2), turned=True)
+_EXACT = 1e-8
 # Of the tamings to try. A front spreads over much of each objective's range, so little of that may be tamed.
 _SCALES, _MILD = (0.03, 0.1, 0.3, 1, 3), (1, 3)
-_EXACT = 1e-8
-_FAILURE = Form(Structure("matern32"))
+# Success is -1 and failure 1, which this taming leaves as they are. Steps keep a little short of the edge.
+_FAILURE, _SIGNS, _SAFE = Form(Structure("matern32")), Taming(np.zeros(1), 1 / np.sinh(np.ones(1))), -0.25
 
 
 class Models:
     """They carry their hyperparameters from one `fit` to the next."""
 
-    def __init__(self, box: Box, history: History, local: bool) -> None:
+    def __init__(self, box: Box, history: History, local: bool, thorough: bool = False) -> None:
         forms = _WARPED
         if local and box.inputs > 1 and not box.categorical.any():
-            forms = _WARPED + _TURNED if history.goal.constraints else _TURNED + _WARPED[:T.get("lw", 1)]
-            if T.get("one"): forms = forms[:1]
+            forms = _WARPED + _TURNED if history.goal.constraints else [*_TURNED, _QUADRATIC, _WARPED[0]]
         if len(history.goal.objectives) > 1 and not history.noisy.any():
             # A front is judged run by run, so a model that smoothed over its runs would chase their misfits.
             forms = [form._replace(smoothing=_EXACT) for form in forms]
-        self._lineages = [Lineage(forms) for _ in history.values.T]
+        self._lineages = [Lineage(forms, thorough) for _ in history.values.T]
         self._failure = Lineage([_FAILURE])
         self.surrogates: list[Surrogate] = []
 
@@ -44,7 +45,8 @@ class Models:
         limits = [None] * count + history.anchors.tolist()
         for lineage, values, limit in zip(self._lineages, history.values[rows].T, limits, strict=True):
             anchors = [values.min()] if limit is None else [limit, values.min(), values.max()]
-            self.surrogates.append(lineage.fit(history.points[rows], values, Taming.candidates(values, anchors, T.get("mild", _MILD) if limit is None and count > 1 else T.get("tames", _SCALES))))
+            tamings = Taming.candidates(values, anchors, _MILD if limit is None and count > 1 else _SCALES)
+            self.surrogates.append(lineage.fit(history.points[rows], values, tamings))
 
     def estimates(self, history: History) -> tuple[Array, Array]:
         """The values of all the runs without their noise, and the standard errors of that."""
@@ -65,20 +67,21 @@ class Models:
         values = self.estimates(history)[0][rivals]
         constraints = surrogates[count:]
         limits = [each.taming(ends) for each, ends in zip(constraints, goal.limits, strict=True)]
-        hopeful = pending
         if len(failed := self._nearest(history.failed)):
             points = np.vstack([history.points[self.rows], failed])
             signs = np.where(np.arange(len(points)) < len(self.rows), -1.0, 1.0)
-            constraints = [*constraints, self._failure.fit(points, signs, Taming.candidates(signs, [0.0], ()))]
-            limits.append(np.array([-np.inf, 0.0]))
+            constraints = [*constraints, self._failure.fit(points, signs, _SIGNS)]
+            # Failures at random show as noise, and are no reason to keep away.
+            limits.append(np.array([-np.inf, _SAFE + constraints[-1].noise]))
         if len(pending):
-            values = np.vstack([values, np.transpose([each.estimate(hopeful)[0] for each in surrogates])])
+            values = np.vstack([values, np.transpose([each.estimate(pending)[0] for each in surrogates])])
         if len(unanswered := np.vstack([self._nearest(pending), failed])):
             for each in surrogates:
                 each.assume(unanswered)
         front = values[goal.front(values), :count]
         tamings = [each.taming for each in surrogates[:count]]
-        improvement = Improvement(front, _reference(front, history.values[self.rows, :count]), tamings)
+        wide = (len(history.points) + len(history.failed) + len(pending)) % 3 == 0
+        improvement = Improvement(front, _reference(front, history.values[self.rows, :count], wide), tamings)
         return Acquisition(surrogates[:count], improvement, constraints, np.reshape(limits, (-1, 2)), daring)
 
     def _nearest(self, points: Array) -> Array:
@@ -89,9 +92,17 @@ class Models:
         return points[np.argsort(distances)[: max(len(self.rows), 20)]]
 
 
-def _reference(front: Array, costs: Array) -> Array:
-    """The corner of the hypervolume. It lies well beyond the front, or that could never grow at its ends."""
+def denoised(box: Box, history: History) -> tuple[Array, Array]:
+    """As `Models.denoise`, but tuned in full from nothing, so that the answer depends on the runs alone."""
+    return Models(box, history, local=False, thorough=True).denoise(history)
+
+
+def _reference(front: Array, costs: Array, wide: bool) -> Array:
+    """The corner of the hypervolume. A near one fills the front's gaps, and a `wide` one extends its ends."""
     if not len(front):
         return costs.max(axis=0)
     worst = front.max(axis=0)
-    return worst + T.get("r1", 0.1) * np.ptp(front, axis=0) + (T.get("r2", 0.3) if "r2" in T else T.get("rr", (1, 0.1, 0.1))[len(costs) % len(T.get("rr", (1,1,1)))]) * np.maximum(costs.max(axis=0) - worst, 0).clip(0, T.get("r3", 1e9) * np.ptp(costs, axis=0)) + 1e-12 * np.abs(worst) + 1e-100
+    beyond = np.maximum(costs.max(axis=0) - worst, 0)
+    return (
+        worst + 0.1 * np.ptp(front, axis=0) + (1 if wide else 0.1) * beyond + 1e-12 * np.abs(worst) + 1e-100
+    )

@@ -7,18 +7,49 @@ import numpy as np
 
 from sinapsa.active.box import Rows
 from sinapsa.active.optimum.goal import Goal
-from sinapsa.active.optimum.history import History
-from sinapsa.active.optimum.models import Models
+from sinapsa.active.optimum.history import History, opening_size
+from sinapsa.active.optimum.models import denoised
 from sinapsa.active.optimum.result import Optimum
 from sinapsa.active.optimum.search import Search
-from sinapsa.active.optimum.surrogate import T
 from sinapsa.active.samples import Sampler
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
 
 
 class Optimizer(Sampler):
-    """Chooses where to look for the best design next, for callers who run the evaluations themselves."""
+    """Chooses where to look for the best design next, for callers who run the evaluations themselves.
+
+    After a small space-filling opening, each point maximises the expected improvement, or with several
+    objectives the expected gain in hypervolume, times the probability that the run succeeds and meets the
+    constraints. With one objective, three steps in four stay in a trust region about the best run, under a
+    Gaussian process of the nearest runs whose axes follow the function's valleys. Pending points count as
+    answered by the model. A step fits at most 200 runs, or 500 under noise. `minimize` runs the whole loop.
+
+    Parameters
+    ----------
+    bounds, objectives, constraints, maximize, outputs, noisy, design
+        As in `minimize`.
+    budget : int, optional
+        How many runs are planned. It sizes a grid, and brings the test for noise forward if it is small.
+    random_state : int, default=0
+        The same seed and the same asks and tells give the same points, whatever is read between.
+
+    Attributes
+    ----------
+    X, y : ndarray
+        The successful samples, in the order told, less exact copies. y is flat if the answers were.
+    pending, failed : ndarray
+        The points not yet answered, and those answered with NaN or infinity.
+
+    Examples
+    --------
+    >>> optimizer = Optimizer([(0, 3)])
+    >>> for _ in range(6):
+    ...     X = optimizer.ask(3)
+    ...     optimizer.tell(X, np.cos(2 * X[:, 0]))
+    >>> optimizer.result.x.round(2), round(optimizer.result.fun, 4)
+    (array([1.57]), -1.0)
+    """
 
     def __init__(
         self,
@@ -51,13 +82,15 @@ class Optimizer(Sampler):
 
     @property
     def _opening(self) -> int:
-        return T.get("o0", 3) + int(T.get("o1", 1) * self.box.relaxed.inputs)
+        return opening_size(self.box.relaxed.inputs)
 
     def _coordinates(self, X: Rows) -> Array:
         return self.box.coordinates(self.box.unit(X))
 
     def _history(self) -> History:
-        return History.of(self.goal, self._coordinates(self.X), self._y, self._coordinates(self.failed), self.noisy)
+        return History.of(
+            self.goal, self._coordinates(self.X), self._y, self._coordinates(self.failed), self.noisy
+        )
 
     @property
     def _may_repeat(self) -> bool:
@@ -86,7 +119,7 @@ class Optimizer(Sampler):
             raise ValueError("There is no successful sample within the bounds yet.")
         history, goal = self._history(), self.goal
         with serial_blas(), np.errstate(all="ignore"):
-            values, stds = Models(self.box, history, local=False).denoise(history)
+            values, stds = denoised(self.box, history)
         count, inside = len(goal.objectives), np.flatnonzero(history.inside)
         front = inside[goal.front(values[inside])]
         if len(front):

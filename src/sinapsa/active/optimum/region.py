@@ -42,7 +42,11 @@ class Region:
         if box.discrete.any():
             # However small the region, it reaches the next integer and every label.
             unit = box.snap(box.from_coordinates(points.clip(0, 1)))
-            stepped = box.unit((box.numbers(box.raw(unit)) + box.discrete * rng.choice([-1, 1], unit.shape)).clip(box.low, box.high))
+            stepped = box.unit(
+                (box.numbers(box.raw(unit)) + box.discrete * rng.choice([-1, 1], unit.shape)).clip(
+                    box.low, box.high
+                )
+            )
             jumped = np.where(box.categorical, rng.random(unit.shape), stepped)
             moved = rng.random(unit.shape) < box.discrete / (2 * box.discrete.sum())
             points = box.coordinates(np.where(moved, jumped, unit))

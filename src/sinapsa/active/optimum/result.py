@@ -96,7 +96,9 @@ class Optimum:
         Its shape is (rows,), or (rows, objectives) if there are several.
         """
         signs = self.goal.signs
-        costs = np.where(self.eligible[:, None], self.estimates[:, list(self.goal.objectives)] * signs, np.nan)
+        costs = np.where(
+            self.eligible[:, None], self.estimates[:, list(self.goal.objectives)] * signs, np.nan
+        )
         best = np.fmin.accumulate(costs) * signs
         return best[:, 0] if len(signs) == 1 else best
 
@@ -125,4 +127,6 @@ class Optimum:
         model = taking_rows(estimator, self.box)
         if not (self.box.names or self.outputs):
             return model
-        return with_names(model, self.box.names or [f"x{k + 1}" for k in range(self.box.inputs)], self.outputs)
+        return with_names(
+            model, self.box.names or [f"x{k + 1}" for k in range(self.box.inputs)], self.outputs
+        )

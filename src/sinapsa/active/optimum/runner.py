@@ -7,11 +7,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from sinapsa.active.checkpoint import Run
 from sinapsa.active.loop import Loop
 from sinapsa.active.optimum.optimizer import Optimizer
 from sinapsa.active.optimum.result import Optimum
 from sinapsa.active.samples import check_count
 from sinapsa.files import AnyPath
+
+_HUGE = 1e6
 
 
 def minimize(
@@ -111,6 +114,15 @@ class Optimization(Loop[Optimum]):
     def __init__(self, optimizer: Optimizer, time_limit: Any, start: Any) -> None:
         super().__init__(optimizer, time_limit, start)
         self.outputs = len(optimizer.outputs) if optimizer.outputs else None
+
+    def _checked(self, run: Run) -> Run:
+        if not len(self.sampler.X) and run.y is not None and run.y.ndim == 0 and abs(run.y) >= _HUGE:
+            # A lone huge number in the place of several outputs is a penalty, and no mistake in the goal.
+            try:
+                self.sampler.goal.resolved(None, 1)
+            except ValueError as error:
+                return replace(run, y=None, message=f"returned only {run.y:g}. {error}")
+        return super()._checked(run)
 
     def _status(self) -> str:
         return self.sampler.result.message if self.sampler.has_result else "no result yet"

@@ -11,16 +11,17 @@ from sinapsa.active.optimum.acquisition import best_point
 from sinapsa.active.optimum.history import LEAST_STEP, TWIN_STEP, History
 from sinapsa.active.optimum.models import MOST_ROWS, Models
 from sinapsa.active.optimum.region import Region
-from sinapsa.active.optimum.surrogate import T
 from sinapsa.compute.arrays import Array, Indices
 
-_GLOBAL_EVERY = 3
+_GLOBAL_EVERY = 4
+# Local steps discount their doubt, since it is the global ones that explore.
 _LOCAL_DARING = 0.3
-# In the unit box. A basin is finished once its steps are this short; later steps keep this far from its floor.
+# In the unit box. A basin is finished once steps are this short; later ones keep this far from its floor.
 _CONVERGED, _KEEP_AWAY = 1e-6, 0.03
 # A run is the floor of a basin of its own if no better one lies this near, in root mean square by input.
 _BASIN = 0.1
 # Noise is suspected if a surrogate finds this much, or misses its own runs by this much, over their spread.
+# One that may not smooth can show noise only by its misses.
 _SUSPECT_NOISE, _SUSPECT_ERROR = 0.02, 0.3
 
 
@@ -46,8 +47,9 @@ class Search:
             return None
         if self._twin is not None and cdist([self._twin], history.failed).min(initial=1) > TWIN_STEP / 2:
             return None
-        if len(history.goal.objectives) == 1 and not any(
-            each.noise > _SUSPECT_NOISE * each.spread or each.tuning.error > _SUSPECT_ERROR
+        if not any(
+            each.noise > _SUSPECT_NOISE * each.spread
+            or each.tuning.error > (_SUSPECT_NOISE if each.tuning.form.smoothing else _SUSPECT_ERROR)
             for each in self._local.surrogates or self._global.surrogates
         ):
             return None
@@ -69,7 +71,7 @@ class Search:
         if len(history.goal.objectives) > 1:
             centers = np.union1d(history.goal.front(values), order[:1])
             return self._global_step(history, order, centers, pending, taken)
-        if len(known) % T.get("every", _GLOBAL_EVERY) and len(order) > self.box.inputs + 1:
+        if len(known) % _GLOBAL_EVERY and len(order) > self.box.inputs + 1:
             center = self._center(history, order)
             if center is not None:
                 point = self._local_step(history, order, center, pending, known, taken)
@@ -95,20 +97,20 @@ class Search:
 
         def distances(points: Array) -> Array:
             last = models.surrogates or self._global.surrogates
-            return np.linalg.norm((points - center) @ last[0].tuning.metric if last else points - center, axis=1)
+            return np.linalg.norm(
+                (points - center) @ last[0].tuning.metric if last else points - center, axis=1
+            )
 
-        # Enough runs for a quadratic and half as many again. Noise takes more, to average it out.
-        size = max(T.get("k0", 6) + int(T.get("k1", 4) * inputs + T.get("k2", 0.5) * inputs**2), 3 * len(order) // 4 * noisy)
+        # The terms of a quadratic, with runs to spare. Noise takes more, to average it out.
+        size = max(6 + 4 * inputs + inputs**2 // 2, 3 * len(order) // 4 * noisy)
         models.fit(history, order[np.argsort(distances(history.points[order]))[: min(size, MOST_ROWS)]])
         # The region reaches to a near run. So it shrinks as steps fail, and grows as they succeed.
         reaches = np.sort(distances(known))
-        radius = reaches[min(max(int(T.get("m0", 2) + T.get("m1", 1) * inputs), len(known) // 3 * noisy), len(known) - 1)]
+        radius = reaches[min(max(inputs + 2, len(known) // 3 * noisy), len(known) - 1)]
         metric = models.surrogates[0].tuning.metric
-        region = Region(self.box, center[None], metric / max(T.get("rad", 1) * radius, 1e-9))
-        dare = T.get("dare", _LOCAL_DARING)
-        if isinstance(dare, tuple): dare = dare[len(known) % len(dare)]
-        rivals = np.array([row])
-        acquisition = models.acquisition(history, rivals, pending[distances(pending) <= 2 * radius], 1.0 if noisy else dare)
+        region = Region(self.box, center[None], metric / max(radius, 1e-9))
+        near, daring = pending[distances(pending) <= 2 * radius], 1.0 if noisy else _LOCAL_DARING
+        acquisition = models.acquisition(history, np.array([row]), near, daring)
         point, score = best_point(acquisition, region, lambda points: _apart(points, taken), self.rng)
 
         self._tries[center.tobytes()] += 1
@@ -125,9 +127,11 @@ class Search:
             # Detail where the runs are best, and the broad shape from those that filled the largest gaps.
             rows = rows[np.argsort(cdist(points[rows], points[centers[:MOST_ROWS]]).min(axis=1))]
             half = MOST_ROWS // 2
-            rows = np.append(rows[:half], rows[half:][np.argsort(-self._gaps_filled(history)[rows[half:]])[:half]])
+            rows = np.append(
+                rows[:half], rows[half:][np.argsort(-self._gaps_filled(history)[rows[half:]])[:half]]
+            )
         self._global.fit(history, rows)
-        acquisition = self._global.acquisition(history, np.flatnonzero(history.inside), pending, T.get("gdare", 1.0) if len(history.points) % 3 else 1.0)
+        acquisition = self._global.acquisition(history, np.flatnonzero(history.inside), pending, 1.0)
         point, score = best_point(
             acquisition,
             Region(self.box, points[centers].clip(0, 1)),

@@ -1,15 +1,16 @@
 """A quick Gaussian process of one output, for one step of the search."""
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
-from sinapsa.active.optimum.axes import T
 from sinapsa.active.optimum.taming import Taming
 from sinapsa.active.optimum.tuning import Form, Tuning, tune
 from sinapsa.compute.arrays import Array
+from sinapsa.kernels.polynomials import monomial_count
 from sinapsa.rbf.posterior import Posterior
 from sinapsa.solvers.dense import Cholesky, factor_with_jitter
 
-# A tuning serves until this share of the runs is new to it. Every so many tunings, another form is tried.
+# A tuning serves until this share of the runs is new to it. Every so many fits, it tries another form.
 _STALE, _CHALLENGE_EVERY = 0.07, 4
 
 
@@ -21,15 +22,23 @@ class Surrogate:
         tamed, self._factor = self.taming(values)[:, None], self._factored(points)
         weights, coefficients = self._factor.solve(tamed)
         centers = self._factor.system.points
-        self.posterior = Posterior(tuning.hyperparameters, centers, np.ones(len(points)), weights, coefficients)
+        self.posterior = Posterior(
+            tuning.hyperparameters, centers, np.ones(len(points)), weights, coefficients
+        )
         self.spread = float(tamed.std()) or 1.0
         energy = float(np.vdot(weights, tamed - tamed.mean()))
         # Equal values say nothing of the variance, and any will send the next run to the largest gap.
-        self._variance = energy / (len(points) - 1) if energy > 0 and np.ptp(tamed) else self.spread**2
+        self._variance = (
+            energy / max(len(points) - len(coefficients), 1)
+            if energy > 0 and np.ptp(tamed)
+            else self.spread**2
+        )
         self.noise = (self._variance * tuning.hyperparameters.noise.level) ** 0.5
 
     def _factored(self, points: Array) -> Cholesky:
-        return factor_with_jitter(self.tuning.hyperparameters.system(self.tuning.turn(points), np.ones(len(points))))
+        return factor_with_jitter(
+            self.tuning.hyperparameters.system(self.tuning.turn(points), np.ones(len(points)))
+        )
 
     def assume(self, points: Array) -> None:
         """Take it that these points will be answered as predicted, which leaves no doubt about them."""
@@ -51,19 +60,40 @@ class Surrogate:
 class Lineage:
     """The surrogates of one output from step to step. They take the first of `forms` until another wins."""
 
-    def __init__(self, forms: list[Form]) -> None:
-        self._forms, self._tunings = forms, 0
+    def __init__(self, forms: list[Form], thorough: bool = False) -> None:
+        """If `thorough`, every fit tries all the forms."""
+        self._forms, self._thorough = forms, thorough
+        self._fits = self._challenges = 0
         self._tuning: Tuning | None = None
         self._tuned_on: set[bytes] = set()
 
     def fit(self, points: Array, values: Array, tamings: Taming) -> Surrogate:
-        last, runs = self._tuning, {run.tobytes() for run in np.column_stack([points, values])}
-        if last is None or len(runs - self._tuned_on) > max(T.get("least", 1), T.get("stale", _STALE) * len(runs)):
-            last = tune(points, values, tamings, last.form if last else self._forms[0], last)
-            self._tuned_on, self._tunings = runs, self._tunings + 1
-            turn, wait = divmod(self._tunings, T.get("rival", _CHALLENGE_EVERY))
-            if not wait and (others := [form for form in self._forms if form != last.form]):
-                rival = tune(points, values, tamings, others[turn % len(others)], last)
-                last = rival if rival.score < last.score else last
-        self._tuning = last
-        return Surrogate(points, values, last)
+        self._fits += 1
+        runs = {run.tobytes() for run in np.column_stack([points, values])}
+        if self._tuning is None or len(runs - self._tuned_on) > _STALE * len(runs):
+            self._tuning, self._tuned_on = self._retuned(points, values, tamings), runs
+        try:
+            return Surrogate(points, values, self._tuning)
+        except LinAlgError:
+            # These runs do not determine the tail that the earlier ones did.
+            self._tuning = tune(points, values, tamings, self._forms[0], None)
+            return Surrogate(points, values, self._tuning)
+
+    def _retuned(self, points: Array, values: Array, tamings: Taming) -> Tuning:
+        rows, columns = points.shape
+        # A polynomial tail needs runs to spare.
+        forms = self._forms[:1] + [
+            form
+            for form in self._forms[1:]
+            if 1.2 * monomial_count(columns, form.structure.degree) + 1 < rows
+        ]
+        current = self._tuning.form if self._tuning and self._tuning.form in forms else forms[0]
+        best = tune(points, values, tamings, current, self._tuning)
+        challengers = forms if self._thorough else []
+        if self._fits >= _CHALLENGE_EVERY and (others := [form for form in forms if form != current]):
+            challengers = challengers or [others[self._challenges % len(others)]]
+            self._fits, self._challenges = 0, self._challenges + 1
+        for form in challengers:
+            rival = tune(points, values, tamings, form, best)
+            best = rival if rival.score < best.score else best
+        return best

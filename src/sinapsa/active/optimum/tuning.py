@@ -57,7 +57,10 @@ class Tuning:
 
 def tune(points: Array, values: Array, tamings: Taming, form: Form, last: Tuning | None) -> Tuning:
     """With the likeliest of `tamings`. `last` is of much the same runs."""
-    origin, axes = points.mean(axis=0), principal_axes(points, values) if form.turned else np.eye(points.shape[1])
+    origin, axes = (
+        points.mean(axis=0),
+        principal_axes(points, values) if form.turned else np.eye(points.shape[1]),
+    )
     turned, rows = (points - origin) @ axes, np.arange(len(points))
     options = Options(smoothing=form.smoothing)
     bounds = np.transpose([turned.min(axis=0), turned.max(axis=0)])
@@ -81,4 +84,6 @@ def tune(points: Array, values: Array, tamings: Taming, form: Form, last: Tuning
             candidate.advance(_SETTLED)
     found = candidate.likelihood.hyperparameters(candidate.values)
     score = candidate.score + np.log(taming.stretch(values)).sum()
-    return Tuning(form, origin, axes, taming, found, candidate.start_for(form.structure), score, candidate.error)
+    return Tuning(
+        form, origin, axes, taming, found, candidate.start_for(form.structure), score, candidate.error
+    )
