@@ -93,10 +93,11 @@ def alive(pid):
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_no_child_outlives_a_signal_and_the_run_resumes(cli, program, name):
-    stall = f"os.chdir({os.getcwd()!r})" + """
+    stall = f"""
+os.chdir({os.getcwd()!r})
 if len(open("m.checkpoint.jsonl").readlines()) > 5 and not os.path.exists("resumed"):
     os.fork()
-    open(f"{os.getpid()}.pid", "w").close()
+    open(f"{{os.getpid()}}.pid", "w").close()
     time.sleep(100)
 """
     arguments = "sample", *BOX, "--budget", "10", "-j", "2", "-o", "m.npz", *program(stall + ANSWER)
@@ -116,6 +117,7 @@ if len(open("m.checkpoint.jsonl").readlines()) > 5 and not os.path.exists("resum
     assert Path("m.checkpoint.jsonl").read_text().startswith(before)
     runs = pd.read_csv("m.runs.csv")
     assert runs["output"].count() == len(runs.drop_duplicates(["x", "y"])) == 10
+    assert not list(Path().rglob("sinapsa-running*"))
 
 
 def test_other_problems_cannot_resume_but_can_start_from_the_table(cli, program):
