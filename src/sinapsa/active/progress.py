@@ -33,15 +33,13 @@ def reporting(
 
         def show() -> None:
             nonlocal last
-            failed = sum(run.y is None for run in runs)
-            text = ", ".join(
-                [f"{len(runs)} of {budget} runs", *[f"{failed} failed"] * bool(failed), status()]
-            )
-            bar.update(task, completed=len(runs), description=text)
-            if not console.is_terminal and (
-                len(runs) == budget or time.monotonic() > last + _SECONDS_BETWEEN_LINES
-            ):
-                console.print(text)
+            # The status may cost a fit, so it is not asked for unless it will be seen.
+            if console.is_terminal or len(runs) == budget or time.monotonic() > last + _SECONDS_BETWEEN_LINES:
+                failed = sum(run.y is None for run in runs)
+                parts = [f"{len(runs)} of {budget} runs", *[f"{failed} failed"] * bool(failed), status()]
+                bar.update(task, completed=len(runs), description=", ".join(parts))
+                if not console.is_terminal:
+                    console.print(", ".join(parts))
                 last = time.monotonic()
 
         yield show

@@ -61,7 +61,8 @@ def best_point(
     rng: np.random.Generator,
 ) -> tuple[Array, float]:
     """By random draws and then a climb. The score is minus infinity if no point was `allowed`."""
-    box = region.box
+    # A front has many gaps to choose among.
+    box, draws = region.box, _DRAWS * (1 if len(acquisition.objectives) == 1 else 3)
     points, scores = region.centers[:0], np.zeros(0)
 
     def consider(*batches: Array) -> None:
@@ -71,10 +72,8 @@ def best_point(
         points = np.vstack([points, more])
         scores = np.append(scores, np.where(allowed(more) & ~np.isnan(worth), worth, -np.inf))
 
-    consider(
-        region.near(region.centers, _DRAWS, 1, rng), region.anywhere(_DRAWS * (region.shape is None), rng)
-    )
-    consider(region.near(points[np.argsort(-scores)[:_PARENTS]], _DRAWS, 0.4, rng))
+    consider(region.near(region.centers, draws, 1, rng), region.anywhere(draws * (region.shape is None), rng))
+    consider(region.near(points[np.argsort(-scores)[:_PARENTS]], draws, 0.4, rng))
     start = points[scores.argmax()]
     numeric, continuous = ~box.categorical[box.owners], ~box.discrete[box.owners]
     starts = [start]

@@ -34,9 +34,8 @@ class Goal:
             raise ValueError(
                 f"constraints must map outputs to (low, high), as in {{1: (None, 4)}}; got {constraints!r}."
             )
-        limits = {
-            key: _limits(key, constraints[key]) for key in _keys("constraints", list(constraints or ()))
-        }
+        given = dict(constraints or {})
+        limits = {key: _limits(key, given[key]) for key in _keys("constraints", list(given))}
         every = isinstance(maximize, bool | np.bool_)
         goal = cls(keys, keys * bool(maximize) if every else _keys("maximize", maximize), limits)
         # Where names and positions are mixed, it takes an answer to tell which are the same.
@@ -118,7 +117,7 @@ def _keys(argument: str, given: Any) -> tuple[Key, ...]:
 
 def _limits(key: Key, ends: Any) -> tuple[float, float]:
     try:
-        low, high = () if isinstance(ends, str) else ends
+        low, high = [ends] if isinstance(ends, str) else ends
         low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
     except (TypeError, ValueError):
         raise ValueError(

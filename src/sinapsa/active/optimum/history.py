@@ -19,11 +19,6 @@ _NOISE_SLOPE = 300
 _FLAT, _PLATEAU_RANGES, _PLATEAU_SIZES, _VAST = 1e-3, 30, 3, 1e4
 
 
-def opening_size(columns: int) -> int:
-    """How many points fill the box before the models steer: just over what a plane takes."""
-    return columns + 3
-
-
 @dataclass(frozen=True, eq=False)
 class History:
     """Points are in the box's coordinates, and values in the goal's columns."""
@@ -40,7 +35,7 @@ class History:
     @classmethod
     def of(cls, goal: Goal, points: Array, y: Array, failed: Array, noisy: bool | None) -> "History":
         values = goal.columns(y)
-        penalized, opening = np.zeros(len(y), bool), opening_size(points.shape[1])
+        penalized, opening = np.zeros(len(y), bool), points.shape[1] + 3
         for column in values.T[: len(goal.objectives)]:
             penalized |= _penalties(column, opening)
         for column, excess in zip(values.T[len(goal.objectives) :], goal.excess(values).T, strict=True):
@@ -53,7 +48,7 @@ class History:
     @cached_property
     def inside(self) -> NDArray[np.bool_]:
         """Starting samples beyond the bounds inform the models, but are no answer."""
-        return (np.abs(self.points - 0.5) <= 0.5 + 1e-12).all(axis=1)
+        return np.abs(self.points - 0.5).max(axis=1) <= 0.5 + 1e-12
 
     @cached_property
     def twins(self) -> Indices:
@@ -95,7 +90,10 @@ class History:
 
 
 def _penalties(costs: Array, opening: int) -> NDArray[np.bool_]:
-    """A plateau of values far above all the others, or any values vastly so."""
+    """A plateau of values far above all the others, or any values vastly so.
+
+    The first `opening` runs lie all over the box.
+    """
     order = np.argsort(costs)
     honest, gaps = costs[order[:-1]], np.diff(costs[order])
     ranges, sizes = honest - costs.min(), np.maximum(np.abs(honest), abs(costs.min()))

@@ -7,7 +7,7 @@ import numpy as np
 
 from sinapsa.active.box import Rows
 from sinapsa.active.optimum.goal import Goal
-from sinapsa.active.optimum.history import History, opening_size
+from sinapsa.active.optimum.history import History
 from sinapsa.active.optimum.models import denoised
 from sinapsa.active.optimum.result import Optimum
 from sinapsa.active.optimum.search import Search
@@ -82,7 +82,8 @@ class Optimizer(Sampler):
 
     @property
     def _opening(self) -> int:
-        return opening_size(self.box.relaxed.inputs)
+        """Just over what a plane takes, and about one run for each label."""
+        return max(self.box.inputs + 3, *map(len, self.box.labels))
 
     def _coordinates(self, X: Rows) -> Array:
         return self.box.coordinates(self.box.unit(X))

@@ -11,6 +11,7 @@ from sinapsa.active.optimum.acquisition import best_point
 from sinapsa.active.optimum.history import LEAST_STEP, TWIN_STEP, History
 from sinapsa.active.optimum.models import MOST_ROWS, Models
 from sinapsa.active.optimum.region import Region
+from sinapsa.active.optimum.surrogate import Surrogate
 from sinapsa.compute.arrays import Array, Indices
 
 _GLOBAL_EVERY = 4
@@ -21,7 +22,6 @@ _CONVERGED, _KEEP_AWAY = 1e-6, 0.03
 # A run is the floor of a basin of its own if no better one lies this near, in root mean square by input.
 _BASIN = 0.1
 # Noise is suspected if a surrogate finds this much, or misses its own runs by this much, over their spread.
-# One that may not smooth can show noise only by its misses.
 _SUSPECT_NOISE, _SUSPECT_ERROR = 0.02, 0.3
 
 
@@ -47,11 +47,7 @@ class Search:
             return None
         if self._twin is not None and cdist([self._twin], history.failed).min(initial=1) > TWIN_STEP / 2:
             return None
-        if not any(
-            each.noise > _SUSPECT_NOISE * each.spread
-            or each.tuning.error > (_SUSPECT_NOISE if each.tuning.form.smoothing else _SUSPECT_ERROR)
-            for each in self._local.surrogates or self._global.surrogates
-        ):
+        if not any(map(_suggests_noise, self._local.surrogates or self._global.surrogates)):
             return None
         best = history.points[history.ranking(history.values)[0]]
         step = np.abs(self.rng.standard_normal(len(best))) * continuous * np.where(best < 0.5, 1, -1)
@@ -146,6 +142,13 @@ class Search:
             if row not in self._gaps:
                 self._gaps[row] = cdist(history.points[k : k + 1], history.points[:k]).min(initial=np.inf)
         return np.array([self._gaps[row] for row in history.rows.tolist()])
+
+
+def _suggests_noise(surrogate: Surrogate) -> bool:
+    if surrogate.tuning.form.smoothing:
+        # It may not smooth, so it can show noise only by its misses.
+        return surrogate.tuning.error > _SUSPECT_NOISE
+    return surrogate.noise > _SUSPECT_NOISE * surrogate.spread or surrogate.tuning.error > _SUSPECT_ERROR
 
 
 def _apart(points: Array, others: Array, gap: float = LEAST_STEP) -> NDArray[np.bool_]:

@@ -64,7 +64,7 @@ def tune(points: Array, values: Array, tamings: Taming, form: Form, last: Tuning
     turned, rows = (points - origin) @ axes, np.arange(len(points))
     options = Options(smoothing=form.smoothing)
     bounds = np.transpose([turned.min(axis=0), turned.max(axis=0)])
-    observations = Observations.unmerged(turned, rows, bounds, rows[:, None] + 0.0, np.ones(len(rows)))
+    observations = Observations.unmerged(turned, rows, bounds, rows[:, None].astype(float), np.ones(len(rows)))
 
     start = last.start._replace(structure=form.structure) if last else Start(form.structure, {}, {})
     if last and (form.turned or last.form.turned):
