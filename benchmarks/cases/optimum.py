@@ -145,3 +145,21 @@ def optimum_fronts(data):
             shares = [hypervolume(outputs[: k + 1], problem.reference) / theirs for k in range(len(outputs))]
             rows.append((_calls_until(share >= 1 for share in shares), shares[39], shares[-1]))
         yield _row(name, *np.median(rows, axis=0).tolist())
+
+
+@case
+def optimum_noise(data):
+    """A bowl with noise of 0.1, at 15 calls an input. Goal: 95% within two standard errors."""
+    yield _table("Inputs", "Runs", "Noise found", "Regret", "Of the least answer", "Within two errors")
+    for inputs in (2, 5):
+        rows, weights = [], np.arange(1, inputs + 1)
+        for seed in range(100, 120):
+            rng = np.random.default_rng(seed)
+
+            def noisy(x, rng=rng, weights=weights):
+                return (x - 0.3) ** 2 @ weights + rng.normal(0, 0.1)
+
+            result = sinapsa.minimize(noisy, [(0, 1)] * inputs, 15 * inputs, random_state=seed)
+            true, luckiest = (result.X[[result.best, result.y.argmin()]] - 0.3) ** 2 @ weights
+            rows.append((result.noisy, true, luckiest, abs(result.fun - true) <= 2 * result.error))
+        yield _row(inputs, len(rows), *np.mean(rows, axis=0).tolist())

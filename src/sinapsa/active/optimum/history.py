@@ -17,6 +17,8 @@ _NOISE_SLOPE = 300
 # Penalties are level to within this share of their height, which is so many times the range and the size of
 # all the honest values. If they are not level, their height is vast.
 _FLAT, _PLATEAU_RANGES, _PLATEAU_SIZES, _VAST = 1e-3, 30, 3, 1e4
+# Nobody returns less for a failure, while an output that rests on zero leaves such gaps at any size.
+_LEAST_PENALTY = 99
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +66,8 @@ class History:
             gaps = np.abs(self.values - self.values[one])
             if len(near):
                 slopes = np.mean(gaps[near] / distances[near, None], axis=0)
-                found |= gaps[other] > _NOISE_SLOPE * slopes * distances[other] + 1e-12 * np.abs(
-                    self.values[one]
-                )
+                rounding = 1e-12 * np.abs(self.values[one])
+                found |= gaps[other] > _NOISE_SLOPE * slopes * distances[other] + rounding
         return found
 
     @cached_property
@@ -101,4 +102,5 @@ def _penalties(costs: Array, opening: int) -> NDArray[np.bool_]:
     plateau &= (ranges > 0) & (gaps > _PLATEAU_RANGES * ranges) & (gaps > _PLATEAU_SIZES * sizes)
     # Runs that converge on zero leave vast gaps too, but the opening's runs are not among them.
     vast = (gaps > _VAST * np.maximum(ranges, sizes)) & (np.cumsum(order[:-1] < opening) > 1) & (sizes > 0)
-    return costs > honest[plateau | vast].min(initial=np.inf)
+    large = np.abs(costs[order[1:]]) >= _LEAST_PENALTY
+    return costs > honest[(plateau | vast) & large].min(initial=np.inf)

@@ -51,10 +51,10 @@ class Surrogate:
         return self.posterior.mean(turned)[:, 0], np.sqrt(self._variance * (variances + 1e-16))
 
     def estimate(self, points: Array) -> tuple[Array, Array]:
-        """The same in the output's own units."""
+        """The value and its standard error in the output's own units."""
         mean, std = self.predict(points)
         low, middle, high = self.taming.inverse(np.array([mean - std, mean, mean + std]))
-        return middle, (high - low) / 2
+        return middle, self.tuning.optimism * (high - low) / 2
 
 
 class Lineage:

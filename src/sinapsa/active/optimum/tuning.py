@@ -44,6 +44,8 @@ class Tuning:
     """Minus the log evidence of the values in their own units."""
     error: float = 0.0
     """Leave-one-out, over the spread of the tamed values."""
+    optimism: float = 1.0
+    """True errors over those of a fit that takes its tuning for certain."""
 
     def turn(self, points: Array) -> Array:
         return (points - self.origin) @ self.axes
@@ -64,7 +66,9 @@ def tune(points: Array, values: Array, tamings: Taming, form: Form, last: Tuning
     turned, rows = (points - origin) @ axes, np.arange(len(points))
     options = Options(smoothing=form.smoothing)
     bounds = np.transpose([turned.min(axis=0), turned.max(axis=0)])
-    observations = Observations.unmerged(turned, rows, bounds, rows[:, None].astype(float), np.ones(len(rows)))
+    observations = Observations.unmerged(
+        turned, rows, bounds, rows[:, None].astype(float), np.ones(len(rows))
+    )
 
     start = last.start._replace(structure=form.structure) if last else Start(form.structure, {}, {})
     if last and (form.turned or last.form.turned):
@@ -84,6 +88,5 @@ def tune(points: Array, values: Array, tamings: Taming, form: Form, last: Tuning
             candidate.advance(_SETTLED)
     found = candidate.likelihood.hyperparameters(candidate.values)
     score = candidate.score + np.log(taming.stretch(values)).sum()
-    return Tuning(
-        form, origin, axes, taming, found, candidate.start_for(form.structure), score, candidate.error
-    )
+    start = candidate.start_for(form.structure)
+    return Tuning(form, origin, axes, taming, found, start, score, candidate.error, candidate.optimism)
