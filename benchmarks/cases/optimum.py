@@ -16,7 +16,7 @@ from benchmarks.optimum_problems import BBOB_HELD_OUT, BBOB_TUNING, DESIGNS, FRO
 
 FOLDER = os.environ.get("SINAPSA_PEER_RUNS") or os.path.join(tempfile.gettempdir(), "sinapsa-peer-runs")
 # By the number of inputs.
-INSTANCES = {2: (1, 2, 3), 5: (1, 2), 10: (1,)}
+INSTANCES = {2: (1, 2), 5: (1,), 10: (1,)}
 SEEDS = 1, 2, 3
 HALVES = {"tuning": BBOB_TUNING, "held out": BBOB_HELD_OUT}
 

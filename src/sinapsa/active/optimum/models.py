@@ -17,6 +17,7 @@ from sinapsa.rbf.tuning.structure import Structure
 MOST_ROWS, _MOST_AVERAGED_ROWS = 200, 500
 _WARPED = [Form(Structure(profile, warp=True)) for profile in ("matern52", "gaussian")]
 _TURNED = [Form(Structure(profile), turned=True) for profile in ("matern52", "gaussian")]
+_LINEAR = Form(Structure("matern52", warp=True, degree=1))
 _QUADRATIC = Form(Structure("matern52", degree=2), turned=True)
 _EXACT = 1e-8
 # Of the tamings to try. A front spreads over much of each objective's range, so little of that may be tamed.
@@ -29,9 +30,11 @@ class Models:
     """They carry their hyperparameters from one `fit` to the next."""
 
     def __init__(self, box: Box, history: History, local: bool, thorough: bool = False) -> None:
-        forms = _WARPED
+        # Among several outputs, some are often plain: a mass, a cost, a sum of lengths.
+        several = history.values.shape[1] > 1
+        forms = [_WARPED[0], _LINEAR, _WARPED[1]] if several else _WARPED
         if local and box.inputs > 1 and not box.categorical.any():
-            forms = _WARPED + _TURNED if history.goal.constraints else [*_TURNED, _QUADRATIC, _WARPED[0]]
+            forms = [*forms, _QUADRATIC, _TURNED[0]] if several else [*_TURNED, _QUADRATIC, _WARPED[0]]
         if len(history.goal.objectives) > 1 and not history.noisy.any():
             # A front is judged run by run, so a model that smoothed over its runs would chase their misfits.
             forms = [form._replace(smoothing=_EXACT) for form in forms]

@@ -87,6 +87,7 @@ def minimize(
 
     Examples
     --------
+    >>> import numpy as np
     >>> def can(x):
     ...     radius, height = x
     ...     return {"area": 2 * np.pi * radius * (radius + height), "volume": np.pi * radius**2 * height}
