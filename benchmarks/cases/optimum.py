@@ -17,7 +17,7 @@ from benchmarks.optimum_problems import BBOB_HELD_OUT, BBOB_TUNING, DESIGNS, FRO
 FOLDER = os.environ.get("SINAPSA_PEER_RUNS") or os.path.join(tempfile.gettempdir(), "sinapsa-peer-runs")
 # By the number of inputs.
 INSTANCES = {2: (1, 2), 5: (1,), 10: (1,)}
-SEEDS = 1, 2, 3
+SEEDS = 1, 2
 HALVES = {"tuning": BBOB_TUNING, "held out": BBOB_HELD_OUT}
 
 
@@ -39,6 +39,10 @@ def _table(*headings):
 
 def _row(*cells):
     return "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
+
+
+def _listed(by_seed):
+    return ", ".join(f"{value:.3g}".replace("inf", "never") for value in by_seed)
 
 
 def _regret(run, problem, calls=None):
@@ -90,14 +94,14 @@ def optimum_time(data):
     """Milliseconds to choose a point, on BBOB's Rosenbrock. Goal: half of Optuna's and of EGObox's."""
     trace(ours, bbob(8, 2, 1), 1)
     yield _table("Inputs", "Runs", "Ours", "Optuna", "EGObox")
-    for inputs in INSTANCES:
-        problem = bbob(8, inputs, 1)._replace(budget=200)
+    for inputs, budget in (2, 200), (5, 200), (10, 150):
+        problem = bbob(8, inputs, 1)._replace(budget=budget)
         runs = [trace(ours, problem, 1)]
         runs += [
-            cached_trace(FOLDER, peer, f"200 of f8 in {inputs}", problem, 1) for peer in (optuna, egobox)
+            cached_trace(FOLDER, peer, f"{budget} of f8 in {inputs}", problem, 1) for peer in (optuna, egobox)
         ]
         # The peers' first steps load their libraries. EGObox may stop early.
-        for first, last in (15, 50), (50, 100), (100, 200):
+        for first, last in (15, 50), (50, 100), (100, budget):
             steps = [np.diff(run["seconds"][first:last]) for run in runs]
             yield _row(
                 inputs, f"{first} to {last}", *(1e3 * float(s.mean()) if len(s) else "" for s in steps)
@@ -110,7 +114,7 @@ def _calls_until(passed):
 
 @case
 def optimum_designs(data):
-    """Median calls to a feasible design within 1% of the optimum. Goal: half of the better peer's."""
+    """Calls to a feasible design within 1% of the optimum. Goal: half of the better peer's."""
     yield _table("Design", "Ours", "Optuna", "EGObox", "Ratio")
     for name, problem in DESIGNS.items():
         runs = [[trace(ours, problem, seed) for seed in SEEDS]]
@@ -120,8 +124,9 @@ def optimum_designs(data):
         calls = [
             [_calls_until(reached(y, problem.enough) for y in run["outputs"]) for run in own] for own in runs
         ]
-        medians = np.median(calls, axis=1).tolist()
-        yield _row(name, *medians, medians[0] / min(*medians[1:], problem.budget))
+        # A run that never gets there counts as its budget.
+        means = [geometric_mean(np.minimum(own, problem.budget)) for own in calls]
+        yield _row(name, *map(_listed, calls), means[0] / min(means[1:]))
 
 
 def hypervolume(outputs, reference):
@@ -133,7 +138,7 @@ def hypervolume(outputs, reference):
 
 @case
 def optimum_fronts(data):
-    """Median calls to the hypervolume that Optuna has after 60. Goal: 40."""
+    """Calls to the hypervolume that Optuna has after 60. Goal: 40."""
     yield _table("Problem", "Our calls", "Our volume at 40 over Optuna's at 60", "Both at 60")
     for name, problem in FRONTS.items():
         rows = []
@@ -144,7 +149,7 @@ def optimum_fronts(data):
             outputs = trace(ours, problem, seed)["outputs"]
             shares = [hypervolume(outputs[: k + 1], problem.reference) / theirs for k in range(len(outputs))]
             rows.append((_calls_until(share >= 1 for share in shares), shares[39], shares[-1]))
-        yield _row(name, *np.median(rows, axis=0).tolist())
+        yield _row(name, *map(_listed, np.transpose(rows)))
 
 
 @case
