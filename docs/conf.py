@@ -13,8 +13,8 @@ html_static_path = html_css_files = ["wide.css"]
 
 MENU = {
     "Start": "self choosing gallery",
-    "Approximation": "regression trust interpolation many-rows compact active-sampling optimization certified compare",
-    "Spreadsheet to code": "command-line solvers tables reports export",
+    "Approximation": "regression trust interpolation many-rows compact active-sampling certified compare",
+    "Spreadsheet to code": "command-line solvers optimization tables reports export",
     "Larger machines": "gpu cluster",
     "Classical": "perceptrons self-organization memories more-networks sequences reinforcement theory",
     "Moving": "from-scipy from-minisom from-matlab",
