@@ -153,5 +153,5 @@ def _evaluate_few(
                 (queries[i, k] - middle[k]) * scales[k],
                 (queries[i, k] - middle[k]) / reach[k],
             )
-    product_loop(profile, np.intp(RADIAL), scales, scaled, centers, weights, out)
+    product_loop(profile, np.intp(RADIAL), np.ones(1), scaled, centers, weights, out)
     add_polynomial(unit, powers, coefficients, out)

@@ -1,0 +1,161 @@
+"""Ask and tell, for the best design."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sinapsa.active.box import Rows
+from sinapsa.active.optimum.goal import Goal
+from sinapsa.active.optimum.history import History
+from sinapsa.active.optimum.models import denoised
+from sinapsa.active.optimum.result import Optimum
+from sinapsa.active.optimum.search import Search
+from sinapsa.active.samples import Sampler
+from sinapsa.compute.arrays import Array
+from sinapsa.compute.threads import serial_blas
+
+
+class Optimizer(Sampler):
+    """Chooses where to look for the best design next, for callers who run the evaluations themselves.
+
+    After a small space-filling opening, each point maximises the expected improvement, or with several
+    objectives the expected gain in hypervolume, times the probability that the run succeeds and meets the
+    constraints. With one objective, three steps in four stay in a trust region about the best run, under a
+    Gaussian process of the nearest runs whose axes follow the function's valleys. Pending points count as
+    answered by the model. A step fits at most 200 runs, or 500 under noise. `minimize` runs the whole loop.
+
+    Parameters
+    ----------
+    bounds, objectives, constraints, maximize, outputs, noisy, design
+        As in `minimize`.
+    budget : int, optional
+        How many runs are planned. It sizes a grid, and brings the test for noise forward if it is small.
+    random_state : int, default=0
+        The same seed and the same asks and tells give the same points, whatever is read between.
+
+    Attributes
+    ----------
+    X, y : ndarray
+        The successful samples, in the order told, less exact copies. y is flat if the answers were.
+    pending, failed : ndarray
+        The points not yet answered, and those answered with NaN or infinity.
+
+    Examples
+    --------
+    >>> optimizer = Optimizer([(0, 3)])
+    >>> for _ in range(6):
+    ...     X = optimizer.ask(3)
+    ...     optimizer.tell(X, np.cos(2 * X[:, 0]))
+    >>> optimizer.result.x.round(2), round(optimizer.result.fun, 4)
+    (array([1.57]), -1.0)
+    """
+
+    def __init__(
+        self,
+        bounds: Any,
+        objectives: Any = None,
+        constraints: Any = None,
+        *,
+        maximize: Any = False,
+        outputs: Sequence[str] | None = None,
+        noisy: bool | None = None,
+        design: str = "active",
+        budget: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(bounds, design, budget, random_state)
+        if noisy not in (None, True, False):
+            raise ValueError(f"noisy must be True, False, or None to find out; got {noisy!r}.")
+        self.noisy, self.goal = noisy, Goal.read(objectives, constraints, maximize)
+        if outputs is not None:
+            names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
+            if not all(isinstance(name, str) for name in names) or len(set(names)) < max(len(names), 1):
+                raise ValueError(f"outputs must hold a different name for each output; got {outputs!r}.")
+            self._accept_outputs(names, len(names))
+        self._search: Search | None = None
+
+    def _accept_outputs(self, names: tuple[str, ...] | None, count: int) -> None:
+        if names and len(names) != count:
+            raise ValueError(f"There are {count} outputs, but {len(names)} names for them: {list(names)}.")
+        self.goal, self.outputs = self.goal.resolved(names, count), names
+
+    @property
+    def _opening(self) -> int:
+        """Just over what a plane takes, and about one run for each label."""
+        return max(self.box.inputs + 3, *map(len, self.box.labels))
+
+    def _coordinates(self, X: Rows) -> Array:
+        return self.box.coordinates(self.box.unit(X))
+
+    def _history(self) -> History:
+        return History.of(
+            self.goal, self._coordinates(self.X), self._y, self._coordinates(self.failed), self.noisy
+        )
+
+    @property
+    def _may_repeat(self) -> bool:
+        return self.design == "active" and bool(len(self.X) and self._history().noisy.any())
+
+    def _steered(self, known: int) -> Iterator[Rows]:
+        history, pending = self._history(), self._coordinates(self.pending)
+        self._search = search = self._search or Search(self.box, history, self._rng)
+        # Until the runs crowd together, every function looks a little noisy.
+        late = known >= min(4 * self._opening, 0.7 * (self.budget or np.inf))
+        with serial_blas(), np.errstate(all="ignore"):
+            point = search.twin(history, pending) if late else None
+            if point is None:
+                point = search.propose(history, pending)
+        if point is not None:
+            yield self.box.raw(self.box.from_coordinates(point))
+
+    @property
+    def has_result(self) -> bool:
+        return bool(len(self.X) and self._history().inside.any())
+
+    @property
+    def result(self) -> Optimum:
+        """The best design among the answers so far. Reading it does not move later points."""
+        if not self.has_result:
+            raise ValueError("There is no successful sample within the bounds yet.")
+        history, goal = self._history(), self.goal
+        with serial_blas(), np.errstate(all="ignore"):
+            values, stds = denoised(self.box, history)
+        count, inside = len(goal.objectives), np.flatnonzero(history.inside)
+        front = inside[goal.front(values[inside])]
+        if len(front):
+            costs = values[front, :count] - values[front, :count].min(axis=0)
+            best = front[np.linalg.norm(costs / np.maximum(costs.max(axis=0), 1e-300), axis=1).argmin()]
+        else:
+            best = inside[goal.excess(values[inside]).max(axis=1).argmin()]
+        estimates = self._y.copy()
+        estimates[np.ix_(history.rows, list(goal.constraints))] = values[:, count:]
+        estimates[np.ix_(history.rows, goal.objectives)] = values[:, :count] * goal.signs
+        row, violations = int(history.rows[best]), goal.excess(goal.columns(estimates)).max(axis=1, initial=0)
+        fun, error = estimates[row, list(goal.objectives)], stds[best, :count]
+        return Optimum(
+            x=self.X[row].copy(),
+            fun=fun.item() if count == 1 else fun,
+            error=error.item() if count == 1 else error,
+            feasible=bool(len(front)),
+            violation=float(violations[row]),
+            best=row,
+            pareto=history.rows[front],
+            X=self.X,
+            y=self.y,
+            estimates=estimates,
+            violations=violations,
+            eligible=np.isin(np.arange(len(self.X)), history.rows[inside]) & (violations == 0),
+            penalties=np.setdiff1d(np.arange(len(self.X)), history.rows),
+            noisy=bool(history.noisy.any()),
+            outputs=self.outputs,
+            goal=goal,
+            box=self.box,
+        )
+
+    @property
+    def model(self) -> Any:
+        """As `result.model`, kept until the next answer."""
+        if self._model is None:
+            self._model = self.result.model
+        return self._model
