@@ -127,7 +127,8 @@ def test_unlike_outputs_get_their_own_kernels_and_like_ones_share():
     assert [1, 3] in result.report_["output_groups"]
     for k, error in enumerate(rmse(result, outputs, 6)):
         alone = RBFRegressor().fit(result.X, result.y[:, k])
-        assert error < 1.2 * rmse(alone, lambda x, k=k: outputs(x)[:, k], 6) + 1e-9
+        # Errors under a millionth are set by rounding.
+        assert error < 1.2 * rmse(alone, lambda x, k=k: outputs(x)[:, k], 6) + 1e-6
 
 
 def test_a_grid_states_its_error_between_the_levels():

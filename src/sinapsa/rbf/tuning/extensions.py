@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sinapsa.compute.arrays import Array
-from sinapsa.kernels.direct import DirectSum
+from sinapsa.kernels.direct import direct_sum
 from sinapsa.kernels.profiles import PROFILES
 from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.tuning.candidate import Candidate, Start
@@ -107,7 +107,7 @@ def _gradient_products(leader: Candidate) -> Array:
     total = np.zeros((data.inputs, data.inputs))
     for rows, weights in zip(data.subsets, leader.weights, strict=True):
         points = parts.points[rows]
-        slopes = DirectSum(parts.kernel, points, weights[:, :_MOST_OUTPUTS]).gradient(points)
+        slopes = direct_sum(parts.kernel, points, weights[:, :_MOST_OUTPUTS]).gradient(points)
         slopes = (slopes * parts.deviations).reshape(-1, data.inputs)
         total += slopes.T @ slopes
     return total

@@ -15,7 +15,8 @@ from sinapsa.rbf.tuning.weights import capped, typical_weight
 
 # The inputs that a tail takes, or None for all.
 Slopes = tuple[int, ...] | None
-# A few large neighbourhoods would leave the tuning to the luck of where they fell.
+# A few large neighbourhoods leave the tuning to the luck of where they fell. In two inputs only they show how
+# smooth fine detail is, but with each further input that matters they show less, and are halved down to this.
 _PATCH_ROWS = 64
 
 
@@ -89,7 +90,7 @@ def choose_subsets(
     """Up to `count` subsets of up to `size` rows. `scales` turn the points' gaps into comparable distances.
 
     A table that fits is split whole into neighbourhoods. Otherwise half the subsets are random rows, which
-    show the broad trend, and half are made of small neighbourhoods, which show detail and noise at the
+    show the broad trend, and half are made of neighbourhoods, which show detail and noise at the
     table's full density. Without `local` they are all random.
     """
     rng, total = np.random.default_rng(seed), len(observations)
@@ -98,7 +99,10 @@ def choose_subsets(
     broad = count // 2 if local else count
     subsets = list(rng.choice(total, (broad, size), replace=False))
     if local:
-        each = max(1, size // _PATCH_ROWS)
+        reach = scales * observations.points(subsets[0]).std(axis=0)
+        each = int(
+            np.clip(2.0 ** (min(np.sum(reach > 0.1 * reach.max()), 20) - 2), 1, max(1, size // _PATCH_ROWS))
+        )
         patches = _nearest(observations, scales, rng.choice(total, (count - broad) * each), size // each)
         subsets += list(patches.reshape(count - broad, -1))
     return [np.unique(subset) for subset in subsets]
