@@ -163,6 +163,16 @@ def test_a_refit_learns_the_effects_again(fitted):
     assert fitted["rbf"].refit(X, -y).score(new, -truth) > 0.95
 
 
+def test_chunks_are_predicted_but_neither_scored_nor_refitted(fitted):
+    frames = pytest.importorskip("dask.dataframe")
+    model, (X, y) = fitted["rbf"], runs(40, 1)
+    chunks, targets = frames.from_pandas(X, 2), frames.from_pandas(pd.Series(y), 2)
+    np.testing.assert_allclose(np.asarray(model.predict(chunks)), model.predict(X))
+    for method in model.score, model.refit:
+        with pytest.raises(ValueError, match="cannot take a table in chunks"):
+            method(chunks, targets)
+
+
 def test_polars_types():
     X, y = runs(120)
     X = X.drop(columns=["id", "shop"]).assign(wet=X["load"] > 0.5, run=pd.to_timedelta(X["wear"], "h"))

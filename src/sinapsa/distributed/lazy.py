@@ -4,6 +4,7 @@ import copy
 import functools
 import inspect
 import uuid
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -26,7 +27,13 @@ def chunkwise(method: Method) -> Method:
         named = inspect.signature(method).bind(self, X, *arguments, **options).arguments
         # On a copy, so that fitting again does not change an answer that is yet to be computed.
         bound = getattr(copy.copy(self), method.__name__)
-        return _map_rows(functools.partial(bound, **dict(list(named.items())[2:])), by_rows("X", X))
+        function, X = functools.partial(bound, **dict(list(named.items())[2:])), by_rows("X", X)
+        if not (hasattr(self, "frame_") and is_frame(X)):
+            return _map_rows(function, X, function(trial_row(X)))
+        # Only a gap suits a column of every kind.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            trial = function(trial_row(X) * np.nan)
+        return _map_rows(function, X, trial)
 
     return cast(Method, answer)
 
@@ -45,8 +52,8 @@ def trial_row(X: Any) -> Any:
     return named_like(X, np.ones((1, by_rows("X", X).shape[1])))
 
 
-def _map_rows(function: Callable[[Any], Any], X: Any) -> Any:
-    trial = function(trial_row(X))
+def _map_rows(function: Callable[[Any], Any], X: Any, trial: Any) -> Any:
+    """`trial` is the answer for one row."""
     empty = _stacked(trial)[:0]
     spec, name = dask_module("dask.task_spec"), f"answer-{uuid.uuid4().hex}"
     # One node holds the model, so that each worker receives it once and keeps what it has factored.

@@ -41,7 +41,7 @@ class BaseRBF(TakesFrames, NetworkEstimator):
         """A new model of other rows with this one's kernel, widths and smoothing: one solve, no tuning."""
         check_is_fitted(self)
         if is_chunked(X):
-            self._queries(trial_row(X))
+            self._check_chunks(X, "refit")
         networks = getattr(self.network_, "networks", [self.network_])
         outputs = getattr(self.network_, "outputs", [range(self.network_.posterior.weights.shape[1])])
         selections = [Selection(one.posterior.hyperparameters, self.report_["optimism"]) for one in networks]
@@ -122,11 +122,21 @@ class BaseRBF(TakesFrames, NetworkEstimator):
         options = read_options(arguments, X.shape[1], is_classifier(self), encoders)
         return options if prepared.ties is None else replace(options, ties=prepared.ties[options.ties])
 
+    def _check_chunks(self, X: Any, method: str) -> None:
+        """For the methods that hand the chunks to the network as they are."""
+        coordinates = self._coordinates
+        if self._frame or (coordinates and (coordinates.coded or coordinates.marked)):
+            raise ValueError(
+                f"This model was fitted on text, dates or gaps, so {method} cannot take a table in chunks. "
+                "Pass the rows in memory; predict takes chunks."
+            )
+        self._queries(trial_row(X))
+
     def _score_chunks(self, X: Any, y: Any, sample_weight: Any) -> float:
         from sinapsa.rbf.chunked.excerpt import training_chunks
         from sinapsa.rbf.chunked.review import review
 
-        self._queries(trial_row(X))
+        self._check_chunks(X, "score")
         chunks, classes = training_chunks(self, X, y, sample_weight), getattr(self, "classes_", None)
         return review(self.network_, classes, self.region_.axes, chunks).score(classes is not None)
 
