@@ -93,3 +93,9 @@ def test_kernels_are_positive_definite_beyond_their_tail(kind):
 def test_points_on_a_line_determine_one_monomial_a_degree():
     points = np.linspace(-1, 1, 30)[:, None] * [1, 0.5, -0.2]
     assert determined_powers(points, monomial_powers(3, 2)).sum(axis=1).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("stabilizer", ["tensor", "additive"])
+def test_only_a_radial_term_has_directions(stabilizer):
+    with pytest.raises(ValueError, match="Only a radial term"):
+        Term("gaussian", stabilizer, np.ones(2), np.ones(2), np.ones((2, 1)))

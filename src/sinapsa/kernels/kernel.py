@@ -35,6 +35,8 @@ class Term(Record):
         if self.stabilizer != "additive" and (self.amplitudes != self.amplitudes[:1]).any():
             raise ValueError(f"A {self.stabilizer} term has one variance, so its amplitudes must be equal.")
         if self.directions is not None:
+            if self.stabilizer != "radial":
+                raise ValueError(f"Only a radial term has directions, and this one is {self.stabilizer}.")
             check_shape("directions", self.directions, len(self.amplitudes), None)
 
     @cached_property
