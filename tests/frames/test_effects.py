@@ -6,7 +6,7 @@ import pytest
 
 from sinapsa import RBFClassifier, RBFRegressor
 from sinapsa.frames.effects import Training, label_tables
-from sinapsa.frames.mixed import MixedModel, Term, fixed_basis
+from sinapsa.frames.mixed import Effect, MixedModel, fixed_basis
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column 'shop' has categories")
 
@@ -29,7 +29,7 @@ def error(model, X, y):
 def test_the_mixed_model_is_a_ridge_regression_that_finds_the_variances():
     X, y, code = shops(200)
     basis, ones = fixed_basis(X[["x"]].to_numpy()), np.ones(len(y))
-    model = MixedModel(basis, [Term(code, 200, ones)], y[:, None], ones)
+    model = MixedModel(basis, [Effect(code, 200, ones)], y[:, None], ones)
     design = np.hstack([basis, np.eye(200)[code]])
     ridges = np.repeat(model._ridges, [basis.shape[1], 200])
     exact = np.linalg.solve(design.T @ design + np.diag(ridges), design.T @ y)[-200:]

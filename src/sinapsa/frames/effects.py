@@ -19,7 +19,7 @@ from scipy.stats import rankdata, skew
 from sinapsa.compute.arrays import Array, Indices
 from sinapsa.compute.threads import serial_blas
 from sinapsa.frames.factors import pair_factors
-from sinapsa.frames.mixed import MixedModel, Term, fixed_basis
+from sinapsa.frames.mixed import Effect, MixedModel, fixed_basis
 
 _FOLDS, _FOLDS_SEEN = 10, 7
 # For each layer of effects, the folds that it is fitted to: those after its own, and all for new rows.
@@ -61,7 +61,7 @@ def label_tables(
     weights = training.weights / training.weights[used].mean()
     others = others[:, np.ptp(others[used], axis=0) > 0]
     folds = _folds(others, codes, training)
-    levels = [Term(own, size, np.ones(len(own))) for own, size in zip(codes, sizes, strict=True)]
+    levels = [Effect(own, size, np.ones(len(own))) for own, size in zip(codes, sizes, strict=True)]
     with serial_blas():
         model = _select(_standardized(others, used), levels, _comparable(training.targets, used), weights)
         effects = _cross_fitted(model, levels, weights, folds)
@@ -75,11 +75,11 @@ def label_tables(
     return tables, by_row
 
 
-def _select(others: Array, levels: list[Term], targets: Array, weights: Array) -> MixedModel:
+def _select(others: Array, levels: list[Effect], targets: Array, weights: Array) -> MixedModel:
     """With the levels, and the slopes along curves of the other inputs, in which labels clearly differ."""
     model = MixedModel(fixed_basis(others), levels, targets, weights)
     model = MixedModel(fixed_basis(others, model.unexplained_by_labels()), levels, targets, weights)
-    slopes: list[list[tuple[float, Term]]] = [[] for _ in levels]
+    slopes: list[list[tuple[float, Effect]]] = [[] for _ in levels]
     for curve in _curves(others, levels):
         for level, best in zip(levels, slopes, strict=True):
             if (score := level.along(curve).score(model.residuals, weights)) > _SLOPE_SCORE:
@@ -91,7 +91,7 @@ def _select(others: Array, levels: list[Term], targets: Array, weights: Array) -
     return model if terms == levels else MixedModel(model.basis, terms, targets, weights)
 
 
-def _curves(others: Array, levels: list[Term]) -> Iterator[Array]:
+def _curves(others: Array, levels: list[Effect]) -> Iterator[Array]:
     """Each input, and a few polynomials of its rank; and flags of the coded columns' commonest labels."""
     for z in others.T:
         yield z
@@ -105,7 +105,7 @@ def _curves(others: Array, levels: list[Term]) -> Iterator[Array]:
             yield ((level.codes == label) - shares[label]) / np.sqrt(shares[label] * (1 - shares[label]))
 
 
-def _cross_fitted(model: MixedModel, levels: list[Term], weights: Array, folds: Indices) -> list[Array]:
+def _cross_fitted(model: MixedModel, levels: list[Effect], weights: Array, folds: Indices) -> list[Array]:
     """For each column, (layers, labels, effects): a layer for each fold, and a last one for new rows."""
     by_layer = weights * _SEEN[:, folds]
     fits, residuals = [], []

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from sinapsa.frames.inputs import Input
 
 
+# How the names of pandas', Polars' and Arrow's types of labels begin.
+CATEGORY_TYPES = "category", "categorical", "enum", "dictionary"
+
+
 class Prepared(NamedTuple):
     """The training rows and the estimator's arguments, in the network's coordinates."""
 
@@ -47,7 +51,7 @@ def is_mixed_frame(X: Any) -> bool:
     """Whether X is a pandas or Polars frame that holds anything but finite numbers."""
     if type(X) is np.ndarray or not (hasattr(X, "dtypes") and hasattr(X, "columns")) or is_chunked(X):
         return False
-    special = "category", "categorical", "enum", "dictionary", "date", "time", "duration", "complex", "list"
+    special = *CATEGORY_TYPES, "date", "time", "duration", "complex", "list"
     if any(str(dtype).lower().startswith(special) for dtype in set(X.dtypes)):
         return True
     try:

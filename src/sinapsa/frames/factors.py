@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
 from sinapsa.compute.arrays import Array, Indices
-from sinapsa.frames.mixed import Term
+from sinapsa.frames.mixed import Effect
 
 _MOST_FACTORS, _POWER_STEPS, _SWEEPS = 3, 15, 10
 # In rows: a label with so many keeps half of its factor.
@@ -13,7 +13,9 @@ _RIDGE = 2.0
 _SCORE = 4.0
 
 
-def pair_factors(pair: tuple[Term, Term], residuals: Array, weights: Array, folds: Indices) -> list[Array]:
+def pair_factors(
+    pair: tuple[Effect, Effect], residuals: Array, weights: Array, folds: Indices
+) -> list[Array]:
     """For each of the two, (layers, labels, factors), with as many factors as predict the held-out rows.
 
     `residuals` and `weights` are (layers, rows): a layer for each fold, and a last one with all rows.
@@ -37,7 +39,7 @@ def pair_factors(pair: tuple[Term, Term], residuals: Array, weights: Array, fold
     return found
 
 
-def _rank_one(pair: tuple[Term, Term], residuals: Array, weights: Array) -> tuple[Array, Array]:
+def _rank_one(pair: tuple[Effect, Effect], residuals: Array, weights: Array) -> tuple[Array, Array]:
     """Power steps find the leading direction, and alternating ridge regressions refine it."""
     factors = [np.random.default_rng(0).normal(size=term.size) for term in pair]
     counts, size = [term.sums(weights) for term in pair], 0.0

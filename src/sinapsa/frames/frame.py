@@ -11,12 +11,11 @@ import numpy as np
 
 from sinapsa.arguments import is_auto, unmasked
 from sinapsa.compute.arrays import Array, Indices, Record
+from sinapsa.frames.estimator import CATEGORY_TYPES
 from sinapsa.frames.inputs import Filled, Input, Repairs, encode, numeric_inputs, spans
 from sinapsa.frames.learning import learn_input
 from sinapsa.frames.reading import as_table, check_cells, locate
 from sinapsa.frames.table import listed, match_name
-
-_CATEGORY_TYPES = "category", "categorical", "enum", "dictionary"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class Frame(Record):
         for column, (name, dtype) in enumerate(zip(table.columns, X.dtypes, strict=True)):
             match_name(name, table.columns, table.name)  # it has to be found again by name
             check_cells(table, column)
-            source = learn_input(table, column, str(dtype).lower().startswith(_CATEGORY_TYPES), False, plain)
+            source = learn_input(table, column, str(dtype).lower().startswith(CATEGORY_TYPES), False, plain)
             if isinstance(source, Input):
                 chosen[column] = source
             else:

@@ -17,14 +17,14 @@ _RIDGE_LIMITS = 1e-3, 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Effect:
     """An effect for each of `size` labels, times each row's value: 1 for a level, an input for a slope."""
 
     codes: Indices
     size: int
     values: Array
 
-    def along(self, values: Array) -> "Term":
+    def along(self, values: Array) -> "Effect":
         return replace(self, values=values)
 
     def sums(self, by_row: Array) -> Array:
@@ -71,7 +71,7 @@ def _low_powers(z: Array) -> list[Array]:
 class MixedModel:
     """targets = basis c + the terms' effects + noise. The variance of each part is estimated at once."""
 
-    def __init__(self, basis: Array, terms: Sequence[Term], targets: Array, weights: Array) -> None:
+    def __init__(self, basis: Array, terms: Sequence[Effect], targets: Array, weights: Array) -> None:
         self.basis, self.terms, self.targets, rows = basis, terms, targets, np.arange(len(targets))
         blocks = [sparse.csr_array((one.values, (rows, one.codes)), (len(rows), one.size)) for one in terms]
         self._labels = sparse.hstack([sparse.csr_array((len(rows), 0)), *blocks], format="csr")
