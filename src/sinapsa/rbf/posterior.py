@@ -36,6 +36,8 @@ class Posterior(Record):
     """The multipole order that sums the weights accurately enough, or 0 to sum directly."""
     local: bool = False
     """Whether variances come from the nearest centres, and not from all."""
+    whole_kernel: bool = False
+    """As in `LocalVariance`. The error bars of format 1 were calibrated on such variances."""
 
     def __post_init__(self) -> None:
         outputs = len(self.hyperparameters.target_map.logged)
@@ -65,7 +67,9 @@ class Posterior(Record):
         if on_gpu() not in self._factors:
             system = self.hyperparameters.system_at_centers(self.centers, self.masses)
             if self.local:
-                self._factors[on_gpu()] = LocalVariance(system, self.hyperparameters.powers)
+                self._factors[on_gpu()] = LocalVariance(
+                    system, self.hyperparameters.powers, self.whole_kernel
+                )
             else:
                 remedy = "Fit with solver='iterative' to estimate standard deviations locally."
                 require_dense_memory(len(system), remedy)

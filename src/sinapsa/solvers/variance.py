@@ -22,11 +22,12 @@ _JOINT_NEIGHBORS = 6000
 class LocalVariance:
     """It answers as `Cholesky` does."""
 
-    def __init__(self, system: System, powers: Indices) -> None:
+    def __init__(self, system: System, powers: Indices, whole_kernel: bool = False) -> None:
+        """With `whole_kernel`, an additive term is taken locally too, among the first term's neighbours."""
         self.needed = needed = powers.sum(axis=1) <= max(0, system.kernel.min_degree)
         self.system, self.powers = system, np.ascontiguousarray(powers[needed])
-        self.main = main_part(system)
-        self.scaled = metric(self.main.kernel).scaled
+        self.main = system if whole_kernel else main_part(system)
+        self.scaled = (system.kernel.terms[0] if whole_kernel else metric(self.main.kernel)).scaled
         # Neighbours may all lie on one line. The anchors, added to every set, determine the tail regardless.
         self.anchors = anchor_rows(system.tail[:, needed]) if needed.sum() > 1 else np.zeros(0, np.intp)
         others = np.delete(np.arange(len(system)), self.anchors)

@@ -30,6 +30,7 @@ def posterior_entry(posterior: Posterior) -> dict[str, Any]:
         "coefficients": posterior.coefficients,
         "multipole_order": posterior.order,
         "local_variance": posterior.local,
+        "whole_kernel": posterior.whole_kernel,
     }
 
 
@@ -37,11 +38,13 @@ def posterior_from(
     encoders: tuple[Step, ...], low: Array, span: Array, warp: Array, log_target: Array,
     terms: tuple[Term, ...], noise: Noise, powers: Indices, centers: Array, masses: Array, weights: Array,
     coefficients: Array, multipole_order: int, local_variance: bool, envelope: Array | None,
-    ranges: Array | None,
+    ranges: Array | None, whole_kernel: bool,
 ) -> Posterior:  # fmt: skip
     input_map, target_map = (
         InputMap(UnitBox(low, span), Warp(warp), encoders),
         TargetMap(log_target.astype(bool), envelope, ranges),
     )
     hyperparameters = Hyperparameters(input_map, target_map, Kernel(terms), powers, noise)
-    return Posterior(hyperparameters, centers, masses, weights, coefficients, multipole_order, local_variance)
+    return Posterior(
+        hyperparameters, centers, masses, weights, coefficients, multipole_order, local_variance, whole_kernel
+    )

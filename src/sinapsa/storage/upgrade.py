@@ -79,6 +79,7 @@ def _gather_network(model: State) -> None:
         warp=settings["bends"],
         log_target=settings["logged"],
         envelope=None,
+        whole_kernel=True,
         ranges=None,
         terms=settings["kernel"]["state"]["terms"],
         noise=_entry("EvenNoise", level=settings["smoothing"]),
