@@ -2,10 +2,11 @@
 
 A step costs about twice that of a regression, so the search is short. It starts from the length scales that
 least squares found, and races a plain smooth kernel and two rougher ones with a warp and an additive part.
+The plain one may then learn a metric. A second term would add a third to the time, and next to nothing else.
 """
 
-from copy import copy
 from dataclasses import replace
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -20,7 +21,7 @@ from sinapsa.rbf.noise import NUGGET
 from sinapsa.rbf.options import Options
 from sinapsa.rbf.select import selection_of
 from sinapsa.rbf.tuning.candidate import Candidate, Start
-from sinapsa.rbf.tuning.extensions import extended
+from sinapsa.rbf.tuning.extensions import oblique
 from sinapsa.rbf.tuning.focus import broad_roles
 from sinapsa.rbf.tuning.race import race
 from sinapsa.rbf.tuning.starts import Starts
@@ -33,6 +34,8 @@ _RACE_SUBSETS, _FINAL_SUBSETS = (400, 350, 6), (1200, 1000, 4)
 _COMPARED_ROWS = 1000
 # A subset with fewer rows outside its commonest class says little of the kernel, and its logits drift.
 _LEAST_MIXED = 20
+# A learnt metric seldom makes up for a radial kernel whose loss is so many times the leader's.
+_WITHIN_REACH = 1.15
 
 
 def search(rows: Observations, options: Options, scout: Candidate) -> Selection | None:
@@ -55,22 +58,39 @@ def search(rows: Observations, options: Options, scout: Candidate) -> Selection 
 
     with serial_blas(), stage("Choosing the kernel") as show, np.errstate(all="ignore"):
         data = tuning_set(scout, *_RACE_SUBSETS)
-        raced = race(data, _starts(data, scout), [], rounds=3)
+        raced = race(data, _starts(data, scout), [], rounds=2)
         if not (candidates := [c for c in raced if np.isfinite(c.score)]):
             return None
         show(0.6)
-        many = rows.targets.shape[1] > 1 and len(candidates) > 1
-        leader = min(candidates, key=_checked_loss) if many else candidates[0]
-        # The approximate evidence flatters what has many hyperparameters, so a checked loss decides.
-        richer = extended(copy(leader), [copy(c) for c in candidates], None)
-        if richer.structure != leader.structure:
-            leader = richer if options.metric == "full" else min(leader, richer, key=_checked_loss)
+        leader = _best(candidates)
         if len(data.subsets) > 1:
             data = tuning_set(leader, *_FINAL_SUBSETS)
             final = race(data, [leader.start_for(leader.structure)], [], rounds=2)[0]
             leader = final if np.isfinite(final.score) else leader
         others = [c for c in candidates if c.structure != leader.structure]
         return replace(selection_of(leader), candidates=(leader, *others))
+
+
+def _best(candidates: list[Candidate]) -> Candidate:
+    """One of the raced candidates, or the best radial one with a learnt metric."""
+    data, loss = candidates[0].likelihood.data, cache(_checked_loss)
+    options, many = data.options, data.observations.targets.shape[1] > 1 and len(candidates) > 1
+    leader = min(candidates, key=loss) if many else candidates[0]
+    radial = next((c for c in candidates if c.structure.terms[0] == "radial"), None)
+    if not radial or options.width is not None or options.metric == "diagonal":
+        return leader
+    forced = options.metric == "full"
+    if many and not forced and loss(radial) > _WITHIN_REACH * loss(leader):
+        return leader
+    if not (starts := oblique(radial)):
+        return leader
+    # It climbs on only if its first steps bring it level with the leader.
+    richer = race(data, starts, [], rounds=2)[0]
+    if not richer.score < (np.inf if forced else leader.score + richer.predicted_decrease):
+        return leader
+    richer = race(data, [], [richer], rounds=6)[0]
+    # The approximate evidence flatters what has many hyperparameters, so a checked loss has to agree.
+    return richer if forced or (richer.score < leader.score and loss(richer) < loss(leader)) else leader
 
 
 def _starts(data: TuningSet, scout: Candidate) -> list[Start]:
