@@ -50,7 +50,9 @@ def fit_classes(observations: Observations, options: Options) -> tuple[Selection
     close = trial.ratio < _LOWER and len(observations) <= _TRIAL_ROWS[0]
     if not (close or (fit.lost_to_centers > _SHORT_OF_CENTERS and not options.centers)):
         return selection, fit
-    other = _least_squares(observations, options)
+    # On few rows a learnt metric flatters the held-out loss of least squares, which would then win unfairly.
+    plain = replace(options, metric=options.metric or "diagonal") if close else options
+    other = _least_squares(observations, plain)
     rivals = (selection, fit), (other, condition(observations, other, options))
     return min(rivals, key=lambda pair: held_out_loss(pair[1], observations) * pair[0].optimism)
 
