@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sinapsa.compute.arrays import Array, sample_rows
+from sinapsa.compute.arrays import Array, Indices, sample_rows
 from sinapsa.estimators.observations import Observations
 from sinapsa.rbf.classes.mode import Mode, find_mode
 from sinapsa.rbf.classes.regressions import Regression
@@ -17,7 +17,8 @@ _SETTLED = 0.02
 _MOST_STEPS = 200
 # The root of the log likelihood that a further step may yet gain, for each point.
 TOL = 3e-3
-_MOST_CHECKED, _POINTS_PER_CHECKED = 500, 8
+# A fit for the check leaves out an eighth of the points at most. Small tables take several, or luck decides.
+_LEAST_CHECKED, _MOST_CHECKED, _POINTS_PER_CHECKED = 70, 500, 8
 
 
 class Propagated(NamedTuple):
@@ -34,7 +35,6 @@ class Propagated(NamedTuple):
 def renewed(counts: Array, sites: Sites, mode: Mode, without_point: Array) -> Sites:
     """New precisions, with the same solution: a full Newton step could overshoot by far."""
     new = sites_at(counts, mode.scores, cavity_variances(counts, sites.precisions, without_point), mode.pulls)
-
     return new._replace(values=mode.values(new.precisions))
 
 
@@ -57,14 +57,7 @@ def propagate(
         )
         steps += mode.steps
         if checked and last:
-            rows = sample_rows(
-                len(counts), min(_MOST_CHECKED, len(counts) // _POINTS_PER_CHECKED + 1), seed=4
-            )
-            fewer = counts.copy()
-            fewer[rows] *= 1e-9
-            moves = (mode.scores - find_mode(fewer, sites, regression, gain, _MOST_STEPS // 3, mode).scores)[
-                rows
-            ]
+            rows, moves = _moves_when_left_out(counts, sites, regression, mode, gain)
         without_point = regression.into_variances()
         del regression
         sites = renewed(counts, sites, mode, without_point)
@@ -80,6 +73,21 @@ def propagate(
         ratio = float(np.clip(np.vdot(moves, pulls) / max(expected, 1e-300), 0.1, 2))
     report = progress_report(steps, (mode.left / len(counts)) ** 0.5, tol)
     return Propagated(mode, sites, without_point, ratio, report)
+
+
+def _moves_when_left_out(
+    counts: Array, sites: Sites, regression: Regression, mode: Mode, gain: float
+) -> tuple[Indices, Array]:
+    """Some points, and how far their scores fall in fits without them."""
+    at_once = min(_MOST_CHECKED, len(counts) // _POINTS_PER_CHECKED + 1)
+    rows = sample_rows(len(counts), max(at_once, _LEAST_CHECKED), seed=4)
+    moves, fits = np.empty_like(mode.scores[rows]), -(-len(rows) // at_once)
+    for first in range(fits):
+        fewer, out = counts.copy(), rows[first::fits]
+        fewer[out] *= 1e-9
+        without = find_mode(fewer, sites, regression, gain, _MOST_STEPS // 3, mode)
+        moves[first::fits] = (mode.scores - without.scores)[out]
+    return rows, moves
 
 
 def progress_report(steps: int, residual: float, tol: float) -> dict[str, Any]:
