@@ -91,6 +91,10 @@ def _areas(counts: Array, probabilities: Array) -> list[float | None]:
     rows, stands_for = draw(rarity(counts), _JUDGED_ROWS, 0)
     weights, areas = counts[rows].sum(axis=1) * stands_for, list[float | None]()
     for members, scores in zip(counts[rows].T > 0, probabilities[rows].T, strict=True):
-        known = members.any() and not members.all()
-        areas.append(float(roc_auc_score(members, scores, sample_weight=weights)) if known else None)
+        # Without its only row, the network knows nothing of a class.
+        known = members.sum() > 1 and not members.all()
+        # With no skill, leaving a row out tilts the scores against it, as far as an area of 0.
+        areas.append(
+            max(float(roc_auc_score(members, scores, sample_weight=weights)), 0.5) if known else None
+        )
     return areas
