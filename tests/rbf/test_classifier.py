@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from scipy.special import expit, logit
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import StratifiedKFold
 
 from sinapsa import RBFClassifier, load, save
 from sinapsa.rbf.classes.sampling import draw
@@ -149,3 +150,44 @@ def test_draws_stand_for_all_the_rows():
     assert abs(len(rows) - 500) <= 1
     assert importance.argmax() in rows
     assert stands_for @ importance[rows] == pytest.approx(importance.sum(), rel=0.01)
+
+
+def noisy_table(seed, inputs, classes, signal):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2200, inputs))
+    logits = signal * X @ rng.normal(size=(inputs, classes)) / 2
+    return X, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_noise_has_the_area_of_chance_and_a_lone_row_has_none(seed):
+    X, y = noisy_table(seed, 3, 2, 0)
+    y[0] = 2
+    areas = RBFClassifier().fit(X[:200], y[:200]).report_["auc"]
+    assert areas == [pytest.approx(0.5, abs=0.12)] * 2 + [None]
+
+
+def test_the_held_out_loss_of_a_small_table_does_not_rest_on_a_few_rows():
+    X, y = noisy_table(0, 3, 4, 0)
+    X, y, folds, predicted = X[:200], y[:200], np.arange(200) % 20, np.empty((200, 4))
+    model = RBFClassifier().fit(X, y)
+    for fold in range(20):
+        predicted[folds == fold] = model.refit(X, y, 1.0 * (folds != fold)).predict_proba(X[folds == fold])
+    assert model.report_["loo_log_loss"] == pytest.approx(log_loss(y, predicted), rel=0.02)
+
+
+def test_a_metric_is_learnt_for_oblique_classes_but_not_for_a_slight_gain():
+    X, y = noisy_table(1, 10, 4, 1)
+    assert not RBFClassifier().fit(X[:200], y[:200]).report_["metric_rank"]
+    assert RBFClassifier(metric="full").fit(X[:200], y[:200]).report_["metric_rank"]
+    y = 4 * np.sin(X[:, :5].sum(axis=1)) + np.random.default_rng(1).logistic(size=len(X)) > 0
+    model = RBFClassifier().fit(X[:400, :5], y[:400])
+    assert model.report_["likelihood"] == "softmax"
+    assert model.report_["metric_rank"]
+
+
+def test_least_squares_does_not_win_a_small_table_by_a_learnt_metric():
+    X, y = load_breast_cancer(return_X_y=True)
+    train, test = list(StratifiedKFold(3, shuffle=True, random_state=0).split(X, y))[1]
+    model = RBFClassifier().fit(X[train], y[train])
+    assert log_loss(y[test], model.predict_proba(X[test])) < 0.12

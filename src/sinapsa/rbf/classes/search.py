@@ -36,6 +36,8 @@ _COMPARED_ROWS = 1000
 _LEAST_MIXED = 20
 # A learnt metric seldom makes up for a radial kernel whose loss is so many times the leader's.
 _WITHIN_REACH = 1.15
+# The nats of evidence that a metric is charged for having been tried.
+_METRIC_COST = 3.0
 
 
 def search(rows: Observations, options: Options, scout: Candidate) -> Selection | None:
@@ -89,8 +91,12 @@ def _best(candidates: list[Candidate]) -> Candidate:
     if not richer.score < (np.inf if forced else leader.score + richer.predicted_decrease):
         return leader
     richer = race(data, [], [richer], rounds=6)[0]
-    # The approximate evidence flatters what has many hyperparameters, so a checked loss has to agree.
-    return richer if forced or (richer.score < leader.score and loss(richer) < loss(leader)) else leader
+    # The approximate evidence flatters what has many hyperparameters. So they are charged for once more, and
+    # a checked loss has to agree.
+    charge = _METRIC_COST + richer.determined.sum() - radial.determined.sum()
+    return (
+        richer if forced or (richer.score + charge < leader.score and loss(richer) < loss(leader)) else leader
+    )
 
 
 def _starts(data: TuningSet, scout: Candidate) -> list[Start]:
