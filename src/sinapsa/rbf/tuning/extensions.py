@@ -25,8 +25,8 @@ _TEMPERING = 0.35
 _SHARPEST = 3.0
 _SECOND_TERMS = (("matern12", "tensor"), ("matern52", "radial"))
 _MOST_OUTPUTS = 8
-# The nats of evidence that an extension is charged for having been tried.
-_TRIAL_COST = 3.0
+# The nats of evidence by which an extension has to win. A smaller gain is as often luck.
+_DECISIVE = 7.0
 
 
 def extended(leader: Candidate, candidates: list[Candidate], price: Price | None) -> Candidate:
@@ -39,8 +39,7 @@ def extended(leader: Candidate, candidates: list[Candidate], price: Price | None
     if radial and options.metric != "diagonal" and (starts := oblique(radial[0])):
         forced = options.metric == "full"
         raced = race(data, starts, [] if forced else [leader], rounds=6)
-        # So many entries flatter the held-out error, so the evidence has to be for them too.
-        leader = raced[0] if forced and np.isfinite(raced[0].score) else _best(leader, raced[:1])
+        leader = raced[0] if forced and np.isfinite(raced[0].score) else _best(leader, raced)
     if not options.stabilizer and options.additive is not False and (starts := second_terms(leader)):
         best = _best(leader, race(data, starts, [leader], rounds=4))
         leader = price.best(leader, [best]) if price else best
@@ -48,15 +47,9 @@ def extended(leader: Candidate, candidates: list[Candidate], price: Price | None
 
 
 def _best(leader: Candidate, extensions: list[Candidate]) -> Candidate:
-    """The evidence a row and the held-out error both measure the error's logarithm, so they count alike."""
-    closer = [c for c in extensions if np.isfinite(c.score) and c.expected_error < leader.expected_error]
-
-    def loss(c: Candidate) -> float:
-        return (c.score + _TRIAL_COST * (c is not leader)) / c.residuals.size + np.log(
-            c.expected_error + 1e-300
-        )
-
-    return min([leader, *closer], key=loss)
+    """So many hyperparameters flatter the held-out error, so the evidence has to be for them too."""
+    likelier = [c for c in extensions if c.score < leader.score - _DECISIVE]
+    return min([leader, *likelier], key=lambda c: c.expected_error)
 
 
 def oblique(leader: Candidate) -> list[Start]:
