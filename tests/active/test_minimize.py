@@ -302,3 +302,9 @@ def test_an_unknown_name_costs_one_run_which_is_kept(tmp_path):
     with pytest.raises(ValueError, match="no output 'mass'"):
         minimize(can, SQUARE, 9, "mass", checkpoint=tmp_path / "can.jsonl")
     assert len(minimize(never, SQUARE, 1, "area", checkpoint=tmp_path / "can.jsonl").X) == 1
+
+
+def test_a_range_that_rounding_has_exhausted_gives_no_more_points():
+    optimizer = Optimizer([(0, 1)], design="sobol")
+    optimizer.rounded = np.round
+    assert sorted(optimizer.ask(5)[:, 0]) == [0, 1]

@@ -167,3 +167,14 @@ def test_a_checkpoint_of_another_problem_is_refused_but_another_goal_reuses_it(m
     assert "for the outputs" in minimize(*BOX, "-t", "cost").error
     assert "to maximise" in minimize(*NAMED, "--maximize", "reach", budget=4).out
     assert Path("optimum.checkpoint.jsonl").read_text() == before
+
+
+def test_a_deck_that_rounds_is_recorded_as_written_and_not_run_twice(cli, write):
+    script = write("x, y = map(float, open('deck').read().split())\n" + BOWL, "model.py")
+    options = "--template", write("{x:6.3f} {y:6.3f}", "deck"), "--constraint", "reach>=1", "--exact"
+    outcome = cli("minimize", *NAMED, *options, "--budget", 35, "--json", "--", sys.executable, "-IS", script)
+    runs = pd.read_csv("optimum.runs.csv")
+    decks = np.array([np.loadtxt(Path(folder, "deck")) for folder in runs["run_folder"]])
+    assert decks.tolist() == runs[["x", "y"]].to_numpy().tolist()
+    assert len(np.unique(decks, axis=0)) == 35
+    assert summary(outcome)["best"]["outputs"]["cost"] == pytest.approx(0.245, rel=0.05)

@@ -80,6 +80,7 @@ class Placeholders:
         field = rf"\{{(?P<name>{known}{f'|{_WORD}' * strict})(?::(?P<format>{_FORMAT}))?\}}"
         escape = rf"\{{(?P<literal>\{{(?!(?:{known})[:}}]){_WORD}(?::{_FORMAT})?\}})\}}|(?<!\$)"
         self._pattern = re.compile(escape * strict + field)
+        self._formats: dict[int, list[str | None]] = {}
 
     def check(self, arguments: Sequence[str], templates: Iterable[Template]) -> None:
         """Every input must be used, and be written faithfully anywhere in its range."""
@@ -100,9 +101,19 @@ class Placeholders:
             if not any(k == used for used, _ in fields):
                 where = "argument of the program" + " or template" * (len(texts) > len(arguments))
                 raise ValueError(f"no {where} holds {{{name}}}, so it would never see {name}")
-        for k, form in fields:
+        for k, form in sorted(fields, key=str):
             if form:
                 self._check_format(k, form)
+            if not self.box.discrete[k]:
+                self._formats.setdefault(k, []).append(form)
+
+    def rounded(self, x: Rows) -> Rows:
+        """The point that the program sees, once `check` has found the formats. The finest one counts."""
+        x = x.copy()
+        for k, forms in self._formats.items():
+            written = np.array([float(self._spelled(x, k, form)) for form in forms])
+            x[k] = float(written[np.abs(written - x[k]).argmin()].clip(self.box.low[k], self.box.high[k]))
+        return x
 
     def _check_format(self, k: int, form: str) -> None:
         box, field = self.box, f"{{{self.names[k]}:{form}}}"

@@ -136,7 +136,7 @@ class ActiveSampler(Sampler):
             planner = self._plan(stage)
             explores = known % _EXPLORE_EVERY == 0 or not self._covers()
             planned = planner.explore() if explores else planner.refine()
-        yield box.raw(box.from_coordinates(planned))
+        yield self.rounded(box.raw(box.from_coordinates(planned)))
 
     def _covers(self) -> bool:
         """Whether the answers leave no gap much larger than the opening would."""

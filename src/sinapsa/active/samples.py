@@ -1,6 +1,6 @@
 """The books that every ask-and-tell sampler keeps: points answered, failed and pending."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -17,6 +17,8 @@ from sinapsa.compute.arrays import Array
 from sinapsa.estimators.seeds import draw_seed
 
 MOST_SAMPLES = 10_000
+# Rounding can leave a range with fewer values than the budget, and a design with nothing new to draw.
+_MOST_DRAWS = 2**17
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
@@ -42,6 +44,8 @@ class Sampler:
         self._listed, self._drawn = self._list(self._opening), 0
         self._model: Any = None
         self._seen: set[bytes] = set()
+        # A point as the function will see it. Twins are not rounded, or they would be no new points.
+        self.rounded: Callable[[Rows], Rows] = np.copy
 
     @property
     def _opening(self) -> int:
@@ -141,13 +145,13 @@ class Sampler:
     def _proposals(self, known: int) -> Iterator[tuple[Rows, bool]]:
         if self.design == "active" and known >= self._opening and len(self.X) >= self._opening // 2:
             yield from ((point, True) for point in self._steered(known))
-        while True:
+        while self._drawn < _MOST_DRAWS:
             if self._drawn == len(self._listed):
                 self._listed = self._list(2 * self._drawn)
             if self._drawn == len(self._listed):
                 return
             self._drawn += 1
-            yield self._listed[self._drawn - 1], False
+            yield self.rounded(self._listed[self._drawn - 1]), False
 
 
 def _in_order(y: Any, names: tuple[str, ...] | None) -> tuple[tuple[str, ...] | None, Any]:

@@ -148,6 +148,7 @@ class Job:
         jobs = self.options.jobs
         loop.command, loop.outputs = self.identity, len(self.targets) or None
         loop.sampler.outputs = tuple(self.targets) or None
+        loop.sampler.rounded = self.program.placeholders.rounded
         table = RunTable(self.runs, loop.runs, self.names, self.targets, self.folders)
         loop.after_run = table.refresh
         if (layout := self.folders.layout) and layout.bytes > 2**27 and not self.options.quiet:

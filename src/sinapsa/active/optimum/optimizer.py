@@ -15,6 +15,9 @@ from sinapsa.active.samples import Sampler
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
 
+# In the unit box, up to the coarsest rounding that a deck may do.
+_NEIGHBOR_STEPS = np.geomspace(1e-7, 2e-3, 50)[:, None]
+
 
 class Optimizer(Sampler):
     """Chooses where to look for the best design next, for callers who run the evaluations themselves.
@@ -103,11 +106,17 @@ class Optimizer(Sampler):
         # Until the runs crowd together, every function looks a little noisy.
         late = known >= min(4 * self._opening, 0.7 * (self.budget or np.inf))
         with serial_blas(), np.errstate(all="ignore"):
-            point = search.twin(history, pending) if late else None
-            if point is None:
-                point = search.propose(history, pending)
-        if point is not None:
-            yield self.box.raw(self.box.from_coordinates(point))
+            twin = search.twin(history, pending) if late else None
+            point = search.propose(history, pending) if twin is None else twin
+        if point is None:
+            return
+        box, unit = self.box, self.box.from_coordinates(point)
+        exact = box.raw(unit)
+        yield exact if twin is not None else self.rounded(exact)
+        if (self.rounded(exact) != exact).any():
+            # It was rounded onto an earlier run, so a neighbour takes its place.
+            for step in _NEIGHBOR_STEPS * self._rng.standard_normal((len(_NEIGHBOR_STEPS), box.inputs)):
+                yield self.rounded(box.raw((unit + step * ~box.discrete).clip(0, 1)))
 
     @property
     def has_result(self) -> bool:
