@@ -178,3 +178,7 @@ def test_a_deck_that_rounds_is_recorded_as_written_and_not_run_twice(cli, write)
     assert decks.tolist() == runs[["x", "y"]].to_numpy().tolist()
     assert len(np.unique(decks, axis=0)) == 35
     assert summary(outcome)["best"]["outputs"]["cost"] == pytest.approx(0.245, rel=0.05)
+
+
+def test_the_last_of_several_named_results_is_not_taken_for_the_objective(minimize):
+    assert "choose with --target among cost, reach" in minimize(*BOX, budget=2).error

@@ -54,11 +54,9 @@ class Readout:
     def _answer(self, texts: list[list[str]]) -> Answer:
         lines = [line for text in texts for line in text]
         if not self.by_name:
-            if (
-                self.files
-                and not self.targets
-                and len(names := _names_in(lines)) > len(_names_in(lines[-1:]))
-            ):
+            # The last of several named results is not the first output.
+            named = self.files or (self.strict and LABEL.search(lines[-1]))
+            if named and not self.targets and len(names := _names_in(lines)) > len(_names_in(lines[-1:])):
                 raise FailedRunError(f"the results have names; choose with --target among {_listed(names)}")
             return self._by_position(texts)
         # A program's last word on its standard output counts for more than any log before it.
