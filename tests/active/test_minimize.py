@@ -308,3 +308,11 @@ def test_a_range_that_rounding_has_exhausted_gives_no_more_points():
     optimizer = Optimizer([(0, 1)], design="sobol")
     optimizer.rounded = np.round
     assert sorted(optimizer.ask(5)[:, 0]) == [0, 1]
+
+
+def test_noisy_answers_that_repeat_exactly_all_count():
+    rates, rng = {"a": 0.6, "b": 0.1, "c": 0.7, "d": 0.8}, np.random.default_rng(0)
+    result = minimize(lambda x: float(rng.random() < rates[x[0]]), [list(rates)], 60, noisy=True)
+    assert result.run_numbers(np.arange(len(result.X))) == list(range(1, 61))
+    assert result.x.tolist() == ["b"]
+    assert result.fun == pytest.approx(0.1, abs=0.2)

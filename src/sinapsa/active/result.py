@@ -68,9 +68,13 @@ def sample_key(x: Rows, y: Any) -> bytes:
 
 
 def run_numbers(runs: Sequence[Run], X: Rows, y: Array) -> list[int | None]:
-    numbered = reversed(list(enumerate(runs, 1)))
-    numbers = {sample_key(run.x, run.y): number for number, run in numbered if run.y is not None}
-    return [numbers.get(sample_key(*sample)) for sample in zip(X, y, strict=True)]
+    """Equal samples take their runs in order."""
+    numbers: dict[bytes, list[int]] = {}
+    for number, run in enumerate(runs, 1):
+        if run.y is not None:
+            numbers.setdefault(sample_key(run.x, run.y), []).append(number)
+    found = (numbers.get(sample_key(*sample)) for sample in zip(X, y, strict=True))
+    return [left.pop(0) if left else None for left in found]
 
 
 def with_names(model: Any, names: Sequence[str], outputs: Sequence[str] | None = None) -> Any:

@@ -40,7 +40,8 @@ class Optimizer(Sampler):
     Attributes
     ----------
     X, y : ndarray
-        The successful samples, in the order told, less exact copies. y is flat if the answers were.
+        The successful samples, in the order told, less exact copies unless the function is noisy. y is flat
+        if the answers were.
     pending, failed : ndarray
         The points not yet answered, and those answered with NaN or infinity.
 
@@ -99,6 +100,10 @@ class Optimizer(Sampler):
     @property
     def _may_repeat(self) -> bool:
         return self.design == "active" and bool(len(self.X) and self._history().noisy.any())
+
+    def _is_new(self, point: Rows, answer: Array) -> bool:
+        """Noisy counts often repeat exactly, and their mean needs every one."""
+        return super()._is_new(point, answer) or bool(self.noisy) or self._may_repeat
 
     def _steered(self, known: int) -> Iterator[Rows]:
         history, pending = self._history(), self._coordinates(self.pending)

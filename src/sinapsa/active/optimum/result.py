@@ -87,7 +87,7 @@ class Optimum:
 
     def run_numbers(self, rows: Any) -> list[int | None]:
         """The call, counted from 1, behind each of these rows of X; None for a starting sample."""
-        return run_numbers(self.runs, self.X[rows], self.y[rows])
+        return np.array(run_numbers(self.runs, self.X, self.y), object)[rows].tolist()
 
     @property
     def best_so_far(self) -> Array:
