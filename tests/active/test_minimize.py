@@ -182,10 +182,12 @@ def test_failures_and_penalties_do_not_derail_the_search(answer):
     assert result.model.predict([[0.3, 0.4, 0.3]]) == pytest.approx(0.02, abs=0.01)
 
 
-def test_a_lone_penalty_in_the_place_of_the_first_outputs():
-    answers = iter([1e10])
-    result = minimize(lambda x: next(answers, None) or can(x), [(1, 10), (1, 20)], 8, "area")
-    assert len(result.failures) == 1
+@pytest.mark.parametrize("objective", ["area", None])
+def test_lone_penalties_in_the_place_of_the_first_outputs(objective):
+    answers = iter([1e10] * 7)
+    result = minimize(lambda x: next(answers, None) or can(x), [(1, 10), (1, 20)], 16, objective)
+    assert len(result.failures) == 7
+    assert result.fun < 1e3
     assert result.outputs == ("area", "volume")
 
 

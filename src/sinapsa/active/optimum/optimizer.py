@@ -123,6 +123,11 @@ class Optimizer(Sampler):
             for step in _NEIGHBOR_STEPS * self._rng.standard_normal((len(_NEIGHBOR_STEPS), box.inputs)):
                 yield self.rounded(box.raw((unit + step * ~box.discrete).clip(0, 1)))
 
+    def reject_answers(self) -> None:
+        """Count every answer so far as a failure."""
+        self.failed, self.X, self._y = np.vstack([self.failed, self.X]), self.X[:0], self._y[:0]
+        self._search = self._model = None
+
     @property
     def has_result(self) -> bool:
         return bool(len(self.X) and self._history().inside.any())

@@ -123,7 +123,20 @@ class Optimization(Loop[Optimum]):
                 self.sampler.goal.resolved(None, 1)
             except ValueError as error:
                 return replace(run, y=None, message=f"returned only {run.y:g}. {error}")
+        if run.y is not None and run.y.size > 1 and self._has_only_lone_penalties():
+            self.sampler.reject_answers()
+            self.outputs = None
+            self.runs[:] = [
+                each if each.y is None else replace(each, y=None, message=f"returned only {each.y.item():g}")
+                for each in self.runs
+            ]
         return super()._checked(run)
+
+    def _has_only_lone_penalties(self) -> bool:
+        """A goal of the first output alone takes them for answers, until a run gives several outputs."""
+        sampler = self.sampler
+        lone = not sampler.outputs and sampler.y.size == len(sampler.X) > 0
+        return lone and bool(np.abs(sampler.y).min() >= _HUGE)
 
     def _status(self) -> str:
         return self.sampler.result.message if self.sampler.has_result else "no result yet"
