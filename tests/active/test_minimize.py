@@ -257,6 +257,8 @@ def test_an_interrupted_search_resumes_and_loses_no_run(tmp_path):
     assert minimize(never, *arguments, checkpoint=path).fun == result.fun
     with pytest.raises(ValueError, match="no output 'mass'"):
         minimize(never, arguments[0], 40, "mass", checkpoint=path)
+    with pytest.raises(ValueError, match="is a checkpoint for the outputs"):
+        minimize(never, arguments[0], 40, outputs=["mass", "sag"], checkpoint=path)
     with pytest.raises(ValueError, match="is a checkpoint for the bounds"):
         minimize(never, SQUARE, 40, checkpoint=path)
     assert len([json.loads(line) for line in path.read_text().splitlines()]) == 31

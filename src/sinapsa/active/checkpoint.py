@@ -107,6 +107,14 @@ class Checkpoint:
                     "Choose another name, or delete it to start again."
                 )
 
+    def check_outputs(self, names: tuple[str, ...] | None) -> None:
+        kept = next((run.names for run in self.runs if run.names), None)
+        if kept and names and set(kept) != set(names):
+            raise ValueError(
+                f"{self.path} is a checkpoint for the outputs {list(kept)}, not {list(names)}. "
+                "Choose another name, or delete it to start again."
+            )
+
     def append(self, run: Run) -> None:
         """On disk when this returns. Any thread may call it, even after `close`."""
         outcome = {"error": run.message} if run.y is None else {"y": run.y.tolist()}

@@ -67,6 +67,7 @@ class Loop(Generic[Result]):
             checkpoint = None if path is None else Checkpoint(path, self.sampler.box, self.command)
             if checkpoint:
                 stack.callback(checkpoint.close)
+                checkpoint.check_outputs(self.sampler.outputs)
                 for run in checkpoint.runs:
                     self._tell(run)
                 self._resumed = bool(checkpoint.runs)

@@ -23,7 +23,7 @@ from sinapsa.cli.console import check_outputs, say
 from sinapsa.cli.job_options import JobOptions, read_bounds
 from sinapsa.cli.options import check_report, split_names
 from sinapsa.cli.run_tables import RUN_COLUMNS, RunTable, Start, read_start
-from sinapsa.frames.table import ReadOptions, counted, listed
+from sinapsa.frames.table import ReadOptions, counted
 
 Result = TypeVar("Result")
 
@@ -95,16 +95,12 @@ class Job:
         if not os.path.exists(self.checkpoint):
             return []
         with closing(Checkpoint(self.checkpoint, self.box, self.identity)) as checkpoint:
+            checkpoint.check_outputs(tuple(self.start.targets))
             return checkpoint.runs
 
     def _targets(self, answered: list[Run]) -> list[str]:
         kept = next((list(run.names) for run in answered if run.names), [])
         targets = self.start.targets or kept
-        if kept and set(kept) != set(targets):
-            raise ValueError(
-                f"{self.checkpoint} is a checkpoint for the outputs {listed(kept)}, not {listed(targets)}. "
-                "Choose another name, or delete it to start again."
-            )
         if answered and targets and all(run.y is not None and run.y.size != len(targets) for run in answered):
             raise ValueError(
                 f"the runs in {self.checkpoint} do not have the {counted(len(targets), 'output')} "
