@@ -320,3 +320,9 @@ def test_noisy_answers_that_repeat_exactly_all_count():
     assert result.run_numbers(np.arange(len(result.X))) == list(range(1, 61))
     assert result.x.tolist() == ["b"]
     assert result.fun == pytest.approx(0.1, abs=0.2)
+
+
+def test_a_run_and_its_twin_are_one_design_on_the_front():
+    optimizer, x = Optimizer([(0, 1)], [0, 1]), np.array([0.1, 0.5, 0.9, 0.1 + 1e-7])
+    optimizer.tell(x, np.column_stack([x, 1 - x]))
+    assert optimizer.result.pareto.tolist() == [0, 1, 2]

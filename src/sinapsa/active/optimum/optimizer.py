@@ -142,6 +142,8 @@ class Optimizer(Sampler):
             values, stds = denoised(self.box, history)
         count, inside = len(goal.objectives), np.flatnonzero(history.inside)
         front = inside[goal.front(values[inside])]
+        # A run and its twin are one design.
+        front = front[~np.isin(front, history.twins[np.isin(history.twins[:, 0], front), 1])]
         if len(front):
             costs = values[front, :count] - values[front, :count].min(axis=0)
             best = front[np.linalg.norm(costs / np.maximum(costs.max(axis=0), 1e-300), axis=1).argmin()]
