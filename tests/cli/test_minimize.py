@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -74,10 +75,11 @@ def test_two_objectives_give_the_front_of_the_runs(minimize):
 def test_with_no_feasible_run_there_is_no_optimum(minimize):
     options = *NAMED, "--constraint", "reach>=3"
     outcome = minimize(*options, "--report", "r.html", budget=12)
-    found = summary(minimize(*options, "--json", budget=12))
+    found = json.loads(minimize(*options, "--json", budget=12).out)
+    assert outcome.status == 3
     least = 3 - pd.read_csv("optimum.runs.csv")["reach"].max()
     assert (found["feasible"], found["best"], found["closest"]["violation"]) == (False, None, least)
-    for text in outcome.out, Report(outcome).text:
+    for text in outcome.out, Report(replace(outcome, status=0)).text:
         assert f"no optimum. The least violation is {least:.4g}" in text
         assert "best design" not in text.lower()
 

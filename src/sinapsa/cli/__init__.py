@@ -54,7 +54,7 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit: 0 done, 1 bad input, 2 bad usage, 130 interrupted."""
+    """Run a command and exit: 0 done, 1 bad input, 2 bad usage, 3 no feasible run, 130 interrupted."""
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a name that the locale lacks is no reason to fail

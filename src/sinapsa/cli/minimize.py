@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 import sinapsa
 from sinapsa.cli.console import say, show
@@ -88,6 +88,8 @@ def minimize(
             write_minimize_report(
                 options.report, result, model, summary, job.ending(result.stopped), job.runs
             )
+    if not result.feasible:
+        raise Exit(3)
 
 
 def _output(job: "Job", option: str, name: str) -> Key:
