@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sinapsa.active.checkpoint import Run
@@ -136,7 +137,7 @@ class Optimization(Loop[Optimum]):
         """A goal of the first output alone takes them for answers, until a run gives several outputs."""
         sampler = self.sampler
         lone = not sampler.outputs and sampler.y.size == len(sampler.X) > 0
-        return lone and bool(np.abs(sampler.y).min() >= _HUGE)
+        return lone and bool(np.ptp(sampler.y) == 0 and abs(sampler.y.flat[0]) >= _HUGE)
 
     def _status(self) -> str:
         return self.sampler.result.message if self.sampler.has_result else "no result yet"
