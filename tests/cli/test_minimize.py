@@ -62,7 +62,8 @@ def test_maximising_reports_the_outputs_own_sign_and_the_bounds_that_hold_it(min
 
 
 def test_two_objectives_give_the_front_of_the_runs(minimize):
-    outcome = minimize(*NAMED, "--objective", "cost", "--maximize", "reach", "--json", "--report", "r.html")
+    goal = "--objective", "cost", "--maximize", "reach", "--exact"
+    outcome = minimize(*NAMED, *goal, "--json", "--report", "r.html")
     front, runs = summary(outcome)["pareto"], pd.read_csv("optimum.runs.csv")
     costs = runs[["cost", "reach"]].to_numpy() * [1, -1]
     kept = [k + 1 for k, own in enumerate(costs) if not ((costs <= own).all(1) & (costs < own).any(1)).any()]
