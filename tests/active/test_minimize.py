@@ -29,10 +29,11 @@ def never(x):
     pytest.fail("The function was called.")
 
 
-@pytest.mark.parametrize(("inputs", "budget"), [(1, 15), (3, 35), (20, 110)])
-def test_a_bowl_is_found_and_no_point_is_run_twice(inputs, budget):
+@pytest.mark.parametrize(("inputs", "budget", "bound"), [(1, 15, 1e-3), (3, 35, 1e-3), (20, 110, 0.1)])
+def test_a_bowl_is_found_and_no_point_is_run_twice(inputs, budget, bound):
+    # In 20 inputs the opening reaches about 10, and rounding alone moves the end from 1e-6 to 1e-2.
     result = minimize(bowl, [(0, 1)] * inputs, budget)
-    assert result.fun == bowl(result.x) == result.y.min() == result.best_so_far[-1] < 1e-3
+    assert result.fun == bowl(result.x) == result.y.min() == result.best_so_far[-1] < bound
     assert result.feasible
     assert result.error == 0
     assert not result.noisy
@@ -118,7 +119,7 @@ def test_a_small_discrete_box_is_run_once_unless_it_is_noisy():
 
 
 def test_two_objectives_trace_the_whole_front():
-    result = minimize(two_wells, CUBE, 45, objectives=[0, 1])
+    result = minimize(two_wells, CUBE, 45, objectives=[0, 1], noisy=False)
     undominated = [k for k, y in enumerate(result.y) if not (result.y < y).all(axis=1).any()]
     assert sorted(result.pareto) == undominated
     assert result.best in result.pareto
@@ -182,10 +183,12 @@ def test_failures_and_penalties_do_not_derail_the_search(answer):
     assert result.model.predict([[0.3, 0.4, 0.3]]) == pytest.approx(0.02, abs=0.01)
 
 
-def test_a_lone_penalty_in_the_place_of_the_first_outputs():
-    answers = iter([1e10])
-    result = minimize(lambda x: next(answers, None) or can(x), [(1, 10), (1, 20)], 8, "area")
-    assert len(result.failures) == 1
+@pytest.mark.parametrize("objective", ["area", None])
+def test_lone_penalties_in_the_place_of_the_first_outputs(objective):
+    answers = iter([1e10] * 7)
+    result = minimize(lambda x: next(answers, None) or can(x), [(1, 10), (1, 20)], 16, objective)
+    assert len(result.failures) == 7
+    assert result.fun < 1e3
     assert result.outputs == ("area", "volume")
 
 
@@ -255,6 +258,8 @@ def test_an_interrupted_search_resumes_and_loses_no_run(tmp_path):
     assert minimize(never, *arguments, checkpoint=path).fun == result.fun
     with pytest.raises(ValueError, match="no output 'mass'"):
         minimize(never, arguments[0], 40, "mass", checkpoint=path)
+    with pytest.raises(ValueError, match="is a checkpoint for the outputs"):
+        minimize(never, arguments[0], 40, outputs=["mass", "sag"], checkpoint=path)
     with pytest.raises(ValueError, match="is a checkpoint for the bounds"):
         minimize(never, SQUARE, 40, checkpoint=path)
     assert len([json.loads(line) for line in path.read_text().splitlines()]) == 31
@@ -302,3 +307,23 @@ def test_an_unknown_name_costs_one_run_which_is_kept(tmp_path):
     with pytest.raises(ValueError, match="no output 'mass'"):
         minimize(can, SQUARE, 9, "mass", checkpoint=tmp_path / "can.jsonl")
     assert len(minimize(never, SQUARE, 1, "area", checkpoint=tmp_path / "can.jsonl").X) == 1
+
+
+def test_a_range_that_rounding_has_exhausted_gives_no_more_points():
+    optimizer = Optimizer([(0, 1)], design="sobol")
+    optimizer.rounded = np.round
+    assert sorted(optimizer.ask(5)[:, 0]) == [0, 1]
+
+
+def test_noisy_answers_that_repeat_exactly_all_count():
+    rates, rng = {"a": 0.6, "b": 0.1, "c": 0.7, "d": 0.8}, np.random.default_rng(0)
+    result = minimize(lambda x: float(rng.random() < rates[x[0]]), [list(rates)], 60, noisy=True)
+    assert result.run_numbers(np.arange(len(result.X))) == list(range(1, 61))
+    assert result.x.tolist() == ["b"]
+    assert result.fun == pytest.approx(0.1, abs=0.2)
+
+
+def test_a_run_and_its_twin_are_one_design_on_the_front():
+    optimizer, x = Optimizer([(0, 1)], [0, 1]), np.array([0.1, 0.5, 0.9, 0.1 + 1e-7])
+    optimizer.tell(x, np.column_stack([x, 1 - x]))
+    assert optimizer.result.pareto.tolist() == [0, 1, 2]

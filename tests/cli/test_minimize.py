@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,8 @@ def test_maximising_reports_the_outputs_own_sign_and_the_bounds_that_hold_it(min
 
 
 def test_two_objectives_give_the_front_of_the_runs(minimize):
-    outcome = minimize(*NAMED, "--objective", "cost", "--maximize", "reach", "--json", "--report", "r.html")
+    goal = "--objective", "cost", "--maximize", "reach", "--exact"
+    outcome = minimize(*NAMED, *goal, "--json", "--report", "r.html")
     front, runs = summary(outcome)["pareto"], pd.read_csv("optimum.runs.csv")
     costs = runs[["cost", "reach"]].to_numpy() * [1, -1]
     kept = [k + 1 for k, own in enumerate(costs) if not ((costs <= own).all(1) & (costs < own).any(1)).any()]
@@ -74,10 +76,11 @@ def test_two_objectives_give_the_front_of_the_runs(minimize):
 def test_with_no_feasible_run_there_is_no_optimum(minimize):
     options = *NAMED, "--constraint", "reach>=3"
     outcome = minimize(*options, "--report", "r.html", budget=12)
-    found = summary(minimize(*options, "--json", budget=12))
+    found = json.loads(minimize(*options, "--json", budget=12).out)
+    assert outcome.status == 3
     least = 3 - pd.read_csv("optimum.runs.csv")["reach"].max()
     assert (found["feasible"], found["best"], found["closest"]["violation"]) == (False, None, least)
-    for text in outcome.out, Report(outcome).text:
+    for text in outcome.out, Report(replace(outcome, status=0)).text:
         assert f"no optimum. The least violation is {least:.4g}" in text
         assert "best design" not in text.lower()
 
@@ -167,3 +170,18 @@ def test_a_checkpoint_of_another_problem_is_refused_but_another_goal_reuses_it(m
     assert "for the outputs" in minimize(*BOX, "-t", "cost").error
     assert "to maximise" in minimize(*NAMED, "--maximize", "reach", budget=4).out
     assert Path("optimum.checkpoint.jsonl").read_text() == before
+
+
+def test_a_deck_that_rounds_is_recorded_as_written_and_not_run_twice(cli, write):
+    script = write("x, y = map(float, open('deck').read().split())\n" + BOWL, "model.py")
+    options = "--template", write("{x:6.3f} {y:6.3f}", "deck"), "--constraint", "reach>=1", "--exact"
+    outcome = cli("minimize", *NAMED, *options, "--budget", 35, "--json", "--", sys.executable, "-IS", script)
+    runs = pd.read_csv("optimum.runs.csv")
+    decks = np.array([np.loadtxt(Path(folder, "deck")) for folder in runs["run_folder"]])
+    assert decks.tolist() == runs[["x", "y"]].to_numpy().tolist()
+    assert len(np.unique(decks, axis=0)) == 35
+    assert summary(outcome)["best"]["outputs"]["cost"] == pytest.approx(0.245, rel=0.05)
+
+
+def test_the_last_of_several_named_results_is_not_taken_for_the_objective(minimize):
+    assert "choose with --target among cost, reach" in minimize(*BOX, budget=2).error

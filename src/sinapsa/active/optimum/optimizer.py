@@ -15,6 +15,9 @@ from sinapsa.active.samples import Sampler
 from sinapsa.compute.arrays import Array
 from sinapsa.compute.threads import serial_blas
 
+# In the unit box, up to the coarsest rounding that a deck may do.
+_NEIGHBOR_STEPS = np.geomspace(1e-7, 2e-3, 50)[:, None]
+
 
 class Optimizer(Sampler):
     """Chooses where to look for the best design next, for callers who run the evaluations themselves.
@@ -37,7 +40,8 @@ class Optimizer(Sampler):
     Attributes
     ----------
     X, y : ndarray
-        The successful samples, in the order told, less exact copies. y is flat if the answers were.
+        The successful samples, in the order told, less exact copies unless the function is noisy. y is flat
+        if the answers were.
     pending, failed : ndarray
         The points not yet answered, and those answered with NaN or infinity.
 
@@ -97,17 +101,32 @@ class Optimizer(Sampler):
     def _may_repeat(self) -> bool:
         return self.design == "active" and bool(len(self.X) and self._history().noisy.any())
 
+    def _is_new(self, point: Rows, answer: Array) -> bool:
+        """Noisy counts often repeat exactly, and their mean needs every one."""
+        return super()._is_new(point, answer) or bool(self.noisy) or self._may_repeat
+
     def _steered(self, known: int) -> Iterator[Rows]:
         history, pending = self._history(), self._coordinates(self.pending)
         self._search = search = self._search or Search(self.box, history, self._rng)
         # Until the runs crowd together, every function looks a little noisy.
         late = known >= min(4 * self._opening, 0.7 * (self.budget or np.inf))
         with serial_blas(), np.errstate(all="ignore"):
-            point = search.twin(history, pending) if late else None
-            if point is None:
-                point = search.propose(history, pending)
-        if point is not None:
-            yield self.box.raw(self.box.from_coordinates(point))
+            twin = search.twin(history, pending) if late else None
+            point = search.propose(history, pending) if twin is None else twin
+        if point is None:
+            return
+        box, unit = self.box, self.box.from_coordinates(point)
+        exact = box.raw(unit)
+        yield exact if twin is not None else self.rounded(exact)
+        if (self.rounded(exact) != exact).any():
+            # It was rounded onto an earlier run, so a neighbour takes its place.
+            for step in _NEIGHBOR_STEPS * self._rng.standard_normal((len(_NEIGHBOR_STEPS), box.inputs)):
+                yield self.rounded(box.raw((unit + step * ~box.discrete).clip(0, 1)))
+
+    def reject_answers(self) -> None:
+        """Count every answer so far as a failure."""
+        self.failed, self.X, self._y = np.vstack([self.failed, self.X]), self.X[:0], self._y[:0]
+        self._search = self._model = None
 
     @property
     def has_result(self) -> bool:
@@ -123,6 +142,8 @@ class Optimizer(Sampler):
             values, stds = denoised(self.box, history)
         count, inside = len(goal.objectives), np.flatnonzero(history.inside)
         front = inside[goal.front(values[inside])]
+        # A run and its twin are one design.
+        front = front[~np.isin(front, history.twins[np.isin(history.twins[:, 0], front), 1])]
         if len(front):
             costs = values[front, :count] - values[front, :count].min(axis=0)
             best = front[np.linalg.norm(costs / np.maximum(costs.max(axis=0), 1e-300), axis=1).argmin()]
