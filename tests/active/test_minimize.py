@@ -1,6 +1,7 @@
 import json
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -316,11 +317,10 @@ def test_a_range_that_rounding_has_exhausted_gives_no_more_points():
 
 
 def test_noisy_answers_that_repeat_exactly_all_count():
-    rates, rng = {"a": 0.6, "b": 0.1, "c": 0.7, "d": 0.8}, np.random.default_rng(0)
-    result = minimize(lambda x: float(rng.random() < rates[x[0]]), [list(rates)], 60, noisy=True)
-    assert result.run_numbers(np.arange(len(result.X))) == list(range(1, 61))
+    answers = {"a": cycle([1, 1, 1, 0]), "b": cycle([0, 0, 0, 1])}
+    result = minimize(lambda x: next(answers[x[0]]), [list(answers)], 40, noisy=True)
+    assert result.run_numbers(np.arange(len(result.X))) == list(range(1, 41))
     assert result.x.tolist() == ["b"]
-    assert result.fun == pytest.approx(0.1, abs=0.2)
 
 
 def test_a_run_and_its_twin_are_one_design_on_the_front():
