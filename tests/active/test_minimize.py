@@ -66,6 +66,7 @@ def test_an_optimum_in_a_corner_lies_exactly_there():
 
 
 @pytest.mark.parametrize("function", [lambda x: 1.0, lambda x: np.floor(3 * x).sum()])
+@pytest.mark.filterwarnings("ignore:Every run gave the same")
 def test_flat_functions(function):
     result = minimize(function, SQUARE, 25)
     assert result.fun == function(np.zeros(2))
@@ -327,3 +328,32 @@ def test_a_run_and_its_twin_are_one_design_on_the_front():
     optimizer, x = Optimizer([(0, 1)], [0, 1]), np.array([0.1, 0.5, 0.9, 0.1 + 1e-7])
     optimizer.tell(x, np.column_stack([x, 1 - x]))
     assert optimizer.result.pareto.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("marker", "sign"), [(1e20, -1), (-9999, 1), (9999, 1)])
+def test_a_round_marker_of_failure_is_never_the_optimum(marker, sign):
+    def func(x):
+        return marker if x[0] + x[1] > 1 else sign * (300 + 200 * bowl(x))
+
+    result = minimize(func, CUBE, 30, maximize=sign < 0)
+    assert result.fun == pytest.approx(sign * 300, abs=0.1)
+    assert len(result.penalties) == np.count_nonzero(result.y == marker) > 0
+
+
+def test_answers_that_never_change_are_called_so():
+    with pytest.warns(RuntimeWarning, match="same objective"):
+        assert minimize(lambda x: 1e20, SQUARE, 8).constant
+
+
+def test_the_order_of_a_starting_samples_names_does_not_choose_the_objective():
+    start = [[2, 3]], [dict(sorted(can([2, 3]).items(), reverse=True))]
+    with pytest.raises(ValueError, match="by name"):
+        minimize(can, [(1, 10), (1, 20)], 8, start=start)
+
+
+def test_twins_show_noise_among_crowded_runs():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.random((8, 2)), 0.5 + 4e-7 * np.arange(7)[:, None] * [1, 0], [[0.5, 0.5 + 1e-7]]])
+    optimizer = Optimizer(SQUARE)
+    optimizer.tell(X, X.sum(axis=1) + rng.normal(0, 0.1, len(X)))
+    assert optimizer.result.noisy

@@ -109,6 +109,7 @@ def test_forms_that_are_read(read, text, file):
         ("mass = 1\nsag(1) = 2\nsag(2) = 3", "'sag(1)' or 'sag(2)'"),
         ("sag = 2\nmass = 1\nmass = 2\nfinal mass = 3", "'mass' or 'final mass'"),
         ('{"final": {"mass": 1, "sag": 2}, "first": {"mass": 3}}', "'final.mass' or 'first.mass'"),
+        ("Area (m2) .... 5\nTemp [degC] = 67", "the names are Area, Temp"),
         ("sag = 2 weight = 1", "nothing is called mass; the names are sag, weight"),
         ("weight = 1\ndrop = 2\nsteps = 3 seconds = 4", "nothing is called mass, sag"),
     ],

@@ -10,7 +10,9 @@ from sinapsa.active.named import Found, find_named, heads_last_line
 from sinapsa.active.printed import LABEL, lines_of, numbers_in, quoted
 
 MOST_RESULT_BYTES = 64 * 2**20
-_NAMED_NUMBER = re.compile(r"([^\W\d][\w.]{0,40})[\"')\]]?\s*[=:]\s*[-+.]*\d")
+_NAMED_NUMBER = re.compile(
+    r"(?<![(\[\w])([^\W\d][\w.]{0,40}?)(?:\s*[(\[][^()\[\]]{0,20}[)\]])?[\"']?(?:\s*[=:]|[\s.]*\.\.\s)\s*[-+.]*\d"
+)
 _PREFIXED = re.compile("^[fpnu\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}mckKMG]")
 
 Answer = float | list[float] | dict[str, float]
@@ -33,7 +35,9 @@ class Readout:
     def read(self, printed: bytes, folder: Path) -> Answer:
         if not self.files:
             if not (lines := lines_of(printed)):
-                raise FailedRunError("printed nothing")
+                raise FailedRunError(
+                    "printed nothing; if it writes its results to a file, name that with --results"
+                )
             return self._answer([lines])
         texts = [self._lines_of_file(folder, name) for name in self.files]
         try:

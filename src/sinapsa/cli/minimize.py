@@ -68,7 +68,7 @@ def minimize(
         random_state=options.seed,
     )
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*no feasible run")  # the summary says it at length
+        warnings.filterwarnings("ignore", ".*no feasible run|Every run gave")  # the summary says so at length
         result = job.run(Optimization(optimizer, options.time_limit, job.start.samples))
 
     summary = describe(result, job.folders.of([run.x for run in result.runs]), job.start.rows)

@@ -50,6 +50,7 @@ def describe(result: Optimum, folders: Sequence[str], start: Mapping[bytes, str]
     }
     return {
         "feasible": result.feasible,
+        "constant": result.constant,
         "best": chosen if result.feasible else None,
         "closest": None if result.feasible else chosen,
         "pareto": [design(row) for row in result.pareto] if len(names) > 1 else [],
@@ -90,6 +91,11 @@ def headline(summary: dict[str, Any]) -> str:
         return (
             "No feasible run: none met every constraint, so there is no optimum. "
             f"The least violation is {design['violation']:.4g}, in {which}."
+        )
+    if summary["constant"]:
+        return (
+            "Every run gave the same objective, so no design is best. Check that the program reads the "
+            f"arguments or the deck that sinapsa fills. Here is {which}."
         )
     if len(front) > 1:
         return f"{counted(len(front), 'design')} are on the trade-off front. The most balanced is {which}."

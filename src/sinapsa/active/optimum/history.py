@@ -14,6 +14,8 @@ from sinapsa.compute.arrays import Array, Indices
 TWIN_STEP, LEAST_STEP = 1e-7, 3e-7
 # Between twins, noise shows as a slope this many times that towards their neighbours.
 _NOISE_SLOPE = 300
+# Where the neighbours crowd too close to tell, it shows as this share of the output's spread.
+_NOISE_GAP = 0.003
 # Penalties are level to within this share of their height, which is so many times the range and the size of
 # all the honest values. If they are not level, their height is vast.
 _FLAT, _PLATEAU_RANGES, _PLATEAU_SIZES, _VAST = 1e-3, 30, 3, 1e4
@@ -38,6 +40,8 @@ class History:
     def of(cls, goal: Goal, points: Array, y: Array, failed: Array, noisy: bool | None) -> "History":
         values = goal.columns(y)
         penalized, opening = np.zeros(len(y), bool), points.shape[1] + 3
+        for column in values.T:
+            penalized |= _markers(column)
         for column in values.T[: len(goal.objectives)]:
             penalized |= _penalties(column, opening)
         for column, excess in zip(values.T[len(goal.objectives) :], goal.excess(values).T, strict=True):
@@ -60,6 +64,9 @@ class History:
     def noisy(self) -> NDArray[np.bool_]:
         """For each column. No model can tell noise from a rugged function; only twins can."""
         found = np.full(self.values.shape[1], bool(self.declared_noisy))
+        # Later runs crowd together, so the first ones show how much each output varies.
+        spread = np.ptp(np.quantile(self.values[: self.points.shape[1] + 3], [0.25, 0.75], axis=0), axis=0)
+        spread[spread == 0] = np.inf
         for one, other in self.twins[:20] if self.declared_noisy is None else ():
             distances = np.linalg.norm(self.points - self.points[one], axis=1)
             near = np.argsort(distances)[np.count_nonzero(distances <= 2 * TWIN_STEP) :][:6]
@@ -67,7 +74,8 @@ class History:
             if len(near):
                 slopes = np.mean(gaps[near] / distances[near, None], axis=0)
                 rounding = 1e-12 * np.abs(self.values[one])
-                found |= gaps[other] > _NOISE_SLOPE * slopes * distances[other] + rounding
+                smooth = np.minimum(_NOISE_SLOPE * slopes * distances[other], _NOISE_GAP * spread)
+                found |= gaps[other] > smooth + rounding
         return found
 
     @cached_property
@@ -88,6 +96,18 @@ class History:
         """A finite limit of each constraint."""
         low, high = self.goal.limits.T
         return np.where(np.isfinite(high), high, low)
+
+
+def _markers(values: Array) -> NDArray[np.bool_]:
+    """The numbers that mark a failure, such as 1e20 or -9999, whichever way the output should go.
+
+    A true optimum can stand as far out, but is not so round.
+    """
+    sizes = np.abs(values)
+    nines = np.isin(sizes, 10.0 ** np.arange(3, 10) - 1)
+    vast = np.isin(sizes, [float(f"1e{k}") for k in range(9, 309)]) | (sizes > 1e300)
+    others = sizes[~(nines | vast)].max(initial=0)
+    return (nines & (sizes > _PLATEAU_SIZES * others)) | (vast & (sizes > 1000 * others))
 
 
 def _penalties(costs: Array, opening: int) -> NDArray[np.bool_]:

@@ -103,6 +103,11 @@ class Optimum:
         return best[:, 0] if len(signs) == 1 else best
 
     @property
+    def constant(self) -> bool:
+        """Whether several runs all gave the same objectives, as when the inputs never reach the function."""
+        return len(self.X) > 2 and not np.ptp(self.estimates[:, list(self.goal.objectives)], axis=0).any()
+
+    @property
     def message(self) -> str:
         if not self.feasible:
             return f"no feasible run; the least violation is {self.violation:.3g}"

@@ -107,7 +107,15 @@ def minimize(
         budget=check_count("budget", budget),
         random_state=random_state,
     )
-    return Optimization(optimizer, time_limit, start).run(func, executor, jobs, checkpoint, verbose)
+    goal = optimizer.goal
+    by_position = not outputs and any(isinstance(key, int) for key in (*goal.objectives, *goal.constraints))
+    optimization = Optimization(optimizer, time_limit, start)
+    if by_position and len(optimizer.outputs or ()) > 1:
+        raise ValueError(
+            "start names its outputs, and the function may list them in another order. Give objectives and "
+            f"constraints by name, among {list(optimizer.outputs or ())}."
+        )
+    return optimization.run(func, executor, jobs, checkpoint, verbose)
 
 
 class Optimization(Loop[Optimum]):
@@ -147,6 +155,12 @@ class Optimization(Loop[Optimum]):
         if not result.feasible:
             warnings.warn(
                 f"After {len(self.runs)} calls there is {result.message}. The result is no optimum.",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        if result.constant:
+            warnings.warn(
+                "Every run gave the same objective, so none is better. Do the inputs reach the function?",
                 RuntimeWarning,
                 stacklevel=4,
             )
