@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import sinapsa
 from sinapsa.cli.console import check_outputs, say, show
+from sinapsa.cli.job_options import read_range
 from sinapsa.cli.options import (
     Categorical,
     Classify,
@@ -112,7 +113,10 @@ def _function(name: str, bounds: Names) -> tuple[Any, Any]:
     from sinapsa.comparison.examples import EXAMPLES
 
     # A variable may be named, as for `sample`: x=0:1.
-    box = [text.rpartition("=")[2].split(":") for text in bounds or ()]
+    try:
+        box = [read_range(text.rpartition("=")[2]) for text in bounds or ()]
+    except ValueError:
+        raise ValueError(f"--bounds takes LOW:HIGH, not {' '.join(bounds or ())!r}") from None
     if name in EXAMPLES:
         func, own = EXAMPLES[name]
         if box and len(box) != len(own):

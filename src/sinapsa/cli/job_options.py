@@ -63,7 +63,7 @@ def read_bounds(texts: list[str]) -> dict[str, Any]:
         if name in axes:
             raise ValueError(f"--bounds names {name!r} twice")
         try:
-            axes[name] = _labels(name, entry) if "," in entry and ":" not in entry else _range(entry)
+            axes[name] = _labels(name, entry) if "," in entry and ":" not in entry else read_range(entry)
         except ValueError:
             raise ValueError(
                 "--bounds takes NAME=LOW:HIGH, with :log or :int after it if need be, "
@@ -72,7 +72,7 @@ def read_bounds(texts: list[str]) -> dict[str, Any]:
     return axes
 
 
-def _range(entry: str) -> tuple[Any, ...]:
+def read_range(entry: str) -> tuple[Any, ...]:
     low, high, *words = (part.strip() for part in entry.split(":"))
     if not set(words) <= {"log", "int"}:
         raise ValueError

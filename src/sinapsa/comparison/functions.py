@@ -32,6 +32,8 @@ def compare_on_function(
     designs: Sequence[str] = ("random", "uniform", "active"),
 ) -> Comparison:
     box = Box.read(bounds)
+    if box.discrete.any():
+        raise ValueError("The classical methods take ranges of real numbers, not integers or labels.")
     if box.inputs > 2:
         raise ValueError(
             f"The classical methods take one or two variables, not {box.inputs}; "
