@@ -21,6 +21,9 @@ _NOISE_GAP = 0.003
 _FLAT, _PLATEAU_RANGES, _PLATEAU_SIZES, _VAST = 1e-3, 30, 3, 1e4
 # Nobody returns less for a failure, while an output that rests on zero leaves such gaps at any size.
 _LEAST_PENALTY = 99
+_NINES = 10.0 ** np.arange(3, 10) - 1
+# Parsed from text, so that each equals the literal that a program returns.
+_POWERS_OF_TEN = np.array([float(f"1e{k}") for k in range(9, 309)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +107,8 @@ def _markers(values: Array) -> NDArray[np.bool_]:
     A true optimum can stand as far out, but is not so round.
     """
     sizes = np.abs(values)
-    nines = np.isin(sizes, 10.0 ** np.arange(3, 10) - 1)
-    vast = np.isin(sizes, [float(f"1e{k}") for k in range(9, 309)]) | (sizes > 1e300)
+    nines = np.isin(sizes, _NINES)
+    vast = np.isin(sizes, _POWERS_OF_TEN) | (sizes > 1e300)
     others = sizes[~(nines | vast)].max(initial=0)
     return (nines & (sizes > _PLATEAU_SIZES * others)) | (vast & (sizes > 1000 * others))
 
